@@ -1,0 +1,80 @@
+// mortise.composite/1: a device made of other devices. Read runtime.h first.
+//
+// An offer named "parallel" gives devices such as "parallel(cpu:0,cpu:1)". The
+// plugin receives whole ops on the host's tensors, and runs ops on its
+// components through the runtime. Its own tensors are payloads: see `wrap`.
+//
+// Besides those of op.h, the host defines these ops. A device with N components
+// implements them as below, or answers UNIMPLEMENTED.
+//
+// [pack] Pack takes N tensors of one dtype and rank, none of them on this
+// device, and gives one tensor with the i-th on component i. Unpack gives those
+// N back. Replicate packs N copies of one tensor. Other inputs are
+// INVALID_ARGUMENT.
+//
+// [all-reduce] AllReduce (x; reduction = "sum") combines the components of x,
+// which have one shape, by "sum", "product", "min", "max" or "mean". Every
+// component gets the same bits, run after run.
+//
+// [per-component] A device that implements Pack runs each op of op.h on every
+// component, on that component's part of each input.
+//
+// [no-implicit-copy] A device that implements Pack refuses an input from
+// another place with INVALID_ARGUMENT and a message that names Replicate, and
+// refuses to_hardware with one that names Unpack.
+
+#ifndef MORTISE_COMPOSITE_H_
+#define MORTISE_COMPOSITE_H_
+
+#include "mortise/core.h"
+#include "mortise/runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MORTISE_COMPOSITE_INTERFACE "mortise.composite/1"
+
+// The instance: one device. The plugin defines the struct.
+typedef struct mortise_composite mortise_composite;
+
+// Every function is any thread, and may be entered again through the runtime.
+// Slots are required unless they say otherwise.
+typedef struct mortise_composite_table {
+  uint64_t struct_size;
+
+  // Makes the device. `runtime` and `place`, the device's own, stay valid until
+  // it is released; describe_place gives the components. The device must not
+  // retain its own place, or keep a tensor on it: neither would ever be freed.
+  mortise_code (*create)(mortise_call* call, const mortise_config* config,
+                         const mortise_runtime* runtime, mortise_place* place,
+                         mortise_composite** composite);
+  void (*release)(mortise_composite* composite);
+
+  // As in filesystem.h. Optional.
+  const void* (*find_interface)(mortise_composite* composite, mortise_string id,
+                                void** self);
+
+  // Runs an op and gives a reference to each output. The host has checked the
+  // op's name and attributes, but the inputs may be of any type and on any
+  // place. Defaults that depend on the inputs (Sum's axes) may be missing.
+  mortise_code (*execute)(mortise_call* call, mortise_composite* composite,
+                          const mortise_op* op, mortise_tensor* const* inputs,
+                          uint64_t input_count, mortise_tensor** outputs,
+                          uint64_t output_count);
+
+  // Gives the value of one of this device's tensors as a tensor on hardware, so
+  // that it can be read or copied; or explains why it has no single value.
+  mortise_code (*to_hardware)(mortise_call* call, mortise_composite* composite,
+                              mortise_tensor* tensor, mortise_tensor** value);
+
+  // Waits for work of the device's own. The host then synchronizes each
+  // component. Optional.
+  mortise_code (*synchronize)(mortise_call* call, mortise_composite* composite);
+} mortise_composite_table;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // MORTISE_COMPOSITE_H_

@@ -1,0 +1,48 @@
+set(rule_headers core.h filesystem.h device.h composite.h)
+list(TRANSFORM rule_headers PREPEND "${PROJECT_SOURCE_DIR}/c_api/include/mortise/")
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${generated}")
+add_custom_command(
+  OUTPUT "${generated}/rules.inc"
+  COMMAND awk -v "out=${generated}/rules.inc"
+          -f "${CMAKE_CURRENT_SOURCE_DIR}/contract/rules.awk" ${rule_headers}
+  DEPENDS contract/rules.awk ${rule_headers}
+  VERBATIM)
+
+add_library(mortise_sdk STATIC
+  contract/capabilities.cc
+  src/abi.cc
+  src/composite.cc
+  src/config.cc
+  src/context.cc
+  src/export_device.cc
+  src/export_filesystem.cc
+  src/filesystem.cc
+  src/fork.cc
+  src/import_device.cc
+  src/import_filesystem.cc
+  src/op.cc
+  src/plugin.cc
+  src/status.cc
+  src/tensor.cc
+  src/text.cc)
+add_library(Mortise::sdk ALIAS mortise_sdk)
+target_compile_features(mortise_sdk PUBLIC cxx_std_20)
+target_include_directories(mortise_sdk PUBLIC include PRIVATE .)
+target_link_libraries(mortise_sdk PUBLIC
+  Mortise::c_api absl::status absl::statusor absl::strings Threads::Threads)
+
+# What this project's own code shares and vendors are not promised.
+add_library(mortise_sdk_private STATIC
+  "${generated}/rules.inc"
+  layers/faults.cc
+  layers/intercept_device.cc
+  layers/intercept_filesystem.cc
+  layers/trace.cc
+  layers/validate_call.cc
+  layers/validate_device.cc
+  layers/validate_filesystem.cc
+  ops/definitions.cc
+  system/descriptor.cc)
+target_include_directories(mortise_sdk_private PUBLIC . "${generated}")
+target_link_libraries(mortise_sdk_private PUBLIC Mortise::sdk)

@@ -1,0 +1,42 @@
+// What a plugin needs in order to claim MORTISE_FS_FORK_SAFE.
+
+#ifndef MORTISE_SDK_FORK_H_
+#define MORTISE_SDK_FORK_H_
+
+#include <cstdint>
+#include <mutex>
+
+namespace mortise {
+
+// Remembers the process in which it was made, at no system call.
+class ProcessStamp {
+ public:
+  ProcessStamp();
+  // Whether this is a copy in a forked child.
+  bool inherited() const;
+
+ private:
+  uint64_t generation_;
+};
+
+// A mutex that fork() waits for, so that a child finds it unlocked and what it
+// guards whole. Hold it briefly, and never across a call into another library
+// or a wait: that could stall a fork for ever.
+class ForkSafeMutex {
+ public:
+  ForkSafeMutex();
+  ~ForkSafeMutex();
+
+  void lock() { mutex_.lock(); }
+  void unlock() { mutex_.unlock(); }
+
+ private:
+  friend class ForkHandlers;
+  std::mutex mutex_;
+  ForkSafeMutex* previous_ = nullptr;
+  ForkSafeMutex* next_ = nullptr;
+};
+
+}  // namespace mortise
+
+#endif  // MORTISE_SDK_FORK_H_

@@ -1,0 +1,234 @@
+// Driver -> mortise_device_table.
+
+#include "mortise/sdk/buffer.h"
+#include "mortise/sdk/device.h"
+#include "unsupported.h"
+
+namespace mortise {
+namespace {
+
+using Instance = std::shared_ptr<Driver>;
+
+struct OpenDevice {
+  Instance driver;
+  std::unique_ptr<Device> device;
+};
+
+Instance& Of(mortise_driver* driver) {
+  return *reinterpret_cast<Instance*>(driver);
+}
+Device& Of(mortise_device* device) {
+  return *reinterpret_cast<OpenDevice*>(device)->device;
+}
+Memory* Of(mortise_memory* memory) { return reinterpret_cast<Memory*>(memory); }
+Kernel* Of(mortise_kernel* kernel) { return reinterpret_cast<Kernel*>(kernel); }
+Operand Of(mortise_operand operand) {
+  return {Of(operand.memory), operand.offset};
+}
+
+absl::InlinedVector<Operand, 4> Of(const mortise_operand* operands,
+                                   uint64_t count) {
+  absl::InlinedVector<Operand, 4> result;
+  for (uint64_t i = 0; i < count; ++i) result.push_back(Of(operands[i]));
+  return result;
+}
+
+std::vector<TensorType> Of(const mortise_tensor_type* types, uint64_t count) {
+  std::vector<TensorType> result;
+  for (uint64_t i = 0; i < count; ++i) result.push_back(FromC(types[i]));
+  return result;
+}
+
+class HostAllocator final : public LaunchAllocator {
+ public:
+  explicit HostAllocator(const mortise_launch& launch) : launch_(launch) {}
+
+  absl::StatusOr<Operand> AllocateScratch(const Context& context,
+                                          uint64_t size) override {
+    return Allocate(context, launch_.allocate_scratch, size);
+  }
+  absl::StatusOr<Operand> AllocateOutput(const Context& context, uint64_t index,
+                                         const Shape& shape) override {
+    return Allocate(context, launch_.allocate_output, index, shape.data());
+  }
+
+ private:
+  template <typename Slot, typename... Arguments>
+  absl::StatusOr<Operand> Allocate(const Context& context, Slot slot,
+                                   Arguments... arguments) {
+    mortise_operand operand{};
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return slot(call, launch_.self, arguments..., &operand);
+    }));
+    return Of(operand);
+  }
+
+  const mortise_launch& launch_;
+};
+
+void Release(mortise_driver* driver) { delete &Of(driver); }
+
+const void* FindInterface(mortise_driver* driver, mortise_string id,
+                          void** self) noexcept {
+  const Interface found = Of(driver)->FindInterface(View(id));
+  *self = found.self;
+  return found.table;
+}
+
+mortise_code Enumerate(mortise_call* call, mortise_driver* driver,
+                       uint64_t* count) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(*count, Of(driver)->Enumerate(context));
+    return absl::OkStatus();
+  });
+}
+
+mortise_code Open(mortise_call* call, mortise_driver* driver, uint64_t index,
+                  mortise_device** device, mortise_buffer* description) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(auto opened, Of(driver)->Open(context, index));
+    Buffer text = Buffer::Of(opened->description());
+    *device = reinterpret_cast<mortise_device*>(
+        new OpenDevice{Of(driver), std::move(opened)});
+    *description = text.Detach();
+    return absl::OkStatus();
+  });
+}
+
+void Close(mortise_device* device) {
+  delete reinterpret_cast<OpenDevice*>(device);
+}
+
+mortise_code Allocate(mortise_call* call, mortise_device* device, uint64_t size,
+                      mortise_memory** memory) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(auto made, Of(device).Allocate(context, size));
+    *memory = reinterpret_cast<mortise_memory*>(made.release());
+    return absl::OkStatus();
+  });
+}
+
+void Free(mortise_device*, mortise_memory* memory) { delete Of(memory); }
+
+mortise_code Write(mortise_call* call, mortise_device* device,
+                   mortise_operand to, const void* data, uint64_t size) {
+  return Serve(call, [&](const Context& context) {
+    return Of(device).Write(context, Of(to),
+                            {static_cast<const char*>(data), size});
+  });
+}
+
+mortise_code Read(mortise_call* call, mortise_device* device,
+                  mortise_operand from, void* data, uint64_t size) {
+  return Serve(call, [&](const Context& context) {
+    return Of(device).Read(context, Of(from), {static_cast<char*>(data), size});
+  });
+}
+
+mortise_code Copy(mortise_call* call, mortise_device* device,
+                  mortise_operand from, mortise_operand to, uint64_t size) {
+  return Serve(call, [&](const Context& context) {
+    return Of(device).Copy(context, Of(from), Of(to), size);
+  });
+}
+
+mortise_code Prepare(mortise_call* call, mortise_device* device,
+                     const mortise_signature* signature,
+                     mortise_kernel** kernel) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    const mortise_signature given = ReadStruct(signature);
+    MORTISE_ASSIGN_OR_RETURN(Op op, FromC(given.op));
+    MORTISE_ASSIGN_OR_RETURN(
+        auto made,
+        Of(device).Prepare(context,
+                           {std::move(op), Of(given.inputs, given.input_count),
+                            Of(given.outputs, given.output_count)}));
+    *kernel = reinterpret_cast<mortise_kernel*>(made.release());
+    return absl::OkStatus();
+  });
+}
+
+mortise_code Launch(mortise_call* call, mortise_device*, mortise_kernel* kernel,
+                    const mortise_launch* launch) {
+  return Serve(call, [&](const Context& context) {
+    const mortise_launch given = ReadStruct(launch);
+    HostAllocator allocator(given);
+    return Of(kernel)->Launch(context, Of(given.inputs, given.input_count),
+                              Of(given.outputs, given.output_count), allocator);
+  });
+}
+
+void ReleaseKernel(mortise_device*, mortise_kernel* kernel) {
+  delete Of(kernel);
+}
+
+mortise_code Synchronize(mortise_call* call, mortise_device* device) {
+  return Serve(call, [&](const Context& context) {
+    return Of(device).Synchronize(context);
+  });
+}
+
+mortise_code GetMemoryStats(mortise_call* call, mortise_device* device,
+                            mortise_memory_stats* stats) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const MemoryStats found,
+                             Of(device).GetMemoryStats(context));
+    stats->bytes_in_use = found.bytes_in_use;
+    stats->peak_bytes_in_use = found.peak_bytes_in_use;
+    stats->bytes_limit = found.bytes_limit;
+    return absl::OkStatus();
+  });
+}
+
+mortise_code Locate(mortise_call* call, mortise_device* device,
+                    mortise_memory* memory, mortise_dlpack_location* location) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const Location found,
+                             Of(device).Locate(context, *Of(memory)));
+    location->data = found.data;
+    location->device_type = found.device_type;
+    location->device_id = found.device_id;
+    return absl::OkStatus();
+  });
+}
+
+constexpr mortise_device_table kTable = {
+    .struct_size = sizeof(mortise_device_table),
+    .create = nullptr,
+    .release = Release,
+    .find_interface = FindInterface,
+    .enumerate = Enumerate,
+    .open = Open,
+    .close = Close,
+    .allocate = Allocate,
+    .free = Free,
+    .write = Write,
+    .read = Read,
+    .copy = Copy,
+    .prepare = Prepare,
+    .launch = Launch,
+    .release_kernel = ReleaseKernel,
+    .synchronize = Synchronize,
+    .memory_stats = GetMemoryStats,
+    .locate = Locate,
+};
+
+}  // namespace
+
+absl::StatusOr<MemoryStats> Device::GetMemoryStats(const Context&) {
+  return Unsupported("memory statistics");
+}
+
+absl::StatusOr<Location> Device::Locate(const Context&, Memory&) {
+  return Unsupported("DLPack");
+}
+
+Interface Driver::FindInterface(std::string_view) { return {}; }
+
+const mortise_device_table* ExportedDeviceTable() { return &kTable; }
+
+mortise_driver* Export(std::shared_ptr<Driver> driver) {
+  return reinterpret_cast<mortise_driver*>(new Instance(std::move(driver)));
+}
+
+}  // namespace mortise

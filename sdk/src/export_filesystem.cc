@@ -1,0 +1,244 @@
+// FileSystem -> mortise_fs_table.
+
+#include "contract/capabilities.h"
+#include "mortise/sdk/filesystem.h"
+
+namespace mortise {
+namespace {
+
+using Instance = std::shared_ptr<FileSystem>;
+
+// A reader, writer or cursor, which is destroyed before it lets go of its
+// filesystem.
+template <typename T>
+struct Child {
+  Instance fs;
+  std::unique_ptr<T> object;
+};
+
+Instance& Of(mortise_fs* fs) { return *reinterpret_cast<Instance*>(fs); }
+
+template <typename T>
+T& Object(void* handle) {
+  return *static_cast<Child<T>*>(handle)->object;
+}
+
+template <typename T, typename CHandle>
+absl::Status Adopt(mortise_fs* fs, absl::StatusOr<std::unique_ptr<T>> object,
+                   CHandle** handle) {
+  if (!object.ok()) return std::move(object).status();
+  if (!*object) return Error(MORTISE_INTERNAL, "the plugin opened nothing");
+  *handle =
+      reinterpret_cast<CHandle*>(new Child<T>{Of(fs), *std::move(object)});
+  return absl::OkStatus();
+}
+
+template <typename T, typename CHandle>
+void ReleaseChild(CHandle* handle) {
+  delete reinterpret_cast<Child<T>*>(handle);
+}
+
+void Fill(FileInfo from, mortise_file_info* to) {
+  to->kind = static_cast<int64_t>(from.kind);
+  to->size = from.size;
+  to->modified_ns = from.modified_ns;
+  to->volume_id = from.volume_id;
+  to->file_id = from.file_id;
+  to->version = Buffer::Of(std::move(from.version)).Detach();
+}
+
+void Release(mortise_fs* fs) { delete &Of(fs); }
+
+uint64_t Capabilities(mortise_fs* fs) { return Of(fs)->capabilities(); }
+
+const void* FindInterface(mortise_fs* fs, mortise_string id,
+                          void** self) noexcept {
+  const Interface found = Of(fs)->FindInterface(View(id));
+  *self = found.self;
+  return found.table;
+}
+
+mortise_code Stat(mortise_call* call, mortise_fs* fs, mortise_string path,
+                  uint64_t flags, mortise_file_info* info) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_RETURN_IF_ERROR(CheckStatFlags(flags));
+    MORTISE_ASSIGN_OR_RETURN(FileInfo found,
+                             Of(fs)->Stat(context, View(path), flags));
+    Fill(std::move(found), info);
+    return absl::OkStatus();
+  });
+}
+
+mortise_code OpenReader(mortise_call* call, mortise_fs* fs, mortise_string path,
+                        const mortise_read_hints* hints,
+                        mortise_reader** reader, mortise_file_info* info) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    const mortise_read_hints given = ReadStruct(hints);
+    const ReadHints converted{given.access, View(given.version), given.size,
+                              given.first_offset, given.first_size};
+    MORTISE_RETURN_IF_ERROR(
+        Adopt(fs, Of(fs)->OpenReader(context, View(path), converted), reader));
+    Fill(Object<Reader>(*reader).info(), info);
+    return absl::OkStatus();
+  });
+}
+
+mortise_code ReadAt(mortise_call* call, mortise_reader* reader, uint64_t offset,
+                    void* data, uint64_t size, uint64_t* count) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(
+        *count, Object<Reader>(reader).ReadAt(
+                    context, offset, {static_cast<char*>(data), size}));
+    return absl::OkStatus();
+  });
+}
+
+mortise_code ReadRanges(mortise_call* call, mortise_reader* reader,
+                        mortise_range* ranges, uint64_t range_count) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    std::vector<Range> converted(range_count);
+    for (uint64_t i = 0; i < range_count; ++i) {
+      const mortise_range range = ReadStruct(ranges, i);
+      converted[i] = {range.offset,
+                      {static_cast<char*>(range.data), range.size}};
+    }
+    MORTISE_RETURN_IF_ERROR(
+        Object<Reader>(reader).ReadRanges(context, converted));
+    for (uint64_t i = 0; i < range_count; ++i) {
+      ElementAt(ranges, i).count = converted[i].count;
+    }
+    return absl::OkStatus();
+  });
+}
+
+mortise_code Map(mortise_call* call, mortise_reader* reader,
+                 mortise_buffer* content) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(Buffer mapped,
+                             Object<Reader>(reader).Map(context));
+    *content = mapped.Detach();
+    return absl::OkStatus();
+  });
+}
+
+mortise_code OpenCursor(mortise_call* call, mortise_fs* fs, mortise_string path,
+                        uint64_t flags, mortise_cursor** cursor) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_RETURN_IF_ERROR(CheckListFlags(Capabilities(fs), flags));
+    return Adopt(fs, Of(fs)->OpenCursor(context, View(path), flags), cursor);
+  });
+}
+
+mortise_code NextEntries(mortise_call* call, mortise_cursor* cursor,
+                         const mortise_entry_sink* sink) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const std::vector<Entry> batch,
+                             Object<Cursor>(cursor).Next(context));
+    for (const Entry& entry : batch) {
+      const mortise_entry converted = ToC(entry);
+      sink->add(sink->self, &converted);
+    }
+    return absl::OkStatus();
+  });
+}
+
+mortise_code OpenWriter(mortise_call* call, mortise_fs* fs, mortise_string path,
+                        const mortise_write_options* options,
+                        mortise_writer** writer) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    const WriteOptions converted = FromC(options);
+    MORTISE_RETURN_IF_ERROR(CheckWriteMode(Capabilities(fs), converted.mode));
+    return Adopt(fs, Of(fs)->OpenWriter(context, View(path), converted),
+                 writer);
+  });
+}
+
+mortise_code Write(mortise_call* call, mortise_writer* writer, const void* data,
+                   uint64_t size) {
+  return Serve(call, [&](const Context& context) {
+    return Object<Writer>(writer).Write(context,
+                                        {static_cast<const char*>(data), size});
+  });
+}
+
+mortise_code Sync(mortise_call* call, mortise_writer* writer) {
+  return Serve(call, [&](const Context& context) {
+    return Object<Writer>(writer).Sync(context);
+  });
+}
+
+mortise_code Commit(mortise_call* call, mortise_writer* writer,
+                    mortise_buffer* version) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(std::string committed,
+                             Object<Writer>(writer).Commit(context));
+    if (version) *version = Buffer::Of(std::move(committed)).Detach();
+    return absl::OkStatus();
+  });
+}
+
+template <auto Method>
+mortise_code OnPath(mortise_call* call, mortise_fs* fs, mortise_string path) {
+  return Serve(call, [&](const Context& context) {
+    return (*Of(fs).*Method)(context, View(path));
+  });
+}
+
+mortise_code RemoveFiles(mortise_call* call, mortise_fs* fs,
+                         const mortise_string* paths, uint64_t path_count,
+                         mortise_code* codes) {
+  // What an exception leaves behind.
+  std::fill_n(codes, path_count, MORTISE_INTERNAL);
+  return Serve(call, [&](const Context& context) {
+    std::vector<std::string_view> views(path_count);
+    std::transform(paths, paths + path_count, views.begin(), View);
+    return Of(fs)->RemoveFiles(context, views, {codes, path_count});
+  });
+}
+
+template <auto Method, auto CheckFlags>
+mortise_code OnTwoPaths(mortise_call* call, mortise_fs* fs, mortise_string from,
+                        mortise_string to, uint64_t flags) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_RETURN_IF_ERROR(CheckFlags(Capabilities(fs), flags));
+    return (*Of(fs).*Method)(context, View(from), View(to), flags);
+  });
+}
+
+constexpr mortise_fs_table kTable = {
+    .struct_size = sizeof(mortise_fs_table),
+    .create = nullptr,
+    .release = Release,
+    .capabilities = Capabilities,
+    .find_interface = FindInterface,
+    .stat = Stat,
+    .open_reader = OpenReader,
+    .read_at = ReadAt,
+    .read_ranges = ReadRanges,
+    .map = Map,
+    .release_reader = ReleaseChild<Reader>,
+    .open_cursor = OpenCursor,
+    .next_entries = NextEntries,
+    .release_cursor = ReleaseChild<Cursor>,
+    .open_writer = OpenWriter,
+    .write = Write,
+    .sync = Sync,
+    .commit = Commit,
+    .release_writer = ReleaseChild<Writer>,
+    .make_directory = OnPath<&FileSystem::MakeDirectory>,
+    .remove_directory = OnPath<&FileSystem::RemoveDirectory>,
+    .remove_file = OnPath<&FileSystem::RemoveFile>,
+    .remove_files = RemoveFiles,
+    .rename = OnTwoPaths<&FileSystem::Rename, CheckRenameFlags>,
+    .copy = OnTwoPaths<&FileSystem::Copy, CheckCopyFlags>,
+};
+
+}  // namespace
+
+const mortise_fs_table* ExportedFileSystemTable() { return &kTable; }
+
+mortise_fs* Export(std::shared_ptr<FileSystem> fs) {
+  return reinterpret_cast<mortise_fs*>(new Instance(std::move(fs)));
+}
+
+}  // namespace mortise

@@ -1,0 +1,289 @@
+// mortise_fs_table -> FileSystem. A NULL slot falls to the base class, which
+// answers UNIMPLEMENTED. An answer that would make the caller read out of
+// bounds is refused here; the validate layer checks the rest.
+
+#include "mortise/sdk/filesystem.h"
+
+namespace mortise {
+namespace {
+
+struct Instance {
+  mortise_fs_table table;
+  Handle<mortise_fs> fs;
+};
+using SharedInstance = std::shared_ptr<const Instance>;
+
+Kind KindOf(int64_t kind) {
+  const bool known = kind >= MORTISE_KIND_FILE && kind <= MORTISE_KIND_OTHER;
+  return known ? static_cast<Kind>(kind) : Kind::kOther;
+}
+
+FileInfo Take(const mortise_file_info& info) {
+  const Buffer version(info.version);
+  return {KindOf(info.kind),           info.size,      info.modified_ns,
+          std::string(version.view()), info.volume_id, info.file_id};
+}
+
+absl::Status CheckCount(uint64_t count, uint64_t size) {
+  if (count <= size) return absl::OkStatus();
+  return Error(MORTISE_INTERNAL, "the plugin claims to have read ", count,
+               " bytes into a buffer of ", size);
+}
+
+class ImportedReader final : public Reader {
+ public:
+  ImportedReader(SharedInstance instance, mortise_reader* reader, FileInfo info)
+      : Reader(std::move(info)),
+        instance_(std::move(instance)),
+        reader_(reader, {instance_->table.release_reader}) {}
+
+  absl::StatusOr<uint64_t> ReadAt(const Context& context, uint64_t offset,
+                                  std::span<char> data) override {
+    uint64_t count = 0;
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return instance_->table.read_at(call, reader_.get(), offset, data.data(),
+                                      data.size(), &count);
+    }));
+    MORTISE_RETURN_IF_ERROR(CheckCount(count, data.size()));
+    return count;
+  }
+
+  absl::Status ReadRanges(const Context& context,
+                          std::span<Range> ranges) override {
+    const auto slot = instance_->table.read_ranges;
+    if (!slot) return Reader::ReadRanges(context, ranges);
+    // One more than needed, so that the pointer is not NULL for no ranges.
+    std::vector<mortise_range> converted(ranges.size() + 1,
+                                         NewStruct<mortise_range>());
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      converted[i].offset = ranges[i].offset;
+      converted[i].size = ranges[i].data.size();
+      converted[i].data = ranges[i].data.data();
+    }
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return slot(call, reader_.get(), converted.data(), ranges.size());
+    }));
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      MORTISE_RETURN_IF_ERROR(
+          CheckCount(converted[i].count, ranges[i].data.size()));
+      ranges[i].count = converted[i].count;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Buffer> Map(const Context& context) override {
+    if (!instance_->table.map) return Reader::Map(context);
+    mortise_buffer content{};
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return instance_->table.map(call, reader_.get(), &content);
+    }));
+    return Buffer(content);
+  }
+
+ private:
+  SharedInstance instance_;
+  Handle<mortise_reader> reader_;
+};
+
+class ImportedWriter final : public Writer {
+ public:
+  ImportedWriter(SharedInstance instance, mortise_writer* writer)
+      : instance_(std::move(instance)),
+        writer_(writer, {instance_->table.release_writer}) {}
+
+  absl::Status Write(const Context& context, std::string_view data) override {
+    return Invoke(context, [&](mortise_call* call) {
+      return instance_->table.write(call, writer_.get(), data.data(),
+                                    data.size());
+    });
+  }
+
+  absl::Status Sync(const Context& context) override {
+    if (!instance_->table.sync) return Writer::Sync(context);
+    return Invoke(context, [&](mortise_call* call) {
+      return instance_->table.sync(call, writer_.get());
+    });
+  }
+
+  absl::StatusOr<std::string> Commit(const Context& context) override {
+    mortise_buffer version{};
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return instance_->table.commit(call, writer_.get(), &version);
+    }));
+    return std::string(Buffer(version).view());
+  }
+
+ private:
+  SharedInstance instance_;
+  Handle<mortise_writer> writer_;
+};
+
+class ImportedCursor final : public Cursor {
+ public:
+  ImportedCursor(SharedInstance instance, mortise_cursor* cursor)
+      : instance_(std::move(instance)),
+        cursor_(cursor, {instance_->table.release_cursor}) {}
+
+  absl::StatusOr<std::vector<Entry>> Next(const Context& context) override {
+    std::vector<Entry> batch;
+    const mortise_entry_sink sink{
+        sizeof sink, &batch,
+        [](void* self, const mortise_entry* entry) noexcept {
+          static_cast<std::vector<Entry>*>(self)->push_back(FromC(entry));
+        }};
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return instance_->table.next_entries(call, cursor_.get(), &sink);
+    }));
+    return batch;
+  }
+
+ private:
+  SharedInstance instance_;
+  Handle<mortise_cursor> cursor_;
+};
+
+class ImportedFileSystem final : public FileSystem {
+ public:
+  explicit ImportedFileSystem(SharedInstance instance)
+      : instance_(std::move(instance)),
+        table_(instance_->table),
+        fs_(instance_->fs.get()),
+        capabilities_(table_.capabilities ? table_.capabilities(fs_) : 0) {}
+
+  uint64_t capabilities() const override { return capabilities_; }
+
+  Interface FindInterface(std::string_view id) override {
+    Interface found;
+    if (table_.find_interface) {
+      found.table = table_.find_interface(fs_, ToC(id), &found.self);
+    }
+    return found;
+  }
+
+  absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
+                                uint64_t flags) override {
+    auto info = NewStruct<mortise_file_info>();
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return table_.stat(call, fs_, ToC(path), flags, &info);
+    }));
+    return Take(info);
+  }
+
+  absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
+      const Context& context, std::string_view path,
+      const ReadHints& hints) override {
+    const mortise_read_hints converted{sizeof converted,   hints.access,
+                                       ToC(hints.version), hints.size,
+                                       hints.first_offset, hints.first_size};
+    mortise_reader* reader = nullptr;
+    auto info = NewStruct<mortise_file_info>();
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return table_.open_reader(call, fs_, ToC(path), &converted, &reader,
+                                &info);
+    }));
+    return std::make_unique<ImportedReader>(instance_, reader, Take(info));
+  }
+
+  absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(const Context& context,
+                                                     std::string_view path,
+                                                     uint64_t flags) override {
+    if (!table_.open_cursor || !table_.next_entries) {
+      return FileSystem::OpenCursor(context, path, flags);
+    }
+    mortise_cursor* cursor = nullptr;
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return table_.open_cursor(call, fs_, ToC(path), flags, &cursor);
+    }));
+    return std::make_unique<ImportedCursor>(instance_, cursor);
+  }
+
+  absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(
+      const Context& context, std::string_view path,
+      const WriteOptions& options) override {
+    if (!table_.open_writer || !table_.write || !table_.commit) {
+      return FileSystem::OpenWriter(context, path, options);
+    }
+    const mortise_write_options converted = ToC(options);
+    mortise_writer* writer = nullptr;
+    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
+      return table_.open_writer(call, fs_, ToC(path), &converted, &writer);
+    }));
+    return std::make_unique<ImportedWriter>(instance_, writer);
+  }
+
+  absl::Status MakeDirectory(const Context& context,
+                             std::string_view path) override {
+    if (!table_.make_directory) return FileSystem::MakeDirectory(context, path);
+    return Call(context, table_.make_directory, ToC(path));
+  }
+
+  absl::Status RemoveDirectory(const Context& context,
+                               std::string_view path) override {
+    if (!table_.remove_directory) {
+      return FileSystem::RemoveDirectory(context, path);
+    }
+    return Call(context, table_.remove_directory, ToC(path));
+  }
+
+  absl::Status RemoveFile(const Context& context,
+                          std::string_view path) override {
+    if (!table_.remove_file) return FileSystem::RemoveFile(context, path);
+    return Call(context, table_.remove_file, ToC(path));
+  }
+
+  absl::Status RemoveFiles(const Context& context,
+                           std::span<const std::string_view> paths,
+                           std::span<mortise_code> codes) override {
+    if (!table_.remove_files) {
+      return FileSystem::RemoveFiles(context, paths, codes);
+    }
+    if (paths.empty()) return absl::OkStatus();
+    std::vector<mortise_string> converted;
+    converted.reserve(paths.size());
+    for (const std::string_view path : paths) converted.push_back(ToC(path));
+    return Call(context, table_.remove_files, converted.data(),
+                converted.size(), codes.data());
+  }
+
+  absl::Status Rename(const Context& context, std::string_view from,
+                      std::string_view to, uint64_t flags) override {
+    if (!table_.rename) return FileSystem::Rename(context, from, to, flags);
+    return Call(context, table_.rename, ToC(from), ToC(to), flags);
+  }
+
+  absl::Status Copy(const Context& context, std::string_view from,
+                    std::string_view to, uint64_t flags) override {
+    if (!table_.copy) return FileSystem::Copy(context, from, to, flags);
+    return Call(context, table_.copy, ToC(from), ToC(to), flags);
+  }
+
+ private:
+  template <typename Slot, typename... Arguments>
+  absl::Status Call(const Context& context, Slot slot, Arguments... arguments) {
+    return Invoke(context, [&](mortise_call* call) {
+      return slot(call, fs_, arguments...);
+    });
+  }
+
+  SharedInstance instance_;
+  const mortise_fs_table& table_;
+  mortise_fs* fs_;
+  uint64_t capabilities_;
+};
+
+}  // namespace
+
+Entry FromC(const mortise_entry* entry) {
+  const mortise_entry copy = ReadStruct(entry);
+  return {std::string(View(copy.name)),
+          {KindOf(copy.kind), copy.size, copy.modified_ns,
+           std::string(View(copy.version))}};
+}
+
+std::unique_ptr<FileSystem> Import(const mortise_fs_table* table,
+                                   Handle<mortise_fs> fs) {
+  return std::make_unique<ImportedFileSystem>(
+      std::make_shared<Instance>(Instance{ReadStruct(table), std::move(fs)}));
+}
+
+}  // namespace mortise

@@ -1,0 +1,65 @@
+#include "layers/faults.h"
+
+#include <algorithm>
+#include <mutex>
+#include <random>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "mortise/sdk/fork.h"
+
+namespace mortise {
+namespace {
+
+class FaultInjector final : public Interceptor {
+ public:
+  FaultInjector(double rate, uint64_t seed, std::set<std::string_view> chosen)
+      : rate_(rate), seed_(seed), chosen_(std::move(chosen)), random_(seed) {}
+
+  absl::Status Around(const Operation& operation,
+                      absl::FunctionRef<absl::Status()> next) override {
+    if (!chosen_.empty() && !chosen_.contains(operation.name)) return next();
+    if (Draw() >= rate_) return next();
+    return Error(MORTISE_UNAVAILABLE, "a fault injected into ", operation.name,
+                 " (fault_seed=", seed_, ")");
+  }
+
+ private:
+  // In [0, 1). Unlike a std distribution, the same under every library.
+  double Draw() {
+    const std::lock_guard lock(mutex_);
+    return static_cast<double>(random_() >> 11) * 0x1p-53;
+  }
+
+  double rate_;
+  uint64_t seed_;
+  std::set<std::string_view> chosen_;
+  ForkSafeMutex mutex_;
+  std::mt19937_64 random_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Interceptor>> NewFaultInjector(
+    double rate, uint64_t seed, std::string_view operations) {
+  if (rate < 0 || rate > 1) {
+    return Error(MORTISE_INVALID_ARGUMENT, "fault_rate is ", rate,
+                 "; it must be from 0 to 1");
+  }
+  std::set<std::string_view> chosen;
+  for (const absl::string_view part :
+       absl::StrSplit(std::string(operations), ',', absl::SkipWhitespace())) {
+    const std::string name(absl::StripAsciiWhitespace(part));
+    const auto* known =
+        std::find(std::begin(kOperationNames), std::end(kOperationNames), name);
+    if (known == std::end(kOperationNames)) {
+      return Error(MORTISE_INVALID_ARGUMENT, "fault_operations names ",
+                   Quote(name), ", which is not a slot such as read_at");
+    }
+    chosen.insert(*known);
+  }
+  return std::make_shared<FaultInjector>(rate, seed, std::move(chosen));
+}
+
+}  // namespace mortise

@@ -1,12 +1,18 @@
 // FileSystem -> mortise_fs_table.
 
 #include "contract/capabilities.h"
+#include "layers/unscreened.h"
 #include "mortise/sdk/filesystem.h"
 
 namespace mortise {
 namespace {
 
 using Instance = std::shared_ptr<FileSystem>;
+
+struct Exported {
+  Instance fs;
+  bool screens;  // Whether unclaimed modes and flags are refused here.
+};
 
 // A reader, writer or cursor, which is destroyed before it lets go of its
 // filesystem.
@@ -16,7 +22,12 @@ struct Child {
   std::unique_ptr<T> object;
 };
 
-Instance& Of(mortise_fs* fs) { return *reinterpret_cast<Instance*>(fs); }
+Instance& Of(mortise_fs* fs) { return reinterpret_cast<Exported*>(fs)->fs; }
+
+absl::Status Screen(mortise_fs* fs, absl::Status verdict) {
+  return reinterpret_cast<Exported*>(fs)->screens ? std::move(verdict)
+                                                  : absl::OkStatus();
+}
 
 template <typename T>
 T& Object(void* handle) {
@@ -47,7 +58,7 @@ void Fill(FileInfo from, mortise_file_info* to) {
   to->version = Buffer::Of(std::move(from.version)).Detach();
 }
 
-void Release(mortise_fs* fs) { delete &Of(fs); }
+void Release(mortise_fs* fs) { delete reinterpret_cast<Exported*>(fs); }
 
 uint64_t Capabilities(mortise_fs* fs) { return Of(fs)->capabilities(); }
 
@@ -61,7 +72,7 @@ const void* FindInterface(mortise_fs* fs, mortise_string id,
 mortise_code Stat(mortise_call* call, mortise_fs* fs, mortise_string path,
                   uint64_t flags, mortise_file_info* info) {
   return Serve(call, [&](const Context& context) -> absl::Status {
-    MORTISE_RETURN_IF_ERROR(CheckStatFlags(flags));
+    MORTISE_RETURN_IF_ERROR(Screen(fs, CheckStatFlags(flags)));
     MORTISE_ASSIGN_OR_RETURN(FileInfo found,
                              Of(fs)->Stat(context, View(path), flags));
     Fill(std::move(found), info);
@@ -124,7 +135,8 @@ mortise_code Map(mortise_call* call, mortise_reader* reader,
 mortise_code OpenCursor(mortise_call* call, mortise_fs* fs, mortise_string path,
                         uint64_t flags, mortise_cursor** cursor) {
   return Serve(call, [&](const Context& context) -> absl::Status {
-    MORTISE_RETURN_IF_ERROR(CheckListFlags(Capabilities(fs), flags));
+    MORTISE_RETURN_IF_ERROR(
+        Screen(fs, CheckListFlags(Capabilities(fs), flags)));
     return Adopt(fs, Of(fs)->OpenCursor(context, View(path), flags), cursor);
   });
 }
@@ -147,7 +159,8 @@ mortise_code OpenWriter(mortise_call* call, mortise_fs* fs, mortise_string path,
                         mortise_writer** writer) {
   return Serve(call, [&](const Context& context) -> absl::Status {
     const WriteOptions converted = FromC(options);
-    MORTISE_RETURN_IF_ERROR(CheckWriteMode(Capabilities(fs), converted.mode));
+    MORTISE_RETURN_IF_ERROR(
+        Screen(fs, CheckWriteMode(Capabilities(fs), converted.mode)));
     return Adopt(fs, Of(fs)->OpenWriter(context, View(path), converted),
                  writer);
   });
@@ -200,7 +213,7 @@ template <auto Method, auto CheckFlags>
 mortise_code OnTwoPaths(mortise_call* call, mortise_fs* fs, mortise_string from,
                         mortise_string to, uint64_t flags) {
   return Serve(call, [&](const Context& context) -> absl::Status {
-    MORTISE_RETURN_IF_ERROR(CheckFlags(Capabilities(fs), flags));
+    MORTISE_RETURN_IF_ERROR(Screen(fs, CheckFlags(Capabilities(fs), flags)));
     return (*Of(fs).*Method)(context, View(from), View(to), flags);
   });
 }
@@ -238,7 +251,11 @@ constexpr mortise_fs_table kTable = {
 const mortise_fs_table* ExportedFileSystemTable() { return &kTable; }
 
 mortise_fs* Export(std::shared_ptr<FileSystem> fs) {
-  return reinterpret_cast<mortise_fs*>(new Instance(std::move(fs)));
+  return reinterpret_cast<mortise_fs*>(new Exported{std::move(fs), true});
+}
+
+mortise_fs* ExportUnscreened(std::shared_ptr<FileSystem> fs) {
+  return reinterpret_cast<mortise_fs*>(new Exported{std::move(fs), false});
 }
 
 }  // namespace mortise

@@ -140,7 +140,12 @@ absl::Status WithDetail(absl::Status status, std::string_view name,
 
 absl::Status WithPrefix(const absl::Status& status, std::string_view prefix) {
   if (status.ok()) return status;
-  absl::Status result = Error(CodeOf(status), prefix, ": ", status.message());
+  return WithMessage(status, Cat(prefix, ": ", status.message()));
+}
+
+absl::Status WithMessage(const absl::Status& status, std::string_view message) {
+  if (status.ok()) return status;
+  absl::Status result = Error(CodeOf(status), message);
   status.ForEachPayload([&](absl::string_view name, const absl::Cord& value) {
     result.SetPayload(name, value);
   });

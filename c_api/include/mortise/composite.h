@@ -44,8 +44,9 @@ typedef struct mortise_composite_table {
   uint64_t struct_size;
 
   // Makes the device. `runtime` and `place`, the device's own, stay valid until
-  // it is released; describe_place gives the components. The device must not
-  // retain its own place, or keep a tensor on it: neither would ever be freed.
+  // it is released; describe_place gives the components, at least one. The
+  // device must not retain its own place, or keep a tensor on it: neither would
+  // ever be freed.
   mortise_code (*create)(mortise_call* call, const mortise_config* config,
                          const mortise_runtime* runtime, mortise_place* place,
                          mortise_composite** composite);
@@ -56,8 +57,9 @@ typedef struct mortise_composite_table {
                                 void** self);
 
   // Runs an op and gives a reference to each output. The host has checked the
-  // op's name and attributes, but the inputs may be of any type and on any
-  // place. Defaults that depend on the inputs (Sum's axes) may be missing.
+  // op's name, its attributes and both counts, but the inputs may be of any
+  // type and on any place. Defaults that depend on the inputs (Sum's axes) may
+  // be missing.
   mortise_code (*execute)(mortise_call* call, mortise_composite* composite,
                           const mortise_op* op, mortise_tensor* const* inputs,
                           uint64_t input_count, mortise_tensor** outputs,

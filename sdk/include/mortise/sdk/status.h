@@ -52,6 +52,7 @@ absl::Status WithReason(absl::Status status, int32_t reason);
 absl::Status WithRetryAfter(absl::Status status, std::chrono::nanoseconds wait);
 absl::Status WithDetail(absl::Status status, std::string_view name,
                         std::string_view value);
+absl::Status WithMessage(const absl::Status& status, std::string_view message);
 // Makes the message "prefix: message".
 absl::Status WithPrefix(const absl::Status& status, std::string_view prefix);
 

@@ -1,0 +1,47 @@
+add_library(mortise_uri STATIC api/uri.cc)
+target_include_directories(mortise_uri PUBLIC include)
+target_link_libraries(mortise_uri PUBLIC Mortise::sdk)
+
+# What libmortise, its helper and the tests of its insides share.
+add_library(mortise_host_private STATIC
+  core.cc
+  files/copy.cc
+  files/glob.cc
+  files/glob_pattern.cc
+  files/router.cc
+  files/tree.cc
+  files/work_queue.cc
+  isolation/isolated.cc
+  loader/elf.cc
+  loader/in_process.cc
+  loader/manifest.cc
+  loader/registry.cc
+  options.cc
+  runtime/composite.cc
+  runtime/hardware.cc
+  runtime/open_place.cc
+  runtime/table.cc
+  service_tables.cc)
+target_include_directories(mortise_host_private PUBLIC .)
+target_link_libraries(mortise_host_private PUBLIC
+  mortise_sdk_private mortise_uri ${CMAKE_DL_LIBS})
+
+# libmortise.so exports C alone. A C program links this target.
+add_library(mortise_host_c SHARED c_api.cc)
+add_library(Mortise::host_c ALIAS mortise_host_c)
+target_link_libraries(mortise_host_c PUBLIC Mortise::c_api PRIVATE mortise_host_private)
+target_link_options(mortise_host_c PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libmortise.map"
+  "LINKER:-z,defs" "LINKER:-z,nodelete" "LINKER:--as-needed" "LINKER:--gc-sections")
+set_target_properties(mortise_host_c PROPERTIES
+  OUTPUT_NAME mortise
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/libmortise.map")
+
+# The C++ API, which is compiled into its user.
+add_library(mortise_host STATIC api/host.cc)
+add_library(Mortise::host ALIAS mortise_host)
+target_link_libraries(mortise_host PUBLIC Mortise::host_c mortise_uri)
+
+add_library(mortise_host_tooling STATIC tooling/setup.cc)
+target_include_directories(mortise_host_tooling PUBLIC tooling)
+target_link_libraries(mortise_host_tooling PUBLIC Mortise::host)

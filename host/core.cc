@@ -1,0 +1,181 @@
+#include "core.h"
+
+#include <unistd.h>
+
+#include "absl/strings/ascii.h"
+#include "files/router.h"
+#include "layers/faults.h"
+
+namespace mortise::host {
+namespace {
+
+// A plugin that makes up names must not exhaust the host's memory.
+constexpr size_t kMostCounters = 10'000;
+constexpr size_t kLongestCounterName = 256;
+
+std::string LowerScheme(const Uri& uri) {
+  return absl::AsciiStrToLower(std::string(uri.scheme));
+}
+
+}  // namespace
+
+Core::Core(const mortise_host_config* config)
+    : log_(ReadStruct(ReadStruct(config).log)),
+      credentials_(ReadStruct(ReadStruct(config).credentials)),
+      validator_(NewValidator(
+          [this](std::string_view breach) { Log(MORTISE_LOG_ERROR, breach); })),
+      // It shares ownership with nothing: this outlives all its plugins.
+      services_(*this, std::make_shared<Router>(std::shared_ptr<Core>(
+                           std::shared_ptr<Core>(), this))),
+      registry_({services_.get(), validator_}) {}
+
+Core::~Core() {
+  // Instances may still call the services as they go.
+  decltype(stores_) stores;
+  decltype(drivers_) drivers;
+  const std::lock_guard lock(mutex_);
+  closing_ = true;
+  stores.swap(stores_);
+  drivers.swap(drivers_);
+}
+
+absl::StatusOr<Claim> Core::SchemeOf(const Uri& uri) const {
+  return registry_.Find(Family::kScheme, LowerScheme(uri));
+}
+
+absl::StatusOr<std::shared_ptr<Store>> Core::StoreFor(const Context& context,
+                                                      const Uri& uri) {
+  std::string key = LowerScheme(uri).append("/").append(uri.authority);
+  {
+    const std::lock_guard lock(mutex_);
+    if (closing_)
+      return Error(MORTISE_FAILED_PRECONDITION, "the host is closing");
+    const auto found = stores_.find(key);
+    if (found != stores_.end()) return found->second;
+  }
+  // Threads that race each make one, and all but the first drop theirs unused.
+  MORTISE_ASSIGN_OR_RETURN(const auto fs, CreateFileSystem(context, uri));
+  options_.MarkInUse(*SchemeOf(uri)->offer, uri.authority);
+  const auto store = std::make_shared<Store>(fs);
+  const std::lock_guard lock(mutex_);
+  return stores_.try_emplace(std::move(key), store).first->second;
+}
+
+absl::StatusOr<std::shared_ptr<Driver>> Core::DriverFor(const Context& context,
+                                                        std::string_view type) {
+  std::shared_ptr<SharedDriver> shared;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = drivers_.find(type);
+    if (found != drivers_.end()) shared = found->second;
+  }
+  if (!shared) {
+    MORTISE_ASSIGN_OR_RETURN(auto driver, CreateDriver(context, type));
+    const Claim claim = *registry_.Find(Family::kDevice, type);
+    options_.MarkInUse(*claim.offer, "");
+    // In a forked child, an isolated driver starts a helper of its own.
+    const auto made = std::make_shared<SharedDriver>(std::move(driver),
+                                                     claim.plugin->isolated);
+    const std::lock_guard lock(mutex_);
+    shared = drivers_.try_emplace(std::string(type), made).first->second;
+  }
+  MORTISE_RETURN_IF_ERROR(shared->Check());
+  return shared->pointer();
+}
+
+absl::StatusOr<std::shared_ptr<FileSystem>> Core::CreateFileSystem(
+    const Context& context, const Uri& uri) {
+  MORTISE_ASSIGN_OR_RETURN(const Claim claim, SchemeOf(uri));
+  auto fs = claim.plugin->provider->CreateFileSystem(
+      context, options_.SpecFor(*claim.offer, uri.authority));
+  if (!fs.ok()) return options_.Redact(fs.status());
+  return AddLayers(*std::move(fs), *claim.offer, uri.authority);
+}
+
+absl::StatusOr<std::shared_ptr<Driver>> Core::CreateDriver(
+    const Context& context, std::string_view type) {
+  MORTISE_ASSIGN_OR_RETURN(const Claim claim,
+                           registry_.Find(Family::kDevice, type));
+  if (claim.offer->interface_id != MORTISE_DEVICE_INTERFACE) {
+    return Error(MORTISE_INVALID_ARGUMENT, type,
+                 " is made of other devices; name them, as in ", type,
+                 "(cpu:0,cpu:1)");
+  }
+  auto driver = claim.plugin->provider->CreateDriver(
+      context, options_.SpecFor(*claim.offer, ""));
+  if (!driver.ok()) return options_.Redact(driver.status());
+  return AddLayers(*std::move(driver), *claim.offer, "");
+}
+
+// The trace is outermost, so that it shows injected faults as the caller sees
+// them.
+template <typename T>
+absl::StatusOr<std::shared_ptr<T>> Core::AddLayers(std::shared_ptr<T> instance,
+                                                   const OfferSpec& offer,
+                                                   std::string_view authority) {
+  const LayerSettings settings = options_.LayersFor(offer, authority);
+  if (settings.fault_rate != 0) {
+    MORTISE_ASSIGN_OR_RETURN(
+        auto faults, NewFaultInjector(settings.fault_rate, settings.fault_seed,
+                                      settings.fault_operations));
+    instance = Intercept(std::move(instance), std::move(faults));
+  }
+  if (settings.stats || !settings.trace.empty()) {
+    MORTISE_ASSIGN_OR_RETURN(auto file, TraceFileAt(settings.trace));
+    instance = Intercept(
+        std::move(instance),
+        NewTracer(offer.name, Services(services_.get()), std::move(file)));
+  }
+  return instance;
+}
+
+absl::StatusOr<std::shared_ptr<TraceFile>> Core::TraceFileAt(
+    const std::string& path) {
+  if (path.empty()) return nullptr;
+  const std::lock_guard lock(traces_mutex_);
+  std::shared_ptr<TraceFile>& file = traces_[path];
+  if (!file) {
+    MORTISE_ASSIGN_OR_RETURN(file, TraceFile::Open(path));
+  }
+  return file;
+}
+
+void Core::Log(int32_t level, std::string_view message) {
+  const std::string line = options_.Redact(message);
+  if (log_.log) {
+    log_.log(log_.self, level, ToC(line));
+  } else if (level >= MORTISE_LOG_WARNING) {
+    WriteAll({}, STDERR_FILENO, Cat("mortise: ", Printable(line), "\n"))
+        .IgnoreError();
+  }
+}
+
+void Core::Count(std::string_view name, int64_t amount) {
+  name = name.substr(0, kLongestCounterName);
+  const std::lock_guard lock(counters_mutex_);
+  auto found = counters_.find(name);
+  if (found == counters_.end()) {
+    if (counters_.size() == kMostCounters) return;
+    found = counters_.emplace(name, 0).first;
+  }
+  __builtin_add_overflow(found->second, amount, &found->second);
+}
+
+std::map<std::string, int64_t, std::less<>> Core::Counters() const {
+  const std::lock_guard lock(counters_mutex_);
+  return counters_;
+}
+
+absl::StatusOr<Credentials> Core::FetchCredentials(const Context& context,
+                                                   std::string_view scheme,
+                                                   std::string_view authority) {
+  // The SDK reads a credential service; give it one that is the user's.
+  const mortise_services users{
+      sizeof users, &credentials_,
+      [](const mortise_services* services, mortise_string) -> const void* {
+        return services->self;
+      }};
+  return Services(&users).FetchCredentials(context, scheme, authority);
+}
+
+}  // namespace mortise::host

@@ -1,0 +1,99 @@
+#ifndef MORTISE_HOST_CORE_H_
+#define MORTISE_HOST_CORE_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "layers/intercept.h"
+#include "layers/trace.h"
+#include "loader/registry.h"
+#include "mortise/host.h"
+#include "mortise/host/uri.h"
+#include "options.h"
+#include "service_tables.h"
+#include "unforked.h"
+
+namespace mortise::host {
+
+// The instance that serves one scheme and authority.
+struct Store {
+  explicit Store(const std::shared_ptr<FileSystem>& instance)
+      : capabilities(instance->capabilities()),
+        fs(instance, capabilities & MORTISE_FS_FORK_SAFE) {}
+
+  uint64_t capabilities;
+  Unforked<std::shared_ptr<FileSystem>> fs;
+};
+
+// The state of a host: plugins, options, instances and services. Everything
+// that the host gives to its user shares ownership of it; plugins, which it
+// owns, only point to it. Thread-safe, and it calls no plugin under a lock.
+class Core final : public ServiceBackend {
+ public:
+  explicit Core(const mortise_host_config* config);
+  ~Core();
+
+  Registry& registry() { return registry_; }
+  Options& options() { return options_; }
+  const std::shared_ptr<Validator>& validator() const { return validator_; }
+
+  // The shared instance, made at first use.
+  absl::StatusOr<std::shared_ptr<Store>> StoreFor(const Context& context,
+                                                  const Uri& uri);
+  absl::StatusOr<std::shared_ptr<Driver>> DriverFor(const Context& context,
+                                                    std::string_view type);
+
+  // A new instance, under the layers that its options ask for.
+  absl::StatusOr<std::shared_ptr<FileSystem>> CreateFileSystem(
+      const Context& context, const Uri& uri);
+  absl::StatusOr<std::shared_ptr<Driver>> CreateDriver(const Context& context,
+                                                       std::string_view type);
+
+  void Log(int32_t level, std::string_view message) override;
+  void Count(std::string_view name, int64_t amount) override;
+  absl::StatusOr<Credentials> FetchCredentials(
+      const Context& context, std::string_view scheme,
+      std::string_view authority) override;
+  std::map<std::string, int64_t, std::less<>> Counters() const;
+
+  // The places that are open, by name. They add and remove themselves.
+  struct OpenPlaces {
+    ForkSafeMutex mutex;
+    std::map<std::string, mortise_place*> by_name;
+  };
+  OpenPlaces& places() { return places_; }
+
+ private:
+  using SharedDriver = Unforked<std::shared_ptr<Driver>>;
+
+  absl::StatusOr<Claim> SchemeOf(const Uri& uri) const;
+  template <typename T>
+  absl::StatusOr<std::shared_ptr<T>> AddLayers(std::shared_ptr<T> instance,
+                                               const OfferSpec& offer,
+                                               std::string_view authority);
+  absl::StatusOr<std::shared_ptr<TraceFile>> TraceFileAt(
+      const std::string& path);
+
+  mortise_log_service log_;
+  mortise_credential_service credentials_;
+  Options options_;
+  mutable ForkSafeMutex counters_mutex_;
+  std::map<std::string, int64_t, std::less<>> counters_;
+  ForkSafeMutex traces_mutex_;
+  std::map<std::string, std::shared_ptr<TraceFile>> traces_;
+  ForkSafeMutex mutex_;
+  bool closing_ = false;
+  std::map<std::string, std::shared_ptr<Store>> stores_;
+  std::map<std::string, std::shared_ptr<SharedDriver>, std::less<>> drivers_;
+  OpenPlaces places_;
+  std::shared_ptr<Validator> validator_;
+  ServiceTables services_;
+  // Last, so that helper processes end while all that they call is still here.
+  Registry registry_;
+};
+
+}  // namespace mortise::host
+
+#endif  // MORTISE_HOST_CORE_H_

@@ -1,0 +1,342 @@
+#include "files/router.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "contract/capabilities.h"
+#include "core.h"
+
+namespace mortise::host {
+namespace {
+
+constexpr size_t kLongestUri = 64 << 10;
+
+const absl::Status& StatusOf(const absl::Status& status) { return status; }
+template <typename T>
+const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+  return result.status();
+}
+
+absl::Status Annotate(Core& core, const absl::Status& status,
+                      std::string_view verb, std::string_view uri) {
+  return core.options().Redact(WithPrefix(status, Cat(verb, " ", Quote(uri))));
+}
+
+// A reader, writer or cursor of a store's, with what its errors need.
+template <typename T>
+class Routed {
+ public:
+  Routed(std::shared_ptr<Core> core, std::string_view uri,
+         uint64_t capabilities, std::unique_ptr<T> inner)
+      : core_(std::move(core)),
+        uri_(uri),
+        capabilities_(capabilities),
+        inner_(std::move(inner), capabilities & MORTISE_FS_FORK_SAFE) {}
+
+  uint64_t capabilities() const { return capabilities_; }
+
+  template <typename Function>
+  std::invoke_result_t<Function, T&> Run(const Context& context,
+                                         std::string_view verb, uint64_t needs,
+                                         Function function) const {
+    absl::Status status = Admit(context, needs);
+    if (status.ok()) {
+      auto result = function(*inner_.pointer());
+      if (result.ok()) return result;
+      status = StatusOf(result);
+    }
+    return Annotate(*core_, status, verb, uri_);
+  }
+
+ private:
+  absl::Status Admit(const Context& context, uint64_t needs) const {
+    // Of what a fork-safe store opens, only a reader may be used in the child.
+    if (!inner_.usable() ||
+        (!std::is_same_v<T, Reader> && stamp_.inherited())) {
+      return InheritedError();
+    }
+    MORTISE_RETURN_IF_ERROR(Require(capabilities_, needs));
+    return context.Check();
+  }
+
+  std::shared_ptr<Core> core_;
+  std::string uri_;
+  uint64_t capabilities_;
+  ProcessStamp stamp_;
+  Unforked<std::unique_ptr<T>> inner_;
+};
+
+class RoutedReader final : public Reader {
+ public:
+  RoutedReader(std::shared_ptr<Core> core, std::string_view uri,
+               uint64_t capabilities, std::unique_ptr<Reader> inner)
+      : Reader(inner->info()),
+        routed_(std::move(core), uri, capabilities, std::move(inner)) {}
+
+  absl::StatusOr<uint64_t> ReadAt(const Context& context, uint64_t offset,
+                                  std::span<char> data) override {
+    return routed_.Run(context, "read", 0, [&](Reader& reader) {
+      return reader.ReadAt(context, offset, data);
+    });
+  }
+
+  absl::Status ReadRanges(const Context& context,
+                          std::span<Range> ranges) override {
+    return routed_.Run(context, "read", 0, [&](Reader& reader) {
+      return routed_.capabilities() & MORTISE_FS_READ_RANGES
+                 ? reader.ReadRanges(context, ranges)
+                 : ReadEachRange(context, reader, ranges);
+    });
+  }
+
+  absl::StatusOr<Buffer> Map(const Context& context) override {
+    return routed_.Run(context, "map", MORTISE_FS_MAP,
+                       [&](Reader& reader) { return reader.Map(context); });
+  }
+
+ private:
+  Routed<Reader> routed_;
+};
+
+class RoutedWriter final : public Writer, private Routed<Writer> {
+ public:
+  using Routed::Routed;
+
+  absl::Status Write(const Context& context, std::string_view data) override {
+    return Step(context, "write", 0,
+                [&](Writer& writer) { return writer.Write(context, data); });
+  }
+
+  absl::Status Sync(const Context& context) override {
+    return Step(context, "sync", MORTISE_FS_SYNC,
+                [&](Writer& writer) { return writer.Sync(context); });
+  }
+
+  absl::StatusOr<std::string> Commit(const Context& context) override {
+    auto version = Step(context, "commit", 0,
+                        [&](Writer& writer) { return writer.Commit(context); });
+    finished_ = true;
+    return version;
+  }
+
+ private:
+  // A commit after a failed write would publish a file with a hole in it.
+  template <typename Function>
+  std::invoke_result_t<Function, Writer&> Step(const Context& context,
+                                               std::string_view verb,
+                                               uint64_t needs,
+                                               Function function) {
+    auto result =
+        Run(context, verb, needs,
+            [&](Writer& writer) -> std::invoke_result_t<Function, Writer&> {
+              if (!finished_) return function(writer);
+              return Error(MORTISE_FAILED_PRECONDITION,
+                           "the writer has been committed or has failed");
+            });
+    finished_ |= !result.ok() && (capabilities() & needs) == needs;
+    return result;
+  }
+
+  bool finished_ = false;
+};
+
+class RoutedCursor final : public Cursor, private Routed<Cursor> {
+ public:
+  using Routed::Routed;
+
+  absl::StatusOr<std::vector<Entry>> Next(const Context& context) override {
+    return Run(context, "list", 0,
+               [&](Cursor& cursor) { return cursor.Next(context); });
+  }
+};
+
+template <typename Wrapper, typename T>
+absl::StatusOr<std::unique_ptr<T>> Wrap(
+    const std::shared_ptr<Core>& core, std::string_view uri, const Store& store,
+    absl::StatusOr<std::unique_ptr<T>> opened) {
+  if (!opened.ok()) return opened;
+  return std::make_unique<Wrapper>(core, uri, store.capabilities,
+                                   *std::move(opened));
+}
+
+absl::Status CheckSameStore(std::string_view from, std::string_view to) {
+  return InSameStore(from, to) ? absl::OkStatus()
+                               : ErrorForReason(MORTISE_REASON_CROSS_DEVICE);
+}
+
+}  // namespace
+
+bool InSameStore(std::string_view a, std::string_view b) {
+  const Uri left = ParseUri(a);
+  const Uri right = ParseUri(b);
+  return left.authority == right.authority &&
+         absl::EqualsIgnoreCase(std::string(left.scheme),
+                                std::string(right.scheme));
+}
+
+template <typename Function>
+std::invoke_result_t<Function, const Store&, std::string_view> Router::Route(
+    const Context& context, std::string_view verb, std::string_view uri,
+    Function function) {
+  auto result =
+      [&]() -> std::invoke_result_t<Function, const Store&, std::string_view> {
+    if (uri.empty() || uri.size() > kLongestUri) {
+      return Error(MORTISE_INVALID_ARGUMENT, "a URI has from 1 to ",
+                   kLongestUri, " bytes");
+    }
+    MORTISE_RETURN_IF_ERROR(context.Check());
+    const Uri parsed = ParseUri(uri);
+    MORTISE_ASSIGN_OR_RETURN(const auto store,
+                             core_->StoreFor(context, parsed));
+    MORTISE_RETURN_IF_ERROR(store->fs.Check());
+    return function(*store, parsed.path);
+  }();
+  if (result.ok()) return result;
+  return Annotate(*core_, StatusOf(result), verb, uri);
+}
+
+uint64_t Router::capabilities() const {
+  constexpr uint64_t kEveryOperation = (MORTISE_FS_COPY << 1) - 1;
+  return kEveryOperation;
+}
+
+absl::StatusOr<uint64_t> Router::CapabilitiesOf(const Context& context,
+                                                std::string_view uri) {
+  return Route(
+      context, "open", uri,
+      [](const Store& store, std::string_view) -> absl::StatusOr<uint64_t> {
+        return store.capabilities;
+      });
+}
+
+absl::StatusOr<Interface> Router::FindInterfaceOf(const Context& context,
+                                                  std::string_view uri,
+                                                  std::string_view id) {
+  return Route(
+      context, "ask", uri,
+      [&](const Store& store, std::string_view) -> absl::StatusOr<Interface> {
+        const Interface found = store.fs->FindInterface(id);
+        if (found.table) return found;
+        return Error(MORTISE_NOT_FOUND, "it has no interface ", Quote(id));
+      });
+}
+
+absl::StatusOr<FileInfo> Router::Stat(const Context& context,
+                                      std::string_view uri, uint64_t flags) {
+  return Route(context, "stat", uri,
+               [&](const Store& store, std::string_view path) {
+                 return store.fs->Stat(context, path, flags);
+               });
+}
+
+absl::StatusOr<std::unique_ptr<Reader>> Router::OpenReader(
+    const Context& context, std::string_view uri, const ReadHints& hints) {
+  return Route(
+      context, "open", uri, [&](const Store& store, std::string_view path) {
+        return Wrap<RoutedReader>(core_, uri, store,
+                                  store.fs->OpenReader(context, path, hints));
+      });
+}
+
+absl::StatusOr<std::unique_ptr<Cursor>> Router::OpenCursor(
+    const Context& context, std::string_view uri, uint64_t flags) {
+  return Route(
+      context, "list", uri,
+      [&](const Store& store,
+          std::string_view path) -> absl::StatusOr<std::unique_ptr<Cursor>> {
+        MORTISE_RETURN_IF_ERROR(CheckListFlags(store.capabilities, flags));
+        return Wrap<RoutedCursor>(core_, uri, store,
+                                  store.fs->OpenCursor(context, path, flags));
+      });
+}
+
+absl::StatusOr<std::unique_ptr<Writer>> Router::OpenWriter(
+    const Context& context, std::string_view uri, const WriteOptions& options) {
+  return Route(
+      context, "write", uri,
+      [&](const Store& store,
+          std::string_view path) -> absl::StatusOr<std::unique_ptr<Writer>> {
+        MORTISE_RETURN_IF_ERROR(
+            CheckWriteMode(store.capabilities, options.mode));
+        return Wrap<RoutedWriter>(core_, uri, store,
+                                  store.fs->OpenWriter(context, path, options));
+      });
+}
+
+absl::Status Router::MakeDirectory(const Context& context,
+                                   std::string_view uri) {
+  return Route(context, "make directory", uri,
+               [&](const Store& store, std::string_view path) {
+                 MORTISE_RETURN_IF_ERROR(
+                     Require(store.capabilities, MORTISE_FS_DIRECTORIES));
+                 return store.fs->MakeDirectory(context, path);
+               });
+}
+
+absl::Status Router::RemoveDirectory(const Context& context,
+                                     std::string_view uri) {
+  return Route(context, "remove directory", uri,
+               [&](const Store& store, std::string_view path) {
+                 MORTISE_RETURN_IF_ERROR(
+                     Require(store.capabilities, MORTISE_FS_DIRECTORIES));
+                 return store.fs->RemoveDirectory(context, path);
+               });
+}
+
+absl::Status Router::RemoveFile(const Context& context, std::string_view uri) {
+  return Route(
+      context, "remove", uri, [&](const Store& store, std::string_view path) {
+        MORTISE_RETURN_IF_ERROR(Require(store.capabilities, MORTISE_FS_REMOVE));
+        return store.fs->RemoveFile(context, path);
+      });
+}
+
+absl::Status Router::RemoveFiles(const Context& context,
+                                 std::span<const std::string_view> uris,
+                                 std::span<mortise_code> codes) {
+  const bool one_store =
+      std::all_of(uris.begin(), uris.end(), [&](std::string_view uri) {
+        return !uri.empty() && InSameStore(uri, uris[0]);
+      });
+  if (uris.empty() || !one_store ||
+      !(CapabilitiesOf(context, uris[0]).value_or(0) &
+        MORTISE_FS_REMOVE_MANY)) {
+    return RemoveEachFile(context, *this, uris, codes);
+  }
+  std::vector<std::string_view> paths;
+  for (const std::string_view uri : uris) paths.push_back(ParseUri(uri).path);
+  std::fill(codes.begin(), codes.end(), MORTISE_UNKNOWN);
+  MORTISE_ASSIGN_OR_RETURN(const auto store,
+                           core_->StoreFor(context, ParseUri(uris[0])));
+  absl::Status status = store->fs->RemoveFiles(context, paths, codes);
+  if (status.ok()) return status;
+  const auto failed =
+      std::find_if(codes.begin(), codes.end(),
+                   [](mortise_code code) { return code != MORTISE_OK; });
+  return Annotate(*core_, status, "remove",
+                  uris[failed == codes.end() ? 0 : failed - codes.begin()]);
+}
+
+absl::Status Router::Rename(const Context& context, std::string_view from,
+                            std::string_view to, uint64_t flags) {
+  return Route(
+      context, Cat("rename ", Quote(from), " to"), to,
+      [&](const Store& store, std::string_view path) {
+        MORTISE_RETURN_IF_ERROR(CheckSameStore(from, to));
+        MORTISE_RETURN_IF_ERROR(CheckRenameFlags(store.capabilities, flags));
+        return store.fs->Rename(context, ParseUri(from).path, path, flags);
+      });
+}
+
+absl::Status Router::Copy(const Context& context, std::string_view from,
+                          std::string_view to, uint64_t flags) {
+  return Route(
+      context, Cat("copy ", Quote(from), " to"), to,
+      [&](const Store& store, std::string_view path) {
+        MORTISE_RETURN_IF_ERROR(CheckSameStore(from, to));
+        MORTISE_RETURN_IF_ERROR(CheckCopyFlags(store.capabilities, flags));
+        return store.fs->Copy(context, ParseUri(from).path, path, flags);
+      });
+}
+
+}  // namespace mortise::host

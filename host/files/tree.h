@@ -1,0 +1,53 @@
+// Operations on whole files and trees, derived from the slots. mortise/host.h
+// gives their meanings.
+
+#ifndef MORTISE_HOST_FILES_TREE_H_
+#define MORTISE_HOST_FILES_TREE_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "files/router.h"
+#include "mortise/host.h"
+
+namespace mortise::host {
+
+// A store that invents directories without end must not take the host along.
+inline constexpr size_t kDeepest = 1024;
+absl::Status CheckDepth(size_t depth, std::string_view uri);
+
+using Visitor = absl::FunctionRef<absl::Status(const Entry&)>;
+
+// `flags` may have MORTISE_LIST_NAMES_ONLY.
+absl::StatusOr<std::vector<Entry>> Children(const Context& context,
+                                            Router& files, std::string_view uri,
+                                            uint64_t flags);
+absl::Status Walk(const Context& context, Router& files, std::string_view uri,
+                  uint64_t flags, Visitor visit);
+
+// The directory that a URI's last name is in; empty if the URI shows none.
+std::string_view Parent(std::string_view uri);
+
+absl::Status MakeDirectories(const Context& context, Router& files,
+                             std::string_view uri);
+absl::Status RemoveTree(const Context& context, Router& files,
+                        std::string_view uri);
+
+absl::StatusOr<std::string> ReadFile(const Context& context, Router& files,
+                                     std::string_view uri);
+absl::Status WriteFile(const Context& context, Router& files,
+                       std::string_view uri, std::string_view content,
+                       WriteOptions options);
+
+absl::StatusOr<std::vector<Entry>> Glob(const Context& context, Router& files,
+                                        std::string_view pattern);
+
+absl::Status Copy(const Context& context, Router& files, std::string_view from,
+                  std::string_view to, const mortise_copy_options& options);
+absl::Status Move(const Context& context, Router& files, std::string_view from,
+                  std::string_view to, const mortise_copy_options& options);
+
+}  // namespace mortise::host
+
+#endif  // MORTISE_HOST_FILES_TREE_H_

@@ -1,0 +1,53 @@
+#ifndef MORTISE_HOST_FILES_WORK_QUEUE_H_
+#define MORTISE_HOST_FILES_WORK_QUEUE_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "mortise/sdk/context.h"
+
+namespace mortise::host {
+
+// Runs tasks on up to `jobs` threads, started as they are needed. The first
+// failure cancels the rest.
+class WorkQueue {
+ public:
+  using Task = std::function<absl::Status(const Context&)>;
+
+  WorkQueue(const Context& context, size_t jobs)
+      : context_(&failed_, &context), jobs_(jobs) {}
+  ~WorkQueue() { Finish(absl::CancelledError()).IgnoreError(); }
+
+  // Ends with the caller's context, or at the first failure.
+  const Context& context() const { return context_; }
+
+  // Waits while the queue is long, so that memory stays bounded.
+  void Add(Task task);
+
+  // Waits for the tasks. `producer` is how the adding of them ended.
+  absl::Status Finish(const absl::Status& producer);
+
+ private:
+  void Work();
+  void Record(const absl::Status& status);
+
+  std::atomic<bool> failed_ = false;
+  Context context_;
+  size_t jobs_;
+  std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable has_room_;
+  std::deque<Task> tasks_;
+  bool closed_ = false;
+  absl::Status first_failure_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace mortise::host
+
+#endif  // MORTISE_HOST_FILES_WORK_QUEUE_H_

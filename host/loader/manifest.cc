@@ -1,0 +1,203 @@
+#include "loader/manifest.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "contract/rules.h"
+#include "options.h"
+
+namespace mortise::host {
+namespace {
+
+// Of offers in a plugin, and of options in an offer.
+constexpr uint64_t kMostItems = 1024;
+
+template <typename... Pieces>
+absl::Status Malformed(Rule rule, const Pieces&... pieces) {
+  return Breaks(rule, Error(MORTISE_INVALID_ARGUMENT, pieces...));
+}
+
+absl::Status CheckSize(uint64_t size, uint64_t least, std::string_view what) {
+  constexpr uint64_t kLargest = 64 << 10;
+  if (size >= least && size <= kLargest && size % 8 == 0)
+    return absl::OkStatus();
+  return Malformed(Rule::kStructSize, "the struct_size of its ", what, " is ",
+                   size, "; it should be sizeof the struct");
+}
+
+template <typename Struct>
+absl::StatusOr<std::vector<Struct>> ReadArray(const Struct* array,
+                                              uint64_t count,
+                                              std::string_view what) {
+  std::vector<Struct> items;
+  if (count == 0) return items;
+  if (!array || count > kMostItems) {
+    return Malformed(Rule::kDescriptor, "its array of ", count, " ", what,
+                     "s is NULL or longer than ", kMostItems);
+  }
+  MORTISE_RETURN_IF_ERROR(CheckSize(array->struct_size, sizeof(Struct), what));
+  for (uint64_t i = 0; i < count; ++i) items.push_back(ReadStruct(array, i));
+  return items;
+}
+
+std::string Copy(mortise_string text) {
+  return text.data ? std::string(View(text)) : std::string();
+}
+
+// The name of the first required slot that is null, if there is one.
+#define MORTISE_REQUIRE_SLOT(slot) \
+  if (!table.slot) return #slot
+
+const char* MissingSlot(const mortise_fs_table& table) {
+  MORTISE_REQUIRE_SLOT(stat);
+  MORTISE_REQUIRE_SLOT(open_reader);
+  MORTISE_REQUIRE_SLOT(read_at);
+  return nullptr;
+}
+
+const char* MissingSlot(const mortise_device_table& table) {
+  MORTISE_REQUIRE_SLOT(enumerate);
+  MORTISE_REQUIRE_SLOT(open);
+  MORTISE_REQUIRE_SLOT(close);
+  MORTISE_REQUIRE_SLOT(allocate);
+  MORTISE_REQUIRE_SLOT(free);
+  MORTISE_REQUIRE_SLOT(write);
+  MORTISE_REQUIRE_SLOT(read);
+  MORTISE_REQUIRE_SLOT(copy);
+  MORTISE_REQUIRE_SLOT(prepare);
+  MORTISE_REQUIRE_SLOT(launch);
+  MORTISE_REQUIRE_SLOT(synchronize);
+  return nullptr;
+}
+
+const char* MissingSlot(const mortise_composite_table& table) {
+  MORTISE_REQUIRE_SLOT(create);
+  MORTISE_REQUIRE_SLOT(release);
+  MORTISE_REQUIRE_SLOT(execute);
+  MORTISE_REQUIRE_SLOT(to_hardware);
+  return nullptr;
+}
+
+#undef MORTISE_REQUIRE_SLOT
+
+template <typename Table>
+absl::Status CheckTable(const OfferSpec& offer) {
+  const auto* table = static_cast<const Table*>(offer.table);
+  if (!table)
+    return Malformed(Rule::kDescriptor, Quote(offer.name), " has no table");
+  MORTISE_RETURN_IF_ERROR(
+      CheckSize(table->struct_size, sizeof(uint64_t), "table"));
+  if (const char* slot = MissingSlot(ReadStruct(table))) {
+    return Malformed(Rule::kDescriptor, "the table of ", Quote(offer.name),
+                     " lacks the required slot ", slot);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<OfferSpec> ReadOffer(const mortise_offer& given) {
+  OfferSpec offer{Copy(given.interface_id), Copy(given.name), {}, given.table};
+  MORTISE_ASSIGN_OR_RETURN(
+      const auto options,
+      ReadArray(given.options, given.option_count, "option"));
+  for (const mortise_option& option : options)
+    offer.options.push_back(SpecOf(option));
+  if (offer.interface_id == MORTISE_FS_INTERFACE) {
+    MORTISE_RETURN_IF_ERROR(CheckTable<mortise_fs_table>(offer));
+  } else if (offer.interface_id == MORTISE_DEVICE_INTERFACE) {
+    MORTISE_RETURN_IF_ERROR(CheckTable<mortise_device_table>(offer));
+  } else if (offer.interface_id == MORTISE_COMPOSITE_INTERFACE) {
+    MORTISE_RETURN_IF_ERROR(CheckTable<mortise_composite_table>(offer));
+  }
+  return offer;
+}
+
+bool IsName(std::string_view name, std::string_view punctuation) {
+  return !name.empty() && absl::ascii_islower(name[0]) &&
+         std::all_of(name.begin(), name.end(), [&](char c) {
+           return absl::ascii_islower(c) || absl::ascii_isdigit(c) ||
+                  punctuation.find(c) != std::string_view::npos;
+         });
+}
+
+absl::Status CheckAbi(uint32_t needed) {
+  if (needed <= MORTISE_ABI_VERSION) return absl::OkStatus();
+  return Error(MORTISE_FAILED_PRECONDITION,
+               "it is too new: it needs ABI version ", needed,
+               " and this host has ", MORTISE_ABI_VERSION, "; upgrade Mortise");
+}
+
+absl::Status CheckOffer(const OfferSpec& offer) {
+  if (!IsName(offer.name, "+-.")) {
+    return Malformed(Rule::kDescriptor, "it offers ", Quote(offer.name),
+                     ", which is not a lower-case scheme or device type");
+  }
+  std::set<std::string_view> names;
+  for (const OptionSpec& option : offer.options) {
+    if (!IsName(option.name, "_") || !names.insert(option.name).second) {
+      return Malformed(Rule::kDescriptor, "the name of option ",
+                       Quote(option.name), " is invalid or used twice");
+    }
+    const auto parsed = ParseOptionValue(option, option.default_value);
+    if (!parsed.ok()) {
+      return Malformed(Rule::kDescriptor, "in its default, ",
+                       parsed.status().message());
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+OptionSpec SpecOf(const mortise_option& option) {
+  return {Copy(option.name), option.type, Copy(option.default_value),
+          Copy(option.help), option.flags};
+}
+
+absl::StatusOr<Manifest> ReadManifest(const mortise_plugin* descriptor) {
+  if (!descriptor)
+    return Malformed(Rule::kDescriptor, "its descriptor is NULL");
+  MORTISE_RETURN_IF_ERROR(
+      CheckSize(descriptor->struct_size, sizeof(mortise_plugin), "descriptor"));
+  const mortise_plugin plugin = ReadStruct(descriptor);
+  MORTISE_RETURN_IF_ERROR(CheckAbi(plugin.min_abi_version));
+  Manifest manifest{plugin.abi_version,   plugin.min_abi_version,
+                    Copy(plugin.id),      Copy(plugin.version),
+                    Copy(plugin.summary), {}};
+  MORTISE_ASSIGN_OR_RETURN(
+      const auto offers, ReadArray(plugin.offers, plugin.offer_count, "offer"));
+  for (const mortise_offer& offer : offers) {
+    MORTISE_ASSIGN_OR_RETURN(manifest.offers.emplace_back(), ReadOffer(offer));
+  }
+  return manifest;
+}
+
+absl::Status CheckManifest(const Manifest& manifest) {
+  MORTISE_RETURN_IF_ERROR(CheckAbi(manifest.min_abi_version));
+  if (manifest.id.empty()) return Malformed(Rule::kDescriptor, "it has no id");
+  if (manifest.abi_version == 0 ||
+      manifest.abi_version < manifest.min_abi_version) {
+    return Malformed(Rule::kDescriptor, "its abi_version is ",
+                     manifest.abi_version);
+  }
+  for (const OfferSpec& offer : manifest.offers) {
+    MORTISE_RETURN_IF_ERROR(CheckOffer(offer));
+  }
+  return absl::OkStatus();
+}
+
+std::unique_ptr<Plugin> Describe(const Manifest& manifest) {
+  std::vector<Offer> offers;
+  for (const OfferSpec& offer : manifest.offers) {
+    std::vector<Option> options;
+    for (const OptionSpec& option : offer.options) {
+      options.push_back({option.name, option.type, option.default_value,
+                         option.help, option.flags});
+    }
+    offers.emplace_back(offer.interface_id, offer.name, nullptr, options);
+  }
+  return std::make_unique<Plugin>(manifest.id, manifest.version,
+                                  manifest.summary, std::move(offers));
+}
+
+}  // namespace mortise::host

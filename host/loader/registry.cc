@@ -1,0 +1,209 @@
+#include "loader/registry.h"
+
+#include <dlfcn.h>
+
+#include <climits>
+#include <cstdlib>
+#include <filesystem>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "isolation/isolated.h"
+#include "mortise/host.h"
+
+namespace mortise::host {
+namespace {
+
+Family FamilyOf(const OfferSpec& offer) {
+  if (offer.interface_id == MORTISE_FS_INTERFACE) return Family::kScheme;
+  const bool device = offer.interface_id == MORTISE_DEVICE_INTERFACE ||
+                      offer.interface_id == MORTISE_COMPOSITE_INTERFACE;
+  return device ? Family::kDevice : Family::kUnknown;
+}
+
+const char* Noun(Family family) {
+  return family == Family::kScheme ? "scheme" : "device type";
+}
+
+bool Clash(const OfferSpec& a, const OfferSpec& b) {
+  return &a != &b && a.name == b.name && FamilyOf(a) == FamilyOf(b) &&
+         FamilyOf(a) != Family::kUnknown;
+}
+
+// The offer of `newcomer` whose name `holder` has.
+const OfferSpec* FindClash(const Registered& newcomer,
+                           const Registered& holder) {
+  for (const OfferSpec& wanted : newcomer.provider->manifest().offers) {
+    for (const OfferSpec& held : holder.provider->manifest().offers) {
+      if (Clash(wanted, held)) return &wanted;
+    }
+  }
+  return nullptr;
+}
+
+absl::StatusOr<std::string> Canonical(std::string_view path) {
+  if (path.find('\0') != std::string_view::npos) return ErrorForErrno(EINVAL);
+  char resolved[PATH_MAX];
+  if (!realpath(std::string(path).c_str(), resolved))
+    return ErrorForErrno(errno);
+  return resolved;
+}
+
+// The folder "mortise" beside this library, or "" if that cannot be found.
+std::string OwnFolder() {
+  Dl_info info{};
+  if (!dladdr(reinterpret_cast<void*>(&OwnFolder), &info)) return {};
+  const std::string library = Canonical(info.dli_fname).value_or("");
+  if (library.empty()) return {};
+  return library.substr(0, library.rfind('/')) + "/mortise";
+}
+
+absl::Status CheckFlags(uint64_t flags) {
+  if (flags & ~uint64_t{MORTISE_LOAD_ISOLATED | MORTISE_LOAD_SKIP_TAKEN}) {
+    return Error(MORTISE_UNIMPLEMENTED, "unknown flags for loading: ", flags);
+  }
+  return absl::OkStatus();
+}
+
+void Accumulate(absl::Status& all, const absl::Status& one) {
+  if (one.ok()) return;
+  all = all.ok() ? one : Error(CodeOf(all), all.message(), "\n", one.message());
+}
+
+}  // namespace
+
+Registry::Registry(Surroundings surroundings)
+    : surroundings_(std::move(surroundings)), own_folder_(OwnFolder()) {}
+
+absl::Status Registry::Load(const Context& context, std::string_view path,
+                            uint64_t flags) {
+  MORTISE_RETURN_IF_ERROR(CheckFlags(flags));
+  return WithPrefix(LoadFile(context, path, flags & MORTISE_LOAD_ISOLATED, 0),
+                    Cat("load ", Quote(path)));
+}
+
+absl::Status Registry::LoadFile(const Context& context, std::string_view path,
+                                bool isolated, size_t stand_ins) {
+  auto plugin = std::make_unique<Registered>();
+  plugin->isolated = isolated;
+  MORTISE_ASSIGN_OR_RETURN(plugin->path, Canonical(path));
+  for (const Registered* loaded : Plugins()) {
+    if (loaded->path != plugin->path) continue;
+    if (loaded->isolated || !isolated || stand_ins > 0) return absl::OkStatus();
+    return Error(MORTISE_FAILED_PRECONDITION,
+                 "it cannot be isolated: it is loaded in this process already");
+  }
+
+  MORTISE_ASSIGN_OR_RETURN(
+      plugin->provider,
+      isolated ? LoadIsolated(context, plugin->path,
+                              own_folder_ + "/mortise-helper", surroundings_)
+               : LoadInProcess(plugin->path, surroundings_));
+  const Manifest& manifest = plugin->provider->manifest();
+  MORTISE_RETURN_IF_ERROR(CheckManifest(manifest));
+  if (const OfferSpec* twice = FindClash(*plugin, *plugin)) {
+    return Error(MORTISE_INVALID_ARGUMENT, "it offers ", Quote(twice->name),
+                 " twice");
+  }
+
+  plugin->holder = Describe(manifest);
+  plugin->descriptor = *plugin->holder->descriptor();
+  plugin->descriptor.abi_version = manifest.abi_version;
+  plugin->descriptor.min_abi_version = manifest.min_abi_version;
+  return Register(plugin, stand_ins);
+}
+
+// A plugin that is not taken is destroyed by the caller, outside the lock.
+absl::Status Registry::Register(std::unique_ptr<Registered>& plugin,
+                                size_t stand_ins) {
+  const std::lock_guard lock(mutex_);
+  for (size_t i = 0; i < plugins_.size(); ++i) {
+    const Registered& holder = *plugins_[i];
+    if (holder.path == plugin->path) return absl::OkStatus();  // By a race.
+    const OfferSpec* offer = FindClash(*plugin, holder);
+    if (!offer) continue;
+    if (i < stand_ins) return absl::OkStatus();
+    return Error(MORTISE_ALREADY_EXISTS, "the ", Noun(FamilyOf(*offer)), " ",
+                 Quote(offer->name), " is taken by ", Quote(holder.path));
+  }
+  plugins_.push_back(std::move(plugin));
+  return absl::OkStatus();
+}
+
+absl::Status Registry::Discover(const Context& context, uint64_t flags) {
+  MORTISE_RETURN_IF_ERROR(CheckFlags(flags));
+  const char* variable = secure_getenv("MORTISE_PLUGIN_PATH");
+  std::vector<std::string> folders =
+      absl::StrSplit(variable ? variable : "", ':', absl::SkipEmpty());
+  if (!own_folder_.empty()) folders.push_back(own_folder_);
+  const size_t stand_ins =
+      flags & MORTISE_LOAD_SKIP_TAKEN ? Plugins().size() : 0;
+  absl::Status failures;
+  for (const std::string& folder : folders) {
+    Accumulate(failures, DiscoverIn(context, folder,
+                                    flags & MORTISE_LOAD_ISOLATED, stand_ins));
+  }
+  return failures;
+}
+
+absl::Status Registry::DiscoverIn(const Context& context,
+                                  const std::string& folder, bool isolated,
+                                  size_t stand_ins) {
+  if (!folder.starts_with('/')) {
+    return Error(MORTISE_INVALID_ARGUMENT, "MORTISE_PLUGIN_PATH has ",
+                 Quote(folder), ", which is not an absolute path");
+  }
+  std::error_code error;
+  std::set<std::string> files;
+  for (std::filesystem::directory_iterator next(folder, error), end;
+       !error && next != end; next.increment(error)) {
+    if (next->path().extension() == ".so") files.insert(next->path());
+  }
+  absl::Status failures;
+  if (error && error.value() != ENOENT) {
+    failures = WithPrefix(ErrorForErrno(error.value()),
+                          Cat("look for plugins in ", Quote(folder)));
+  }
+  for (const std::string& file : files) {
+    Accumulate(failures,
+               WithPrefix(LoadFile(context, file, isolated, stand_ins),
+                          Cat("load ", Quote(file))));
+  }
+  return failures;
+}
+
+std::vector<const Registered*> Registry::Plugins() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<const Registered*> plugins;
+  plugins.reserve(plugins_.size());
+  for (const auto& plugin : plugins_) plugins.push_back(plugin.get());
+  return plugins;
+}
+
+std::vector<Claim> Registry::Claims() const {
+  std::vector<Claim> claims;
+  for (const Registered* plugin : Plugins()) {
+    for (const OfferSpec& offer : plugin->provider->manifest().offers) {
+      if (FamilyOf(offer) != Family::kUnknown)
+        claims.push_back({plugin, &offer});
+    }
+  }
+  return claims;
+}
+
+absl::StatusOr<Claim> Registry::Find(Family family,
+                                     std::string_view name) const {
+  std::set<std::string> others;
+  for (const Claim& claim : Claims()) {
+    if (FamilyOf(*claim.offer) != family) continue;
+    if (claim.offer->name == name) return claim;
+    others.insert(claim.offer->name);
+  }
+  return Error(MORTISE_UNIMPLEMENTED, "no plugin serves the ", Noun(family),
+               " ", Quote(name), " (loaded: ",
+               others.empty() ? "none" : absl::StrJoin(others, ", "),
+               "); add its folder to MORTISE_PLUGIN_PATH");
+}
+
+}  // namespace mortise::host

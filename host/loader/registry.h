@@ -1,0 +1,62 @@
+#ifndef MORTISE_HOST_LOADER_REGISTRY_H_
+#define MORTISE_HOST_LOADER_REGISTRY_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "loader/provider.h"
+#include "mortise/sdk/fork.h"
+
+namespace mortise::host {
+
+struct Registered {
+  std::string path;  // Canonical.
+  bool isolated = false;
+  std::shared_ptr<Provider> provider;
+  std::unique_ptr<Plugin> holder;
+  mortise_plugin descriptor{};
+};
+
+struct Claim {
+  const Registered* plugin;
+  const OfferSpec* offer;
+};
+
+// Schemes are one set of names; devices, hardware and composite, are another.
+enum class Family { kScheme, kDevice, kUnknown };
+
+// The plugins of a host. It only grows, so what it gives out stays valid.
+// Thread-safe.
+class Registry {
+ public:
+  explicit Registry(Surroundings surroundings);
+
+  absl::Status Load(const Context& context, std::string_view path,
+                    uint64_t flags);
+  absl::Status Discover(const Context& context, uint64_t flags);
+
+  std::vector<const Registered*> Plugins() const;
+  std::vector<Claim> Claims() const;
+
+  // UNIMPLEMENTED, listing the names that there are, if no plugin has this one.
+  absl::StatusOr<Claim> Find(Family family, std::string_view name) const;
+
+ private:
+  // A clash with one of the first `stand_ins` plugins is no error.
+  absl::Status LoadFile(const Context& context, std::string_view path,
+                        bool isolated, size_t stand_ins);
+  absl::Status Register(std::unique_ptr<Registered>& plugin, size_t stand_ins);
+  absl::Status DiscoverIn(const Context& context, const std::string& folder,
+                          bool isolated, size_t stand_ins);
+
+  Surroundings surroundings_;
+  std::string own_folder_;  // Of the bundled plugins and the helper.
+  mutable ForkSafeMutex mutex_;
+  std::vector<std::unique_ptr<Registered>> plugins_;
+};
+
+}  // namespace mortise::host
+
+#endif  // MORTISE_HOST_LOADER_REGISTRY_H_

@@ -1,0 +1,268 @@
+#include "options.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "mortise/host/uri.h"
+
+namespace mortise::host {
+namespace {
+
+#define MORTISE_HOST_OPTION(name, type, standard, help)                     \
+  {                                                                         \
+    sizeof(mortise_option), MORTISE_STRING(name), MORTISE_STRING(standard), \
+        MORTISE_STRING(help), MORTISE_OPTION_##type, 0                      \
+  }
+
+constexpr mortise_option kHostOptions[] = {
+    MORTISE_HOST_OPTION("validate", BOOL, "false",
+                        "Check the rules of the contract on every call"),
+    MORTISE_HOST_OPTION(
+        "stats", BOOL, "false",
+        "Count the calls, errors, bytes and time of each operation"),
+    MORTISE_HOST_OPTION(
+        "trace", TEXT, "",
+        "Write every call to this local file, as a Chrome trace"),
+    MORTISE_HOST_OPTION(
+        "fault_rate", REAL, "0",
+        "Fail this share of calls, from 0 to 1, with UNAVAILABLE"),
+    MORTISE_HOST_OPTION("fault_seed", INTEGER, "0", "Decides which calls fail"),
+    MORTISE_HOST_OPTION("fault_operations", TEXT, "",
+                        "Fail only these slots, such as read_at,commit"),
+    MORTISE_HOST_OPTION(
+        "hang_timeout_ms", INTEGER, "300000",
+        "End an isolated plugin that leaves a call unanswered this "
+        "long; 0 waits for ever"),
+    MORTISE_HOST_OPTION(
+        "fallback", TEXT, "cpu:0",
+        "The device that runs the ops that a device lacks; empty "
+        "forbids that"),
+};
+
+#undef MORTISE_HOST_OPTION
+
+// What can be set on an offer. Its own option hides one of the host's, so that
+// the host can gain options without breaking a plugin.
+std::vector<OptionSpec> Settable(const OfferSpec& offer) {
+  std::vector<OptionSpec> options = offer.options;
+  for (const mortise_option& option : kHostOptions)
+    options.push_back(SpecOf(option));
+  return options;
+}
+
+const OptionSpec* Named(const std::vector<OptionSpec>& options,
+                        std::string_view name) {
+  const auto found =
+      std::find_if(options.begin(), options.end(),
+                   [&](const auto& each) { return each.name == name; });
+  return found == options.end() ? nullptr : &*found;
+}
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a.substr(0, 100)) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t swapped =
+          diagonal + (absl::ascii_tolower(letter) != b[j - 1]);
+      diagonal = row[j];
+      row[j] = std::min({swapped, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+absl::Status NoSuchOption(const std::vector<OptionSpec>& options,
+                          std::string_view scope, std::string_view name) {
+  const auto nearest = std::min_element(
+      options.begin(), options.end(), [&](const auto& a, const auto& b) {
+        return EditDistance(name, a.name) < EditDistance(name, b.name);
+      });
+  return Error(MORTISE_INVALID_ARGUMENT, "there is no option ", Quote(name),
+               scope.empty() ? "" : Cat(" for ", Quote(scope)),
+               "; the nearest is ", Quote(nearest->name));
+}
+
+struct Scope {
+  std::string name;  // Empty for all.
+  std::string authority;
+
+  std::string key() const {
+    return authority.empty() ? name : Cat(name, "://", authority);
+  }
+  bool Covers(const OfferSpec& offer) const {
+    return name.empty() || name == offer.name;
+  }
+};
+
+absl::StatusOr<Scope> ParseScope(std::string_view text) {
+  const Uri uri = ParseUri(text);
+  if (uri.origin.empty())
+    return Scope{absl::AsciiStrToLower(std::string(text)), ""};
+  if (uri.path != "/") {
+    return Error(MORTISE_INVALID_ARGUMENT, "the scope ", Quote(text),
+                 " has a path; options go with a scheme or a bucket");
+  }
+  return Scope{absl::AsciiStrToLower(std::string(uri.scheme)),
+               std::string(uri.authority)};
+}
+
+template <typename T>
+T Number(const std::string& text) {
+  T value{};
+  std::from_chars(text.data(), text.data() + text.size(), value);
+  return value;
+}
+
+}  // namespace
+
+std::span<const mortise_option> HostOptions() { return kHostOptions; }
+
+absl::StatusOr<std::string> ParseOptionValue(const OptionSpec& option,
+                                             std::string_view text) {
+  const absl::string_view bare =
+      absl::StripAsciiWhitespace({text.data(), text.size()});
+  const char* wanted = nullptr;
+  if (option.type == MORTISE_OPTION_BOOL) {
+    bool value = false;
+    if (absl::SimpleAtob(bare, &value)) return value ? "true" : "false";
+    wanted = "true or false";
+  } else if (option.type == MORTISE_OPTION_INTEGER) {
+    int64_t value = 0;
+    if (absl::SimpleAtoi(bare, &value)) return Cat(value);
+    wanted = "a whole number";
+  } else if (option.type == MORTISE_OPTION_REAL) {
+    double value = 0;
+    if (absl::SimpleAtod(bare, &value) && std::isfinite(value)) {
+      char digits[32];
+      return std::string(digits,
+                         std::to_chars(digits, std::end(digits), value).ptr);
+    }
+    wanted = "a number, such as 0.5";
+  } else {
+    return std::string(text);
+  }
+  return Error(
+      MORTISE_INVALID_ARGUMENT, "option ", option.name, " must be ", wanted,
+      option.flags & MORTISE_OPTION_SECRET ? "" : Cat(", not ", Quote(text)));
+}
+
+absl::Status Options::Set(const std::vector<Claim>& claims,
+                          std::string_view scope_text, std::string_view name,
+                          std::string_view value) {
+  MORTISE_ASSIGN_OR_RETURN(const Scope scope, ParseScope(scope_text));
+  std::vector<OptionSpec> known;
+  if (scope.name.empty()) known = Settable({});
+  std::set<const OfferSpec*> affected;
+  bool secret = false;
+  for (const Claim& claim : claims) {
+    if (!scope.Covers(*claim.offer)) continue;
+    const std::vector<OptionSpec> own = Settable(*claim.offer);
+    known.insert(known.begin(), own.begin(), own.end());
+    if (const OptionSpec* option = Named(own, name)) {
+      MORTISE_RETURN_IF_ERROR(ParseOptionValue(*option, value).status());
+      affected.insert(claim.offer);
+      secret |= (option->flags & MORTISE_OPTION_SECRET) != 0;
+    }
+  }
+  if (known.empty()) {
+    return Error(MORTISE_INVALID_ARGUMENT, "no plugin that is loaded offers ",
+                 Quote(scope.name), ", so it has no options");
+  }
+  const OptionSpec* option = Named(known, name);
+  if (!option) return NoSuchOption(known, scope_text, name);
+  MORTISE_RETURN_IF_ERROR(ParseOptionValue(*option, value).status());
+
+  const std::lock_guard lock(mutex_);
+  for (const auto& [offer, authority] : in_use_) {
+    if (affected.contains(offer) &&
+        (scope.authority.empty() || scope.authority == authority)) {
+      return Error(MORTISE_FAILED_PRECONDITION, "option ", name,
+                   " comes too late: ",
+                   Quote(Scope{offer->name, authority}.key()), " is in use");
+    }
+  }
+  values_[{scope.key(), std::string(name)}] = value;
+  // A very short one would blank ordinary words, which gives it away.
+  if (secret && value.size() >= 4) secrets_.emplace(value);
+  return absl::OkStatus();
+}
+
+std::string Options::Get(const OfferSpec& offer, std::string_view authority,
+                         const OptionSpec& option) const {
+  const std::lock_guard lock(mutex_);
+  for (const std::string& scope :
+       {Scope{offer.name, std::string(authority)}.key(), offer.name,
+        std::string()}) {
+    const auto found = values_.find({scope, option.name});
+    if (found == values_.end()) continue;
+    // It fails only if it was set for other offers, before this one was loaded.
+    const auto parsed = ParseOptionValue(option, found->second);
+    if (parsed.ok()) return *parsed;
+  }
+  return *ParseOptionValue(option, option.default_value);
+}
+
+std::string Options::GetOwn(const OfferSpec& offer, std::string_view authority,
+                            std::string_view name) const {
+  const OptionSpec option = *Named(Settable({}), name);
+  return Named(offer.options, name) ? option.default_value
+                                    : Get(offer, authority, option);
+}
+
+InstanceSpec Options::SpecFor(const OfferSpec& offer,
+                              std::string_view authority) const {
+  InstanceSpec spec{
+      offer.name,
+      std::string(authority),
+      {},
+      GetOwn(offer, authority, "validate") == "true",
+      Number<int64_t>(GetOwn(offer, authority, "hang_timeout_ms"))};
+  for (const OptionSpec& option : offer.options) {
+    spec.options.emplace_back(option.name, Get(offer, authority, option));
+  }
+  return spec;
+}
+
+LayerSettings Options::LayersFor(const OfferSpec& offer,
+                                 std::string_view authority) const {
+  const auto get = [&](std::string_view name) {
+    return GetOwn(offer, authority, name);
+  };
+  return {get("stats") == "true",
+          get("trace"),
+          Number<double>(get("fault_rate")),
+          static_cast<uint64_t>(Number<int64_t>(get("fault_seed"))),
+          get("fault_operations"),
+          get("fallback")};
+}
+
+bool Options::validates_all() const {
+  return GetOwn({}, "", "validate") == "true";
+}
+
+void Options::MarkInUse(const OfferSpec& offer, std::string_view authority) {
+  const std::lock_guard lock(mutex_);
+  in_use_.emplace(&offer, authority);
+}
+
+std::string Options::Redact(std::string_view text) const {
+  std::string result(text);
+  const std::lock_guard lock(mutex_);
+  for (const std::string& secret : secrets_) {
+    absl::StrReplaceAll({{secret, "(secret)"}}, &result);
+  }
+  return result;
+}
+
+absl::Status Options::Redact(const absl::Status& status) const {
+  return WithMessage(status, Redact(MessageOf(status)));
+}
+
+}  // namespace mortise::host

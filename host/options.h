@@ -1,0 +1,68 @@
+#ifndef MORTISE_HOST_OPTIONS_H_
+#define MORTISE_HOST_OPTIONS_H_
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "loader/registry.h"
+
+namespace mortise::host {
+
+// The options that the host adds to every offer.
+std::span<const mortise_option> HostOptions();
+
+// The value in the one form that plugins are given.
+absl::StatusOr<std::string> ParseOptionValue(const OptionSpec& option,
+                                             std::string_view text);
+
+// The host's options as they apply to one instance.
+struct LayerSettings {
+  bool stats = false;
+  std::string trace;
+  double fault_rate = 0;
+  uint64_t fault_seed = 0;
+  std::string fault_operations;
+  std::string fallback;
+};
+
+// The options that have been set on a host. Thread-safe.
+class Options {
+ public:
+  absl::Status Set(const std::vector<Claim>& claims, std::string_view scope,
+                   std::string_view name, std::string_view value);
+
+  InstanceSpec SpecFor(const OfferSpec& offer,
+                       std::string_view authority) const;
+  LayerSettings LayersFor(const OfferSpec& offer,
+                          std::string_view authority) const;
+  // Whether `validate` is on for the whole host.
+  bool validates_all() const;
+
+  // From now on, an option that would apply to this instance cannot be set.
+  void MarkInUse(const OfferSpec& offer, std::string_view authority);
+
+  // Blanks the values of secret options, in case a plugin has let one slip.
+  std::string Redact(std::string_view text) const;
+  absl::Status Redact(const absl::Status& status) const;
+
+ private:
+  std::string Get(const OfferSpec& offer, std::string_view authority,
+                  const OptionSpec& option) const;
+  std::string GetOwn(const OfferSpec& offer, std::string_view authority,
+                     std::string_view name) const;
+
+  mutable ForkSafeMutex mutex_;
+  // By scope, then name.
+  std::map<std::pair<std::string, std::string>, std::string> values_;
+  std::set<std::pair<const OfferSpec*, std::string>> in_use_;
+  std::set<std::string> secrets_;
+};
+
+}  // namespace mortise::host
+
+#endif  // MORTISE_HOST_OPTIONS_H_

@@ -1,0 +1,107 @@
+// A place that is a composite plugin's device. It takes no lock, so the plugin
+// may call back into the runtime.
+
+#include "contract/rules.h"
+#include "runtime/place.h"
+
+namespace mortise::host {
+namespace {
+
+absl::Status NoTensor() {
+  return Breaks(Rule::kOutputSet,
+                Error(MORTISE_INTERNAL, "the plugin gave OK and no tensor"));
+}
+
+class CompositePlace final : public mortise_place {
+ public:
+  using mortise_place::mortise_place;
+
+  absl::Status Start(const Context& context, const Claim& claim,
+                     std::vector<Place> parts) {
+    components = std::move(parts);
+    for (const Place& part : components)
+      component_handles.push_back(part.get());
+    description = claim.plugin->provider->manifest().summary;
+    MORTISE_ASSIGN_OR_RETURN(
+        composite_,
+        claim.plugin->provider->CreateComposite(
+            context, core->options().SpecFor(*claim.offer, ""), self()));
+    core->options().MarkInUse(*claim.offer, "");
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensor> Create(const Context&, TensorType,
+                                std::string_view) override {
+    return Error(
+        MORTISE_INVALID_ARGUMENT,
+        "a composite device takes no bytes; create the tensor on hardware, "
+        "then use Replicate or Pack");
+  }
+
+  absl::Status Read(const Context& context, const Tensor& tensor,
+                    std::span<char> bytes) override {
+    MORTISE_ASSIGN_OR_RETURN(const Tensor value, ToHardware(context, tensor));
+    return value.ReadBytes(context, bytes);
+  }
+
+  absl::StatusOr<Tensor> ToHardware(const Context& context,
+                                    const Tensor& tensor) override {
+    MORTISE_ASSIGN_OR_RETURN(Tensor value,
+                             composite_->ToHardware(context, self(), tensor));
+    if (!value.get()) return NoTensor();
+    if (value.get()->memory) return value;
+    return Error(MORTISE_INTERNAL,
+                 "to_hardware gave a tensor that is not on hardware");
+  }
+
+  void Free(mortise_tensor& tensor) override {
+    if (tensor.release) tensor.release(tensor.payload);
+  }
+
+  absl::StatusOr<std::vector<Tensor>> Execute(const Context& context,
+                                              const OpDefinition&, Op op,
+                                              std::vector<Tensor> inputs,
+                                              size_t output_count) override {
+    MORTISE_ASSIGN_OR_RETURN(
+        auto outputs,
+        composite_->Execute(context, self(), op, inputs, output_count));
+    for (const Tensor& output : outputs) {
+      if (!output.get()) return NoTensor();
+    }
+    return outputs;
+  }
+
+  absl::Status Synchronize(const Context& context) override {
+    absl::Status status = composite_->Synchronize(context, self());
+    for (const Place& component : components)
+      status.Update(component.Synchronize(context));
+    return status;
+  }
+
+ private:
+  Place self() { return Place::Share(Runtime(), this); }
+
+  std::unique_ptr<Composite> composite_;
+};
+
+}  // namespace
+
+absl::StatusOr<Place> NewCompositePlace(const Context& context,
+                                        const std::shared_ptr<Core>& core,
+                                        const std::string& type,
+                                        std::string name,
+                                        std::vector<Place> components) {
+  MORTISE_ASSIGN_OR_RETURN(const Claim claim,
+                           core->registry().Find(Family::kDevice, type));
+  if (claim.offer->interface_id != MORTISE_COMPOSITE_INTERFACE) {
+    return Error(MORTISE_INVALID_ARGUMENT, type,
+                 " has no components; name one as ", type, ":0");
+  }
+  auto* composite = new CompositePlace(core, std::move(name));
+  Place place(Runtime(), composite);
+  MORTISE_RETURN_IF_ERROR(core->options().Redact(
+      composite->Start(context, claim, std::move(components))));
+  return place;
+}
+
+}  // namespace mortise::host

@@ -1,0 +1,86 @@
+// The objects behind the handles of mortise/runtime.h.
+
+#ifndef MORTISE_HOST_RUNTIME_PLACE_H_
+#define MORTISE_HOST_RUNTIME_PLACE_H_
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core.h"
+#include "mortise/sdk/tensor.h"
+#include "ops/definitions.h"
+
+// Thread-safe.
+struct mortise_place {
+  using Tensor = mortise::Tensor;
+  using Context = mortise::Context;
+
+  mortise_place(std::shared_ptr<mortise::host::Core> owner,
+                std::string own_name)
+      : core(std::move(owner)), name(std::move(own_name)) {}
+  virtual ~mortise_place() = default;
+
+  virtual absl::StatusOr<Tensor> Create(const Context& context,
+                                        mortise::TensorType type,
+                                        std::string_view bytes) = 0;
+  // These take a tensor that is on this place.
+  virtual absl::Status Read(const Context& context, const Tensor& tensor,
+                            std::span<char> bytes) = 0;
+  virtual absl::StatusOr<Tensor> ToHardware(const Context& context,
+                                            const Tensor& tensor) = 0;
+  virtual void Free(mortise_tensor& tensor) = 0;
+
+  // The op's attributes and the counts have been checked.
+  virtual absl::StatusOr<std::vector<Tensor>> Execute(
+      const Context& context, const mortise::OpDefinition& definition,
+      mortise::Op op, std::vector<Tensor> inputs, size_t output_count) = 0;
+  virtual absl::Status Synchronize(const Context& context) = 0;
+
+  // First, so that it outlives all that the plugin has made.
+  const std::shared_ptr<mortise::host::Core> core;
+  const std::string name;
+  std::string description;
+  std::vector<mortise::Place> components;
+  std::vector<mortise_place*> component_handles;
+  std::atomic<int64_t> references = 1;
+  mortise::ProcessStamp stamp;
+};
+
+struct mortise_tensor {
+  mortise::Place place;
+  mortise::TensorType type;
+  std::unique_ptr<mortise::Memory> memory{};  // On hardware.
+  void* payload = nullptr;                    // On a composite device.
+  void (*release)(void*) = nullptr;
+  std::atomic<int64_t> references = 1;
+};
+
+namespace mortise::host {
+
+const mortise_runtime* Runtime();
+
+// A tensor that has no content yet.
+Tensor NewTensor(mortise_place* place, TensorType type);
+
+absl::StatusOr<Place> OpenPlace(const Context& context,
+                                const std::shared_ptr<Core>& core,
+                                std::string_view name);
+
+// For a place whose last reference has gone.
+void Unlist(mortise_place* place);
+
+absl::StatusOr<Place> NewHardwarePlace(const Context& context,
+                                       const std::shared_ptr<Core>& core,
+                                       const std::string& type, uint64_t index);
+absl::StatusOr<Place> NewCompositePlace(const Context& context,
+                                        const std::shared_ptr<Core>& core,
+                                        const std::string& type,
+                                        std::string name,
+                                        std::vector<Place> components);
+
+}  // namespace mortise::host
+
+#endif  // MORTISE_HOST_RUNTIME_PLACE_H_

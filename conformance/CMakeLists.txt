@@ -1,0 +1,3 @@
+add_library(mortise_conformance STATIC check.cc)
+target_include_directories(mortise_conformance PUBLIC .)
+target_link_libraries(mortise_conformance PUBLIC mortise_host_tooling)

@@ -1,0 +1,13 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
+
+mortise_add_plugin(hello_c SOURCES hello_plugin.c)
+mortise_add_plugin(hello_cpp SOURCES hello_plugin.cc LIBRARIES Mortise::sdk)
+
+add_executable(c_host c_host.c)
+target_link_libraries(c_host PRIVATE Mortise::host_c)
+
+add_executable(all_reduce all_reduce.cc)
+target_link_libraries(all_reduce PRIVATE Mortise::host)
+
+add_custom_target(mortise_examples DEPENDS hello_c hello_cpp c_host all_reduce mortise_plugins)

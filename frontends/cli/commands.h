@@ -1,0 +1,51 @@
+// The commands of the tool, other than `check`.
+
+#ifndef MORTISE_FRONTENDS_CLI_COMMANDS_H_
+#define MORTISE_FRONTENDS_CLI_COMMANDS_H_
+
+#include <string>
+#include <vector>
+
+#include "console.h"
+#include "mortise/host/setup.h"
+
+namespace mortise::cli {
+
+struct Arguments {
+  std::vector<std::string> operands;
+  bool recursive = false;
+  bool long_form = false;
+  bool parents = false;
+  bool no_clobber = false;
+  bool force = false;
+  bool json = false;
+  bool quiet = false;
+  uint64_t jobs = 0;
+};
+
+struct Invocation {
+  const Context& context;
+  const Host& host;
+  const Arguments& arguments;
+  Console& console;
+};
+
+// Each goes on past an operand that fails, which it reports to the console.
+void Plugins(const Invocation& run);
+void Devices(const Invocation& run);
+void Inspect(const Invocation& run);
+void List(const Invocation& run);
+void Stat(const Invocation& run);
+void Glob(const Invocation& run);
+void Concatenate(const Invocation& run);
+void Copy(const Invocation& run);
+void Move(const Invocation& run);
+void Remove(const Invocation& run);
+void MakeDirectory(const Invocation& run);
+
+// The table of --stats.
+std::string FormatCounters(const Host& host);
+
+}  // namespace mortise::cli
+
+#endif  // MORTISE_FRONTENDS_CLI_COMMANDS_H_

@@ -1,0 +1,308 @@
+// The `mortise` command: its flags and help.
+
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <iostream>
+
+#include "check.h"
+#include "commands.h"
+
+namespace mortise::cli {
+namespace {
+
+constexpr int kWrongUsage = 2;
+
+struct Command {
+  const char* name;
+  void (*run)(const Invocation&);
+  const char* summary;
+  const char* operand;  // Null if it takes none.
+  int fewest_operands;
+  std::string_view flags;  // By their letters; J is --json.
+  const char* examples;
+};
+
+constexpr Command kCommands[] = {
+    {"plugins", Plugins, "List the plugins that are found", nullptr, 0, "J",
+     "  mortise plugins\n"
+     "  MORTISE_PLUGIN_PATH=/opt/vendor/plugins mortise plugins --json"},
+    {"devices", Devices, "List the compute devices", nullptr, 0, "J",
+     "  mortise devices\n"
+     "  mortise devices -o cpu:devices=8 --json"},
+    {"inspect", Inspect,
+     "Show a plugin's offers, options, capabilities and libraries", "PLUGIN", 1,
+     "J",
+     "  mortise inspect ./tape.so\n"
+     "  mortise inspect file cpu --json"},
+    {"ls", List, "List a directory, one name a line", "URI", 0, "lrJ",
+     "  mortise ls -l /usr/include\n"
+     "  mortise ls -r --json file:///etc/apt"},
+    {"stat", Stat, "Show the kind, size, time and version of a path", "URI", 1,
+     "J", "  mortise stat --json /etc/hostname"},
+    {"cat", Concatenate, "Print files", "URI", 1, "",
+     "  mortise cat notes.txt\n"
+     "  mortise cat --dso=./hello.so hello:///hello.txt"},
+    {"cp", Copy, "Copy files or trees, within a store or between two",
+     "SOURCE... TARGET", 2, "rnjq",
+     "  mortise cp -r /usr/include /tmp/include\n"
+     "  mortise cp -n a.txt b.txt backup/\n"
+     "  tar c src | mortise cp - src.tar"},
+    {"mv", Move, "Move files or trees, within a store or between two",
+     "SOURCE... TARGET", 2, "njq",
+     "  mortise mv draft.txt final.txt\n"
+     "  mortise mv -n *.log archive/"},
+    {"rm", Remove, "Remove files or trees", "URI", 1, "rf",
+     "  mortise rm old.txt\n"
+     "  mortise rm -rf /tmp/include"},
+    {"mkdir", MakeDirectory, "Make directories", "URI", 1, "p",
+     "  mortise mkdir -p out/2026/logs"},
+    {"glob", Glob, "Print the paths that match a pattern", "PATTERN", 1, "lJ",
+     "  mortise glob '/usr/include/std*.h'\n"
+     "  mortise glob -l 'data/**/part-[0-9]*.csv'"},
+};
+
+struct Flags {
+  HostSetup setup;
+  std::vector<std::string> options;
+  bool stats = false;
+  Arguments arguments;
+  conformance::CheckOptions check;
+  uint64_t seed = 0;
+  std::string format = "text";
+};
+
+// A flag that may be given many times, with one value each.
+CLI::Option* AddRepeatable(CLI::App& app, const char* name,
+                           std::vector<std::string>& values, const char* type,
+                           const char* help) {
+  return app.add_option(name, values, help)
+      ->allow_extra_args(false)
+      ->type_name(type);
+}
+
+void AddHostFlags(CLI::App& app, Flags& flags) {
+  const auto add = [](std::vector<std::string>& values) {
+    return [&values](const std::string& value) { values.push_back(value); };
+  };
+  app.add_option_function<std::string>(
+         "--dso", add(flags.setup.dsos),
+         "Load this plugin, in place of any that has its scheme")
+      ->type_name("FILE")
+      ->trigger_on_parse();
+  app.add_option_function<std::string>(
+         "-o,--option", add(flags.options),
+         "Set an option; SCOPE is a scheme, a device type or "
+         "scheme://bucket")
+      ->type_name("[SCOPE:]NAME=VALUE")
+      ->trigger_on_parse();
+  app.add_flag("--isolate", flags.setup.isolate,
+               "Run plugins in processes of their own");
+  app.add_flag("--stats", flags.stats,
+               "Print counters to standard error at the end");
+}
+
+void AddCommand(CLI::App& tool, const Command& command, Flags& flags) {
+  CLI::App& app = *tool.add_subcommand(command.name, command.summary);
+  Arguments& arguments = flags.arguments;
+  app.footer(Cat("Examples:\n", command.examples));
+  if (command.operand) {
+    app.add_option("operands", arguments.operands, command.operand)
+        ->type_name("")
+        ->expected(std::max(command.fewest_operands, 1), -1)
+        ->required(command.fewest_operands > 0);
+  }
+  for (const char letter : command.flags) {
+    if (letter == 'J') app.add_flag("--json", arguments.json, "Answer in JSON");
+    if (letter == 'l')
+      app.add_flag("-l,--long", arguments.long_form,
+                   "Show kind, size and time");
+    if (letter == 'r')
+      app.add_flag("-r,-R,--recursive", arguments.recursive,
+                   "Take whole trees");
+    if (letter == 'n')
+      app.add_flag("-n,--no-clobber", arguments.no_clobber,
+                   "Leave files that exist");
+    if (letter == 'f')
+      app.add_flag("-f,--force", arguments.force, "A missing path is no error");
+    if (letter == 'p')
+      app.add_flag("-p,--parents", arguments.parents, "Make parents as needed");
+    if (letter == 'q')
+      app.add_flag("-q,--quiet", arguments.quiet, "Show no progress bar");
+    if (letter == 'j') {
+      app.add_option("-j,--jobs", arguments.jobs, "Files to copy at once (16)")
+          ->check(CLI::Range(1, 256));
+    }
+  }
+  AddHostFlags(app, flags);
+}
+
+void AddCheck(CLI::App& tool, Flags& flags) {
+  CLI::App& app =
+      *tool.add_subcommand("check", "Run the conformance suite on plugins");
+  conformance::CheckOptions& check = flags.check;
+  app.footer(
+      "Examples:\n"
+      "  mortise check --scheme=file --scheme=mem --device=cpu "
+      "--device=parallel\n"
+      "  mortise check --dso=./tape.so --scheme=tape "
+      "--root=tape://lab/scratch\n"
+      "  mortise check --dso=./archive.so --root=archive:/// "
+      "--expect=./content\n"
+      "  mortise check --scheme=mem --filter='*rename*' --format=junit");
+  AddRepeatable(app, "--scheme", check.schemes, "NAME",
+                "Check this scheme; empty is local paths");
+  AddRepeatable(app, "--device", check.devices, "NAME",
+                "Check this device or device type");
+  AddRepeatable(app, "--root", check.roots, "URI",
+                "Work in fresh folders under this one");
+  app.add_option("--expect", check.expect,
+                 "A local copy of a read-only store's content")
+      ->type_name("DIR");
+  AddRepeatable(app, "--filter", check.filters, "GLOB",
+                "Run only the cases that match");
+  AddRepeatable(app, "--require", check.required, "CAPABILITY",
+                "Fail unless this is claimed");
+  app.add_option("--seed", flags.seed, "Seed of the random cases");
+  app.add_option("-j,--jobs", check.jobs, "Cases to run at once")
+      ->check(CLI::Range(1, 256));
+  app.add_option("--timeout", check.timeout_seconds,
+                 "Seconds for each case (60)")
+      ->check(CLI::Range(0.001, 1e6).description(""));
+  app.add_option("--format", flags.format, "Form of the report")
+      ->check(CLI::IsMember({"text", "json", "junit"}));
+  app.add_flag("--large", check.large, "Also move more than 2 GiB in one call");
+  app.add_flag("--list", check.list, "Print the cases, and run none");
+  app.add_flag("--rules", check.rules, "Print the rules of the contract");
+  app.add_flag("-v,--verbose", check.verbose,
+               "Print every case, not only failures");
+  AddHostFlags(app, flags);
+}
+
+std::string Footer() {
+  std::string text =
+      "Examples:\n"
+      "  mortise check --dso=./tape.so --scheme=tape\n"
+      "  mortise cp -r /usr/include /tmp/include\n"
+      "  mortise COMMAND --help\n\n"
+      "Options of every plugin (-o NAME=VALUE; `mortise inspect` shows its "
+      "own):";
+  uint64_t count = 0;
+  const mortise_option* options = mortise_host_options(&count);
+  for (uint64_t i = 0; i < count; ++i) {
+    const mortise_option option = ReadStruct(options, i);
+    text += Cat("\n  ", View(option.name), "=", View(option.default_value),
+                "\n      ", View(option.help));
+  }
+  return text;
+}
+
+// CLI11 takes "--scheme=" to have no value, and would eat the next word.
+std::vector<std::string> WordsInReverse(int argc, char** argv) {
+  std::vector<std::string> words;
+  bool flags_ended = false;
+  for (const std::string word : std::span(argv, argc).subspan(1)) {
+    flags_ended |= word == "--";
+    const bool bare = !flags_ended && word.starts_with("--") &&
+                      word.find('=') == word.size() - 1;
+    words.push_back(bare ? word.substr(0, word.size() - 1) : word);
+    if (bare) words.emplace_back();
+  }
+  return {words.rbegin(), words.rend()};
+}
+
+int WrongUsage(std::string_view message) {
+  std::cerr << "mortise: " << Printable(message)
+            << "\nRun with --help for more.\n";
+  return kWrongUsage;
+}
+
+int RunCheck(const CLI::App& app, Flags& flags, const char* program) {
+  if (flags.stats)
+    return WrongUsage("check has no --stats: each case has a host of its own");
+  conformance::CheckOptions& check = flags.check;
+  check.program = program;
+  check.setup = flags.setup;
+  if (app.count("--seed")) check.seed = flags.seed;
+  if (flags.format == "json") check.format = conformance::Format::kJson;
+  if (flags.format == "junit") check.format = conformance::Format::kJunit;
+  return conformance::RunCheck(check);
+}
+
+int RunCommand(const Command& command, Flags& flags) {
+  if (command.run == Inspect) {
+    for (const std::string& operand : flags.arguments.operands) {
+      if (operand.find('/') != std::string::npos || operand.ends_with(".so")) {
+        flags.setup.dsos.push_back(operand);
+      }
+    }
+  }
+  if (flags.stats) flags.setup.options.push_back({"", "stats", "true"});
+  const std::vector<OptionFlag> options =
+      std::exchange(flags.setup.options, {});
+  Console console;
+  absl::Status discovery;
+  // The host is gone, with its helpers and its trace, before a signal is
+  // obeyed.
+  if (const auto host = SetUpHost(flags.setup, nullptr, &discovery);
+      console.Report(host.status())) {
+    if (command.run == Plugins) {
+      console.Report(discovery);
+    } else if (!discovery.ok()) {
+      console.Warn(MessageOf(discovery));
+    }
+    for (const OptionFlag& option : options) {
+      const absl::Status status =
+          host->SetOption(option.scope, option.name, option.value);
+      if (!status.ok()) return WrongUsage(MessageOf(status));
+    }
+    command.run({console.context(), *host, flags.arguments, console});
+    if (flags.stats) std::cerr << FormatCounters(*host);
+  }
+  return console.Finish();
+}
+
+int Main(int argc, char** argv) {
+  Flags flags;
+  CLI::App tool(
+      "Use and check Mortise plugins: filesystems and compute devices.",
+      "mortise");
+  tool.set_version_flag("--version", "mortise " MORTISE_VERSION);
+  tool.require_subcommand(0, 1);
+  AddHostFlags(tool, flags);
+  AddCheck(tool, flags);
+  for (const Command& command : kCommands) AddCommand(tool, command, flags);
+  tool.footer(Footer());
+  try {
+    tool.parse(WordsInReverse(argc, argv));
+  } catch (const CLI::Success& request) {
+    return tool.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return WrongUsage(error.what());
+  }
+  if (tool.get_subcommands().empty()) return WrongUsage("name a command");
+  for (const std::string& text : flags.options) {
+    const auto option = ParseOptionFlag(text);
+    if (!option.ok()) return WrongUsage(MessageOf(option.status()));
+    flags.setup.options.push_back(*option);
+  }
+  const CLI::App& chosen = *tool.get_subcommands()[0];
+  for (const Command& command : kCommands) {
+    if (chosen.get_name() == command.name) return RunCommand(command, flags);
+  }
+  return RunCheck(chosen, flags, argv[0]);
+}
+
+}  // namespace
+}  // namespace mortise::cli
+
+int main(int argc, char** argv) {
+  try {
+    return mortise::cli::Main(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "mortise: " << error.what() << "\n";
+    return 1;
+  }
+}

@@ -1,0 +1,332 @@
+// The commands that only look, and can answer in JSON.
+
+#include <algorithm>
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_join.h"
+#include "commands.h"
+#include "contract/capabilities.h"
+#include "mortise/composite.h"
+#include "mortise/host/uri.h"
+
+namespace mortise::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Prints each item as it comes: as text, or as an element of one JSON array.
+class Answer {
+ public:
+  explicit Answer(const Invocation& run) : run_(run) {}
+  ~Answer() {
+    if (run_.arguments.json) run_.console.Print(empty_ ? "[]\n" : "\n]\n");
+  }
+
+  void Add(const Json& item, std::string_view text) {
+    if (!run_.arguments.json) return run_.console.Print(text);
+    run_.console.Print(std::exchange(empty_, false) ? "[\n" : ",\n");
+    run_.console.Print(
+        item.dump(-1, ' ', true, Json::error_handler_t::replace));
+  }
+
+ private:
+  const Invocation& run_;
+  bool empty_ = true;
+};
+
+std::string Padded(std::string text, size_t width) {
+  text.resize(std::max(text.size() + 1, width), ' ');
+  return text;
+}
+
+const char* KindName(Kind kind) {
+  constexpr const char* kNames[] = {"file", "directory", "symlink", "other"};
+  return kNames[static_cast<int>(kind) - MORTISE_KIND_FILE];
+}
+
+std::string TimeOf(const FileInfo& info) {
+  if (info.modified_ns == 0) return "-";
+  const time_t seconds = info.modified_ns / 1'000'000'000;
+  tm parts{};
+  char text[32];
+  return {text,
+          strftime(text, sizeof text, "%FT%TZ", gmtime_r(&seconds, &parts))};
+}
+
+std::string SizeOf(const FileInfo& info) {
+  return info.size < 0 ? "-" : Cat(info.size);
+}
+
+Json ToJson(const Entry& entry) {
+  const FileInfo& info = entry.info;
+  return {{"name", entry.name},
+          {"kind", KindName(info.kind)},
+          {"size", info.size < 0 ? Json() : Json(info.size)},
+          {"modified_ns", info.modified_ns ? Json(info.modified_ns) : Json()},
+          {"version", info.version}};
+}
+
+void AddEntry(const Invocation& run, Answer& answer, const Entry& entry) {
+  const std::string details =
+      run.arguments.long_form
+          ? Cat(Padded(KindName(entry.info.kind), 10),
+                Padded(SizeOf(entry.info), 13), Padded(TimeOf(entry.info), 22))
+          : "";
+  answer.Add(run.arguments.json ? ToJson(entry) : Json(),
+             Cat(details, run.console.Name(entry.name), "\n"));
+}
+
+absl::StatusOr<std::vector<Entry>> EntriesOf(const Invocation& run,
+                                             const std::string& uri) {
+  auto info = run.host.files().Stat(run.context, uri, 0);
+  if (absl::IsNotFound(info.status())) {  // It may be a link to nothing.
+    info = run.host.files().Stat(run.context, uri, MORTISE_STAT_NO_FOLLOW);
+  }
+  MORTISE_RETURN_IF_ERROR(info.status());
+  if (info->kind != Kind::kDirectory) return std::vector<Entry>{{uri, *info}};
+  if (!run.arguments.recursive) return run.host.Children(run.context, uri);
+  std::vector<Entry> entries;
+  MORTISE_RETURN_IF_ERROR(
+      run.host.Walk(run.context, uri, [&](const Entry& entry) {
+        entries.push_back(entry);
+        return absl::OkStatus();
+      }));
+  std::sort(entries.begin(), entries.end(),
+            [](const Entry& a, const Entry& b) { return a.name < b.name; });
+  return entries;
+}
+
+std::span<const mortise_offer> OffersOf(const LoadedPlugin& plugin) {
+  return {plugin.descriptor->offers, plugin.descriptor->offer_count};
+}
+
+// "s3://", "cpu:N", "parallel(...)".
+std::string Spelling(const mortise_offer& offer) {
+  const std::string_view id = View(offer.interface_id);
+  return Cat(View(offer.name), id == MORTISE_FS_INTERFACE          ? "://"
+                               : id == MORTISE_DEVICE_INTERFACE    ? ":N"
+                               : id == MORTISE_COMPOSITE_INTERFACE ? "(...)"
+                                                                   : "");
+}
+
+Json ToJson(const LoadedPlugin& plugin) {
+  const mortise_plugin& descriptor = *plugin.descriptor;
+  Json offers = Json::array();
+  for (const mortise_offer& offer : OffersOf(plugin)) {
+    offers.push_back(
+        {{"name", View(offer.name)}, {"interface", View(offer.interface_id)}});
+  }
+  return {{"id", View(descriptor.id)},
+          {"version", View(descriptor.version)},
+          {"summary", View(descriptor.summary)},
+          {"path", plugin.path},
+          {"abi_version", descriptor.abi_version},
+          {"min_abi_version", descriptor.min_abi_version},
+          {"offers", offers}};
+}
+
+void DescribeOptions(const mortise_offer& offer, Json& json,
+                     std::string& text) {
+  constexpr const char* kTypes[] = {"text", "bool", "integer", "real"};
+  json["options"] = Json::array();
+  for (const mortise_option& option :
+       std::span(offer.options, offer.option_count)) {
+    const bool secret = option.flags & MORTISE_OPTION_SECRET;
+    const char* type =
+        kTypes[option.type >= 0 && option.type < 4 ? option.type : 0];
+    const std::string_view standard = secret ? "" : View(option.default_value);
+    json["options"].push_back({{"name", View(option.name)},
+                               {"type", type},
+                               {"default", standard},
+                               {"secret", secret},
+                               {"help", View(option.help)}});
+    text += Cat("  option    ", View(option.name), "=", Printable(standard),
+                " (", type, secret ? ", secret" : "",
+                "): ", Printable(View(option.help)), "\n");
+  }
+}
+
+// An operand is a file, or a scheme or device type of a plugin that is loaded.
+absl::StatusOr<LoadedPlugin> FindPlugin(const Host& host,
+                                        const std::string& operand) {
+  const std::unique_ptr<char, decltype(&free)> path(
+      realpath(operand.c_str(), nullptr), free);
+  for (const LoadedPlugin& plugin : host.Plugins()) {
+    if (path && plugin.path == path.get()) return plugin;
+    for (const mortise_offer& offer : OffersOf(plugin)) {
+      if (View(offer.name) == operand) return plugin;
+    }
+  }
+  return Error(MORTISE_NOT_FOUND, "no plugin offers ", Quote(operand),
+               "; to name a file, write a path with a '/' in it");
+}
+
+absl::Status InspectOne(const Invocation& run, Answer& answer,
+                        const std::string& operand) {
+  MORTISE_ASSIGN_OR_RETURN(const LoadedPlugin plugin,
+                           FindPlugin(run.host, operand));
+  MORTISE_ASSIGN_OR_RETURN(const LibraryInfo library,
+                           InspectLibrary(plugin.path));
+  const mortise_plugin& descriptor = *plugin.descriptor;
+  Json json = ToJson(plugin);
+  json["needs"] = library.needs;
+  json["glibc"] = library.glibc;
+  json["exports"] = library.exports;
+  const auto row = [](const char* label, std::string_view value) {
+    return Cat(Padded(label, 12), Printable(value), "\n");
+  };
+  std::string text = Cat(
+      row("plugin", Cat(View(descriptor.id), " ", View(descriptor.version))),
+      row("summary", View(descriptor.summary)), row("file", plugin.path),
+      row("abi", Cat(descriptor.abi_version, " (needs a host of ",
+                     descriptor.min_abi_version, ")")),
+      row("needs", absl::StrJoin(library.needs, " ")),
+      row("glibc", library.glibc),
+      row("exports", absl::StrJoin(library.exports, " ")));
+  size_t index = 0;
+  for (const mortise_offer& offer : OffersOf(plugin)) {
+    Json& offer_json = json["offers"][index++];
+    text +=
+        row("offers", Cat(Spelling(offer), " as ", View(offer.interface_id)));
+    DescribeOptions(offer, offer_json, text);
+    if (View(offer.interface_id) != MORTISE_FS_INTERFACE) continue;
+    // Claims are an instance's, and some stores have none without a bucket.
+    const auto claims = run.host.Capabilities(run.context, Spelling(offer));
+    offer_json["capabilities"] =
+        claims.ok() ? Json(CapabilityNames(*claims)) : Json();
+    text += row("  claims", claims.ok()
+                                ? absl::StrJoin(CapabilityNames(*claims), " ")
+                                : Cat("unknown: ", claims.status().message()));
+  }
+  answer.Add(json, text);
+  return absl::OkStatus();
+}
+
+absl::Status ListDevices(const Invocation& run, Answer& answer,
+                         const LoadedPlugin& plugin,
+                         const mortise_offer& offer) {
+  const auto add = [&](std::string_view name, const char* kind,
+                       std::string_view description) {
+    answer.Add(
+        {{"name", name},
+         {"kind", kind},
+         {"description", description},
+         {"plugin", View(plugin.descriptor->id)}},
+        Cat(Padded(std::string(name), 16), Printable(description), "\n"));
+  };
+  if (View(offer.interface_id) == MORTISE_COMPOSITE_INTERFACE) {
+    add(Spelling(offer), "composite", View(plugin.descriptor->summary));
+  }
+  if (View(offer.interface_id) != MORTISE_DEVICE_INTERFACE)
+    return absl::OkStatus();
+  MORTISE_ASSIGN_OR_RETURN(
+      const uint64_t count,
+      run.host.CountDevices(run.context, View(offer.name)));
+  for (uint64_t i = 0; i < count; ++i) {
+    MORTISE_ASSIGN_OR_RETURN(
+        const Place place,
+        run.host.OpenPlace(run.context, Cat(View(offer.name), ":", i)));
+    add(place.name(), "hardware", place.description());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void List(const Invocation& run) {
+  Answer answer(run);
+  const std::vector<std::string>& operands = run.arguments.operands;
+  for (const std::string& uri :
+       operands.empty() ? std::vector<std::string>{"."} : operands) {
+    const auto entries = EntriesOf(run, uri);
+    if (!run.console.Report(entries.status())) continue;
+    // Names from several places would not say where each is.
+    const bool qualify = operands.size() > 1 &&
+                         !(entries->size() == 1 && (*entries)[0].name == uri);
+    for (const Entry& entry : *entries) {
+      AddEntry(run, answer,
+               qualify ? Entry{Join(uri, entry.name), entry.info} : entry);
+    }
+  }
+}
+
+void Stat(const Invocation& run) {
+  Answer answer(run);
+  for (const std::string& uri : run.arguments.operands) {
+    const auto info = run.host.files().Stat(run.context, uri, 0);
+    if (!run.console.Report(info.status())) continue;
+    answer.Add(
+        ToJson(Entry{uri, *info}),
+        Cat("name      ", run.console.Name(uri), "\nkind      ",
+            KindName(info->kind), "\nsize      ", SizeOf(*info), "\nmodified  ",
+            TimeOf(*info), "\nversion   ",
+            info->version.empty() ? "-" : Printable(info->version), "\n"));
+  }
+}
+
+void Glob(const Invocation& run) {
+  Answer answer(run);
+  for (const std::string& pattern : run.arguments.operands) {
+    const auto matches = run.host.Glob(run.context, pattern);
+    if (!run.console.Report(matches.status())) continue;
+    for (const Entry& match : *matches) AddEntry(run, answer, match);
+  }
+}
+
+void Plugins(const Invocation& run) {
+  Answer answer(run);
+  for (const LoadedPlugin& plugin : run.host.Plugins()) {
+    std::vector<std::string> offers;
+    for (const mortise_offer& offer : OffersOf(plugin))
+      offers.push_back(Spelling(offer));
+    answer.Add(ToJson(plugin),
+               Cat(Padded(Printable(View(plugin.descriptor->id)), 24),
+                   Padded(Printable(View(plugin.descriptor->version)), 9),
+                   Padded(absl::StrJoin(offers, " "), 16),
+                   Printable(View(plugin.descriptor->summary)), "\n"));
+  }
+}
+
+void Devices(const Invocation& run) {
+  Answer answer(run);
+  for (const LoadedPlugin& plugin : run.host.Plugins()) {
+    for (const mortise_offer& offer : OffersOf(plugin)) {
+      run.console.Report(
+          WithPrefix(ListDevices(run, answer, plugin, offer),
+                     Cat("list the devices of ", Quote(plugin.path))));
+    }
+  }
+}
+
+void Inspect(const Invocation& run) {
+  Answer answer(run);
+  for (const std::string& operand : run.arguments.operands) {
+    run.console.Report(InspectOne(run, answer, operand));
+  }
+}
+
+std::string FormatCounters(const Host& host) {
+  const std::map<std::string, int64_t> counters = host.Counters();
+  std::string table = Cat(Padded("operation", 28), Padded("calls", 10),
+                          Padded("errors", 8), Padded("bytes", 14), "ms\n");
+  std::string others;
+  for (const auto& [name, value] : counters) {
+    const std::string stem = name.substr(0, name.rfind('.'));
+    const auto get = [&](const char* suffix) {
+      const auto found = counters.find(stem + suffix);
+      return found == counters.end() ? 0 : found->second;
+    };
+    if (!counters.contains(stem + ".calls")) {
+      others += Cat(Padded(Printable(name), 28), value, "\n");
+    } else if (name.ends_with(".calls")) {
+      table +=
+          Cat(Padded(Printable(stem), 28), Padded(Cat(value), 10),
+              Padded(Cat(get(".errors")), 8), Padded(Cat(get(".bytes")), 14),
+              static_cast<double>(get(".ns")) / 1e6, "\n");
+    }
+  }
+  return table + others;
+}
+
+}  // namespace mortise::cli

@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+
+set(MORTISE_TEST_PLUGIN_DIRECTORY "${PROJECT_BINARY_DIR}/tests/plugins")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+# The tests spend their time in the product, and compile faster so.
+add_compile_options(-O0)
+
+add_custom_target(mortise_test_plugins)
+
+# mortise_add_test_plugin(<name> SOURCES ... [LIBRARIES ...]): TestPlugin("<name>").
+function(mortise_add_test_plugin name)
+  mortise_add_plugin(test_plugin_${name} NAME ${name}
+                     DIRECTORY "${MORTISE_TEST_PLUGIN_DIRECTORY}" ${ARGN})
+  add_dependencies(mortise_test_plugins test_plugin_${name})
+endfunction()
+
+# mortise_add_test(<name> SOURCES ... [LIBRARIES ...] [DEPENDS ...] [LABELS ...])
+# The label "threads" marks what also runs under ThreadSanitizer.
+function(mortise_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS;LABELS")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE mortise_test_support GTest::gmock_main ${arg_LIBRARIES})
+  add_dependencies(${name} mortise_plugins ${arg_DEPENDS})
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" TIMEOUT 1200)
+endfunction()
+
+add_subdirectory(support)
+if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/conformance/CMakeLists.txt")
+  add_subdirectory(conformance)
+endif()

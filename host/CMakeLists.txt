@@ -11,7 +11,17 @@ add_library(mortise_host_private STATIC
   files/router.cc
   files/tree.cc
   files/work_queue.cc
+  isolation/channel.cc
   isolation/isolated.cc
+  isolation/lane.cc
+  isolation/peer.cc
+  isolation/process.cc
+  isolation/remote_device.cc
+  isolation/remote_filesystem.cc
+  isolation/serve_device.cc
+  isolation/serve_filesystem.cc
+  isolation/server.cc
+  isolation/wire.cc
   loader/elf.cc
   loader/in_process.cc
   loader/manifest.cc
@@ -36,6 +46,14 @@ target_link_options(mortise_host_c PRIVATE
 set_target_properties(mortise_host_c PROPERTIES
   OUTPUT_NAME mortise
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/libmortise.map")
+
+add_executable(mortise_helper isolation/helper_main.cc)
+target_link_libraries(mortise_helper PRIVATE mortise_host_private)
+target_link_options(mortise_helper PRIVATE "LINKER:--as-needed" "LINKER:--gc-sections")
+set_target_properties(mortise_helper PROPERTIES
+  OUTPUT_NAME mortise-helper
+  RUNTIME_OUTPUT_DIRECTORY "${MORTISE_PLUGIN_DIRECTORY}")
+add_dependencies(mortise_host_c mortise_helper)
 
 # The C++ API, which is compiled into its user.
 add_library(mortise_host STATIC api/host.cc)

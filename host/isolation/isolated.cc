@@ -1,12 +1,102 @@
 #include "isolation/isolated.h"
 
-namespace mortise::host {
+#include "isolation/channel.h"
 
-absl::StatusOr<std::shared_ptr<Provider>> LoadIsolated(const Context&,
-                                                       const std::string&,
-                                                       const std::string&,
-                                                       Surroundings) {
-  return Error(MORTISE_UNIMPLEMENTED, "this build cannot isolate plugins");
+namespace mortise::host {
+namespace {
+
+// For loading, which comes before any option can be set.
+constexpr int64_t kLoadTimeoutMs = 30'000;
+
+class Isolated final : public Provider {
+ public:
+  Isolated(std::string path, std::string helper, Surroundings surroundings)
+      : path_(std::move(path)),
+        helper_(std::move(helper)),
+        surroundings_(std::move(surroundings)) {}
+
+  ~Isolated() override {
+    if (channel_) channel_->Close();
+  }
+
+  absl::Status Describe(const Context& context) {
+    MORTISE_ASSIGN_OR_RETURN(auto channel, Running());
+    return RemoteObject(std::move(channel), 0, kLoadTimeoutMs)
+        .Call(context, Verb::kDescribe, std::tie(), std::tie(manifest_));
+  }
+
+  const Manifest& manifest() const override { return manifest_; }
+
+  absl::StatusOr<std::shared_ptr<FileSystem>> CreateFileSystem(
+      const Context& context, const InstanceSpec& spec) override {
+    return CreateRemoteFileSystem(context, ConnectFor(spec), spec);
+  }
+
+  absl::StatusOr<std::shared_ptr<Driver>> CreateDriver(
+      const Context& context, const InstanceSpec& spec) override {
+    return CreateRemoteDriver(context, ConnectFor(spec), spec);
+  }
+
+  // A composite works on the host's own tensors, so it has to run here.
+  absl::StatusOr<std::unique_ptr<Composite>> CreateComposite(
+      const Context& context, const InstanceSpec& spec,
+      const Place& place) override {
+    MORTISE_ASSIGN_OR_RETURN(const auto local,
+                             LoadInProcess(path_, surroundings_));
+    return local->CreateComposite(context, spec, place);
+  }
+
+ private:
+  Connect ConnectFor(const InstanceSpec& spec) {
+    return [this, timeout = spec.hang_timeout_ms](
+               const Context&) -> absl::StatusOr<SharedObject> {
+      MORTISE_ASSIGN_OR_RETURN(auto channel, Running());
+      return std::make_shared<RemoteObject>(std::move(channel), 0, timeout);
+    };
+  }
+
+  // The channel to a helper that is running, and is this process's own.
+  absl::StatusOr<std::shared_ptr<Channel>> Running() {
+    std::unique_lock lock(mutex_);
+    if (channel_ && channel_->usable()) return channel_;
+    const std::shared_ptr<Channel> old = channel_;
+    lock.unlock();
+
+    Descriptor control;
+    MORTISE_ASSIGN_OR_RETURN(auto process,
+                             Process::Spawn(helper_, path_, control));
+    auto started = std::make_shared<Channel>(
+        std::move(control), Cat("the process of plugin ", Quote(path_)),
+        std::move(process),
+        std::make_unique<Server>(Services(surroundings_.services)));
+    started->ListenInBackground();
+
+    // Of threads that race to replace a helper, the first keeps its own.
+    lock.lock();
+    if (channel_ == old) started.swap(channel_);
+    std::shared_ptr<Channel> current = channel_;
+    lock.unlock();
+    if (started) started->Close();
+    return current;
+  }
+
+  std::string path_;
+  std::string helper_;
+  Surroundings surroundings_;
+  Manifest manifest_;
+  ForkSafeMutex mutex_;
+  std::shared_ptr<Channel> channel_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Provider>> LoadIsolated(
+    const Context& context, const std::string& path, const std::string& helper,
+    Surroundings surroundings) {
+  auto provider =
+      std::make_shared<Isolated>(path, helper, std::move(surroundings));
+  MORTISE_RETURN_IF_ERROR(provider->Describe(context));
+  return provider;
 }
 
 }  // namespace mortise::host

@@ -1,0 +1,272 @@
+#include "isolation/channel.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "unforked.h"
+
+namespace mortise::host {
+namespace {
+
+using Clock = Context::Clock;
+
+constexpr size_t kMostLanes = 1024;
+constexpr size_t kMostIdleLanes = 32;
+// How long a helper has to obey a deadline or a cancellation, or to exit.
+constexpr std::chrono::milliseconds kGrace(1000);
+
+// Decides when to stop waiting for an answer.
+class Watch {
+ public:
+  Watch(const Context& context, Lane::Signals& signals, int64_t hang_timeout_ms)
+      : context_(context),
+        signals_(signals),
+        hang_timeout_ms_(hang_timeout_ms) {
+    signals_.deadline_ns = context.deadline().time_since_epoch().count();
+    signals_.cancelled = context.CheckCode() == MORTISE_CANCELLED;
+    signals_.ready = 0;
+  }
+
+  // Passes a cancellation on, and gives the code with which to give up, or OK.
+  mortise_code Tick() {
+    // Counted in ticks of a bounded length, so that time in which this process
+    // was stopped (Ctrl-Z, a debugger) is not held against the helper.
+    const auto now = Clock::now();
+    const auto step = std::min<Clock::duration>(now - last_, kGrace / 4);
+    last_ = now;
+    waited_ += step;
+    const mortise_code ended = context_.CheckCode();
+    if (ended == MORTISE_CANCELLED) signals_.cancelled = true;
+    if (ended != MORTISE_OK) overdue_ += step;
+    if (overdue_ > kGrace) return ended;
+    const bool hung = hang_timeout_ms_ > 0 && waited_ms() > hang_timeout_ms_;
+    return hung ? MORTISE_DEADLINE_EXCEEDED : MORTISE_OK;
+  }
+
+  int64_t waited_ms() const {
+    return std::chrono::duration_cast<std::chrono::milliseconds>(waited_)
+        .count();
+  }
+
+ private:
+  const Context& context_;
+  Lane::Signals& signals_;
+  int64_t hang_timeout_ms_;
+  Clock::time_point last_ = Clock::now();
+  Clock::duration waited_{};
+  Clock::duration overdue_{};
+};
+
+// Copies out what the other side has made ready so far. True if there was any.
+bool CopyReady(const Lane& lane, Bulk& bulk) {
+  const uint64_t ready =
+      std::min<uint64_t>(lane.signals().ready.load(std::memory_order_acquire),
+                         bulk.download.size());
+  if (ready <= bulk.downloaded) return false;
+  std::memcpy(&bulk.download[bulk.downloaded], &lane.window()[bulk.downloaded],
+              ready - bulk.downloaded);
+  bulk.downloaded = ready;
+  return true;
+}
+
+}  // namespace
+
+Channel::Channel(Descriptor control, std::string name,
+                 std::unique_ptr<Process> process,
+                 std::unique_ptr<Server> server)
+    : control_(std::move(control)),
+      name_(std::move(name)),
+      process_(std::move(process)),
+      server_(std::move(server)) {}
+
+absl::Status Channel::RoundTrip(const Context& context, const Request& request,
+                                Accept accept) {
+  if (stamp_.inherited()) return InheritedError();
+  MORTISE_ASSIGN_OR_RETURN(const std::shared_ptr<Lane> lane, TakeLane());
+  const std::span<char> window = lane->window();
+  std::copy(request.bulk.upload.begin(), request.bulk.upload.end(),
+            window.begin());
+
+  Watch watch(context, lane->signals(), request.hang_timeout_ms);
+  mortise_code gave_up = MORTISE_OK;
+  const auto patience = [&] {
+    const mortise_code code = watch.Tick();
+    if (!process_) return true;  // A helper waits for its host.
+    gave_up = code;
+    return gave_up == MORTISE_OK && !process_->HasEnded();
+  };
+  std::string reply;
+  const bool answered = lane->Send(request.message, patience) &&
+                        lane->Receive(reply, patience, [&] {
+                          return CopyReady(*lane, request.bulk);
+                        });
+  if (answered && accept(reply, {window.data(), window.size()})) {
+    ReturnLane(lane);
+    return absl::OkStatus();
+  }
+  absl::Status failure =
+      answered  ? Reject()
+      : gave_up ? Fail(gave_up,
+                       Cat("did not answer in ", watch.waited_ms(), " ms and "))
+                : Fail(MORTISE_UNAVAILABLE, "");
+  return WithReason(std::move(failure), request.changes_store
+                                            ? MORTISE_REASON_OUTCOME_UNKNOWN
+                                            : MORTISE_REASON_NONE);
+}
+
+absl::Status Channel::Reject() {
+  return Fail(MORTISE_UNAVAILABLE, "sent a malformed reply and ");
+}
+
+absl::Status Channel::Fail(mortise_code code, std::string_view cause) {
+  std::unique_lock lock(mutex_);
+  if (cause_.empty() && !broken_) cause_ = cause;
+  const std::string first_cause = cause_;
+  lock.unlock();
+  // One that has only fallen silent is most likely dying; let it, so as to name
+  // its own signal. Any other is killed before it can finish the call.
+  broken_ = true;
+  const std::string fate =
+      process_ ? process_->End(first_cause.empty() ? kGrace : kGrace.zero())
+               : "has gone";
+  Break();
+  return Error(code, name_, " ", first_cause, fate);
+}
+
+absl::StatusOr<std::shared_ptr<Lane>> Channel::TakeLane() {
+  std::unique_lock lock(mutex_);
+  if (broken_) {
+    lock.unlock();
+    return Fail(MORTISE_UNAVAILABLE, "");
+  }
+  if (!idle_.empty()) {
+    std::shared_ptr<Lane> lane = std::move(idle_.back());
+    idle_.pop_back();
+    return lane;
+  }
+  if (lanes_.size() >= kMostLanes) {
+    return Error(MORTISE_RESOURCE_EXHAUSTED, "at most ", kMostLanes,
+                 " calls to an isolated plugin run at once");
+  }
+  auto lane = Lane::Offer(control_.get());
+  if (!lane.ok()) return WithPrefix(lane.status(), Cat("connect to ", name_));
+  return *lanes_.emplace(*std::move(lane)).first;
+}
+
+void Channel::ReturnLane(const std::shared_ptr<Lane>& lane) {
+  const std::lock_guard lock(mutex_);
+  if (idle_.size() < kMostIdleLanes && !broken_) {
+    idle_.push_back(lane);
+  } else {
+    lanes_.erase(lane);
+  }
+}
+
+void Channel::Listen(absl::FunctionRef<bool()> keep_going) {
+  constexpr int kLookAroundMs = 250;
+  while (!broken_ && keep_going()) {
+    pollfd waiting{control_.get(), POLLIN, 0};
+    if (poll(&waiting, 1, kLookAroundMs) <= 0) continue;
+    auto lane = Lane::Accept(control_.get());
+    if (!lane.ok() || !*lane) break;
+    Adopt(*std::move(lane));
+  }
+  Break();
+}
+
+void Channel::ListenInBackground() {
+  // Signals are for the program's own threads. The others inherit this mask.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  {
+    const std::lock_guard lock(mutex_);
+    StartWorker([this] { Listen([this] { return !process_->HasEnded(); }); });
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+// Under the lock. If no thread can be had, the link breaks.
+void Channel::StartWorker(std::function<void()> work) {
+  workers_.remove_if([](Worker& worker) {
+    if (worker.done && worker.thread.joinable()) worker.thread.join();
+    return !worker.thread.joinable();
+  });
+  Worker& worker = workers_.emplace_back();
+  try {
+    worker.thread = std::thread(
+        [self = shared_from_this(), &worker, work = std::move(work)] {
+          work();
+          worker.done = true;
+        });
+  } catch (const std::system_error&) {
+    broken_ = true;
+  }
+}
+
+void Channel::Adopt(std::shared_ptr<Lane> lane) {
+  const std::lock_guard lock(mutex_);
+  // Twice the limit, since the caller counts a lane as gone before this does.
+  if (broken_ || lanes_.size() >= 2 * kMostLanes) return;
+  lanes_.insert(lane);
+  StartWorker([this, lane = std::move(lane)] {
+    ServeLane(*lane);
+    lane->Shut();
+    const std::lock_guard erasing(mutex_);
+    lanes_.erase(lane);
+  });
+}
+
+void Channel::ServeLane(Lane& lane) {
+  const auto always = [] { return true; };
+  Lane::Signals& signals = lane.signals();
+  std::string request;
+  while (lane.Receive(request, always, [] { return false; })) {
+    const Context link(&broken_);
+    const Context context =
+        Context(&signals.cancelled, &link)
+            .WithDeadline(Clock::time_point(
+                std::chrono::nanoseconds(signals.deadline_ns)));
+    if (!lane.Send(
+            server_->Handle(context, request, {lane.window(), signals.ready}),
+            always))
+      break;
+  }
+}
+
+void Channel::Break() {
+  const std::lock_guard lock(mutex_);
+  broken_ = true;
+  shutdown(control_.get(), SHUT_RDWR);
+  for (const auto& lane : lanes_) lane->Shut();
+}
+
+void Channel::Close() {
+  if (stamp_.inherited()) return;
+  Break();
+  if (process_) process_->End(kGrace);
+  std::vector<std::thread> threads;
+  {
+    const std::lock_guard lock(mutex_);
+    for (Worker& worker : workers_) {
+      if (worker.thread.joinable()) threads.push_back(std::move(worker.thread));
+    }
+    idle_.clear();
+    lanes_.clear();
+  }
+  for (std::thread& thread : threads) {
+    // A plugin that opens its own scheme through the host can get here.
+    if (thread.get_id() == std::this_thread::get_id()) {
+      thread.detach();
+    } else {
+      thread.join();
+    }
+  }
+  server_->ReleaseAll();
+}
+
+}  // namespace mortise::host

@@ -1,0 +1,126 @@
+// The calling side of the protocol, over any transport.
+
+#ifndef MORTISE_HOST_ISOLATION_PEER_H_
+#define MORTISE_HOST_ISOLATION_PEER_H_
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <tuple>
+
+#include "isolation/wire.h"
+#include "mortise/sdk/fork.h"
+
+namespace mortise::host {
+
+// The bulk data of one call. Each part is at most kWindowSize.
+struct Bulk {
+  std::string_view upload{};
+  std::span<char> download{};
+  // Of `download`: what the transport has copied so far, and at the end all
+  // that came.
+  uint64_t downloaded = 0;
+};
+
+struct Request {
+  std::string_view message;
+  Bulk& bulk;
+  int64_t hang_timeout_ms;
+  // Whether, with no answer, the caller must be told that it may have happened.
+  bool changes_store;
+};
+
+// The other process. Thread-safe.
+class Peer {
+ public:
+  // Takes a reply and the shared memory; false if they make no sense.
+  using Accept =
+      absl::FunctionRef<bool(std::string_view reply, std::string_view window)>;
+
+  virtual ~Peer() = default;
+
+  // False once it has ended, and in a forked child.
+  virtual bool usable() const = 0;
+  // Fails only if no acceptable answer came, and the peer has then been ended.
+  virtual absl::Status RoundTrip(const Context& context, const Request& request,
+                                 Accept accept) = 0;
+  // Ends a peer that has said what cannot be true, and gives the error.
+  virtual absl::Status Reject() = 0;
+};
+
+// An object that lives in the peer. It is released there with this.
+class RemoteObject {
+ public:
+  RemoteObject(std::shared_ptr<Peer> peer, uint64_t id, int64_t hang_timeout_ms)
+      : peer_(std::move(peer)), id_(id), hang_timeout_ms_(hang_timeout_ms) {}
+  RemoteObject(const RemoteObject&) = delete;
+  RemoteObject& operator=(const RemoteObject&) = delete;
+  ~RemoteObject();
+
+  Peer& peer() const { return *peer_; }
+  uint64_t id() const { return id_; }
+
+  // Call(context, Verb::kStat, std::tie(path, flags), std::tie(info))
+  template <typename Arguments, typename Results = std::tuple<>>
+  absl::Status Call(const Context& context, Verb verb,
+                    const Arguments& arguments, const Results& results = {},
+                    Bulk* bulk = nullptr) const {
+    Encoder message;
+    std::apply(message(verb, id_), arguments);
+    return Send(context, verb, message.bytes(), bulk,
+                [&](Decoder& reply) { std::apply(reply, results); });
+  }
+
+  // A call whose first result is the id of a new object.
+  template <typename Arguments, typename... Results>
+  absl::StatusOr<std::shared_ptr<RemoteObject>> Make(
+      const Context& context, Verb verb, const Arguments& arguments,
+      Results&... results) const {
+    uint64_t id = 0;
+    MORTISE_RETURN_IF_ERROR(
+        Call(context, verb, arguments, std::tie(id, results...)));
+    return Sibling(id);
+  }
+
+  std::shared_ptr<RemoteObject> Sibling(uint64_t id) const {
+    return std::make_shared<RemoteObject>(peer_, id, hang_timeout_ms_);
+  }
+
+ private:
+  absl::Status Send(const Context& context, Verb verb, std::string_view message,
+                    Bulk* bulk,
+                    absl::FunctionRef<void(Decoder&)> read_results) const;
+
+  std::shared_ptr<Peer> peer_;
+  uint64_t id_;
+  int64_t hang_timeout_ms_;
+};
+
+using SharedObject = std::shared_ptr<RemoteObject>;
+
+// A remote object that is made again when its peer has gone. Thread-safe.
+class Renewable {
+ public:
+  explicit Renewable(SharedObject object) : object_(std::move(object)) {}
+
+  // `renewed`, if given, is set for the one caller whose new object is kept.
+  absl::StatusOr<SharedObject> Get(
+      absl::FunctionRef<absl::StatusOr<SharedObject>()> remake,
+      bool* renewed = nullptr);
+
+ private:
+  ForkSafeMutex mutex_;
+  SharedObject object_;
+};
+
+// Gives the peer itself, as object 0, and starts a new one if it must.
+using Connect = std::function<absl::StatusOr<SharedObject>(const Context&)>;
+
+absl::StatusOr<std::shared_ptr<FileSystem>> CreateRemoteFileSystem(
+    const Context& context, Connect connect, const InstanceSpec& spec);
+absl::StatusOr<std::shared_ptr<Driver>> CreateRemoteDriver(
+    const Context& context, Connect connect, const InstanceSpec& spec);
+
+}  // namespace mortise::host
+
+#endif  // MORTISE_HOST_ISOLATION_PEER_H_

@@ -1,0 +1,89 @@
+#include "isolation/process.h"
+
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+namespace mortise::host {
+
+absl::StatusOr<std::unique_ptr<Process>> Process::Spawn(
+    const std::string& helper, const std::string& plugin, Descriptor& control) {
+  int ends[2];
+  MORTISE_RETURN_IF_ERROR(
+      CheckErrno(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)));
+  control = Descriptor(ends[0]);
+  const Descriptor far(ends[1]);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, far.get(), kControlDescriptor);
+  posix_spawn_file_actions_addclosefrom_np(&actions, kControlDescriptor + 1);
+  // Ctrl-C is for the host to act on. It stays blocked until the helper has
+  // come far enough to ignore it.
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  sigaddset(&blocked, SIGINT);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &blocked);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+  char* argv[] = {const_cast<char*>(helper.c_str()),
+                  const_cast<char*>(plugin.c_str()), nullptr};
+  pid_t pid = 0;
+  const int error =
+      posix_spawn(&pid, argv[0], &actions, &attributes, argv, environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error == 0) return std::make_unique<Process>(pid);
+  // Not NOT_FOUND, which would be taken to be about the caller's own path.
+  return Error(MORTISE_UNAVAILABLE, "cannot start ", Quote(helper), ": ",
+               ErrorForErrno(error).message());
+}
+
+bool Process::Reap() {
+  if (fate_) return true;
+  int status = 0;
+  const pid_t reaped = waitpid(pid_, &status, WNOHANG);
+  if (reaped == 0) return false;
+  if (reaped <
+      0) {  // The program ignores SIGCHLD, or reaps every child itself.
+    fate_ = "ended";
+  } else if (WIFSIGNALED(status)) {
+    const char* name = sigabbrev_np(WTERMSIG(status));
+    fate_ = name ? Cat("was killed by SIG", name)
+                 : Cat("was killed by signal ", WTERMSIG(status));
+  } else {
+    fate_ = Cat("exited with status ", WEXITSTATUS(status));
+  }
+  return true;
+}
+
+bool Process::HasEnded() {
+  const std::lock_guard lock(mutex_);
+  return Reap();
+}
+
+std::string Process::End(std::chrono::milliseconds grace) {
+  const std::lock_guard lock(mutex_);
+  const auto wait = [&](std::chrono::milliseconds limit) {
+    const auto deadline = Context::Clock::now() + limit;
+    while (!Reap() && Context::Clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    return fate_.has_value();
+  };
+  if (!wait(grace)) {
+    kill(pid_, SIGKILL);
+    // A process that is stuck in the kernel must not hold up the host.
+    if (!wait(std::chrono::seconds(5))) fate_ = "was sent SIGKILL";
+  }
+  return *fate_;
+}
+
+}  // namespace mortise::host

@@ -1,0 +1,385 @@
+// A filesystem that lives in the peer.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "contract/capabilities.h"
+#include "isolation/peer.h"
+
+namespace mortise::host {
+namespace {
+
+// The instance, which readers also need in order to reopen.
+class Instance {
+ public:
+  Instance(Connect connect, InstanceSpec spec, SharedObject object,
+           uint64_t capabilities)
+      : connect_(std::move(connect)),
+        spec_(std::move(spec)),
+        capabilities_(capabilities),
+        object_(std::move(object)) {}
+
+  uint64_t capabilities() const { return capabilities_; }
+
+  bool lives_in_peer() const {
+    return (capabilities_ & (MORTISE_FS_WRITE | MORTISE_FS_SHARED)) ==
+           MORTISE_FS_WRITE;
+  }
+
+  absl::Status Loss() const {
+    return Error(MORTISE_DATA_LOSS, "the content of ", spec_.name, "://",
+                 Printable(spec_.authority),
+                 " was in the plugin's process, which has ended; the store is "
+                 "now empty");
+  }
+
+  absl::StatusOr<SharedObject> Get(const Context& context) {
+    bool renewed = false;
+    auto object = object_.Get(
+        [&]() -> absl::StatusOr<SharedObject> {
+          MORTISE_ASSIGN_OR_RETURN(const SharedObject peer, connect_(context));
+          uint64_t claimed = 0;
+          return peer->Make(context, Verb::kCreateFileSystem, std::tie(spec_),
+                            claimed);
+        },
+        &renewed);
+    if (renewed && lives_in_peer()) return Loss();
+    return object;
+  }
+
+ private:
+  Connect connect_;
+  InstanceSpec spec_;
+  uint64_t capabilities_;
+  Renewable object_;
+};
+
+class RemoteReader final : public Reader {
+ public:
+  RemoteReader(std::shared_ptr<Instance> instance, std::string path,
+               SharedObject object, FileInfo info)
+      : Reader(std::move(info)),
+        instance_(std::move(instance)),
+        path_(std::move(path)),
+        object_(std::move(object)) {}
+
+  absl::StatusOr<uint64_t> ReadAt(const Context& context, uint64_t offset,
+                                  std::span<char> data) override {
+    MORTISE_ASSIGN_OR_RETURN(const SharedObject object, Get(context));
+    // A store that can map has its bytes at hand, so reading them in pieces,
+    // while the host copies the last piece out, costs it no round trips.
+    const bool in_pieces = instance_->capabilities() & MORTISE_FS_MAP;
+    uint64_t done = 0;
+    while (true) {
+      Bulk bulk{.download = data.subspan(
+                    done, std::min(data.size() - done, kWindowSize))};
+      MORTISE_RETURN_IF_ERROR(object->Call(
+          context, Verb::kReadAt,
+          std::tuple(offset + done, bulk.download.size(), in_pieces),
+          std::tie(), &bulk));
+      done += bulk.downloaded;
+      if (done == data.size() || bulk.downloaded < bulk.download.size())
+        return done;
+    }
+  }
+
+  // As many ranges go together as fit the window.
+  absl::Status ReadRanges(const Context& context,
+                          std::span<Range> ranges) override {
+    constexpr size_t kMostRanges = 65'536;
+    MORTISE_RETURN_IF_ERROR(
+        Require(instance_->capabilities(), MORTISE_FS_READ_RANGES));
+    do {
+      size_t count = 0;
+      size_t bytes = 0;
+      while (count < std::min(ranges.size(), kMostRanges) &&
+             ranges[count].data.size() <= kWindowSize - bytes) {
+        bytes += ranges[count++].data.size();
+      }
+      if (count == 0 && !ranges.empty()) {
+        MORTISE_RETURN_IF_ERROR(
+            ReadEachRange(context, *this, ranges.first(++count)));
+      } else {
+        MORTISE_RETURN_IF_ERROR(
+            ReadTogether(context, ranges.first(count), bytes));
+      }
+      ranges = ranges.subspan(count);
+    } while (!ranges.empty());
+    return absl::OkStatus();
+  }
+
+  // A copy: the peer could change or truncate memory that it shared.
+  absl::StatusOr<Buffer> Map(const Context& context) override {
+    MORTISE_RETURN_IF_ERROR(Require(instance_->capabilities(), MORTISE_FS_MAP));
+    // It grows with what comes, since the size is only the peer's word.
+    std::string content;
+    for (uint64_t count = kWindowSize; count == kWindowSize;) {
+      const size_t done = content.size();
+      const uint64_t left = static_cast<uint64_t>(info().size) - done;
+      content.resize(done + std::min<uint64_t>(left, kWindowSize));
+      MORTISE_ASSIGN_OR_RETURN(
+          count, ReadAt(context, done, std::span(content).subspan(done)));
+      content.resize(done + count);
+    }
+    return Buffer::Of(std::move(content));
+  }
+
+ private:
+  absl::Status ReadTogether(const Context& context, std::span<Range> ranges,
+                            size_t bytes) {
+    MORTISE_ASSIGN_OR_RETURN(const SharedObject object, Get(context));
+    std::vector<Extent> extents;
+    for (const Range& range : ranges)
+      extents.emplace_back(range.offset, range.data.size());
+    std::vector<char> packed(bytes);
+    Bulk bulk{.download = packed};
+    std::vector<uint64_t> counts;
+    MORTISE_RETURN_IF_ERROR(object->Call(context, Verb::kReadRanges,
+                                         std::tie(extents), std::tie(counts),
+                                         &bulk));
+    if (counts.size() != ranges.size() || bulk.downloaded != bytes)
+      return object->peer().Reject();
+    const char* next = packed.data();
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      if (counts[i] > ranges[i].data.size()) return object->peer().Reject();
+      ranges[i].count = counts[i];
+      std::copy_n(next, counts[i], ranges[i].data.data());
+      next += ranges[i].data.size();
+    }
+    return absl::OkStatus();
+  }
+
+  // In a new peer, the file is opened again if it is still the same.
+  absl::StatusOr<SharedObject> Get(const Context& context) {
+    return object_.Get([&]() -> absl::StatusOr<SharedObject> {
+      if (instance_->lives_in_peer()) return instance_->Loss();
+      if (info().version.empty()) {
+        return Error(
+            MORTISE_UNAVAILABLE,
+            "the plugin's process has ended, and the file has no version by "
+            "which to reopen it");
+      }
+      MORTISE_ASSIGN_OR_RETURN(const SharedObject fs, instance_->Get(context));
+      FileInfo now;
+      MORTISE_ASSIGN_OR_RETURN(SharedObject reopened,
+                               fs->Make(context, Verb::kOpenReader,
+                                        std::tuple(path_, ReadHints()), now));
+      if (now.version == info().version) return reopened;
+      return WithPrefix(ErrorForReason(MORTISE_REASON_VERSION_CHANGED),
+                        "reopen in a new process of the plugin");
+    });
+  }
+
+  std::shared_ptr<Instance> instance_;
+  std::string path_;
+  Renewable object_;
+};
+
+// It is never made again, so once its peer has gone every call fails.
+class RemoteWriter final : public Writer {
+ public:
+  explicit RemoteWriter(SharedObject object) : object_(std::move(object)) {}
+
+  absl::Status Write(const Context& context, std::string_view data) override {
+    do {
+      Bulk bulk{.upload = data.substr(0, kWindowSize)};
+      MORTISE_RETURN_IF_ERROR(object_->Call(context, Verb::kWrite,
+                                            std::tuple(bulk.upload.size()),
+                                            std::tie(), &bulk));
+      data.remove_prefix(bulk.upload.size());
+    } while (!data.empty());
+    return absl::OkStatus();
+  }
+
+  absl::Status Sync(const Context& context) override {
+    return object_->Call(context, Verb::kSync, std::tie());
+  }
+
+  absl::StatusOr<std::string> Commit(const Context& context) override {
+    std::string version;
+    MORTISE_RETURN_IF_ERROR(
+        object_->Call(context, Verb::kCommit, std::tie(), std::tie(version)));
+    return version;
+  }
+
+ private:
+  SharedObject object_;
+};
+
+class RemoteCursor final : public Cursor {
+ public:
+  explicit RemoteCursor(SharedObject object) : object_(std::move(object)) {}
+
+  absl::StatusOr<std::vector<Entry>> Next(const Context& context) override {
+    std::vector<Entry> batch;
+    MORTISE_RETURN_IF_ERROR(
+        object_->Call(context, Verb::kNext, std::tie(), std::tie(batch)));
+    return batch;
+  }
+
+ private:
+  SharedObject object_;
+};
+
+class RemoteFileSystem final : public FileSystem {
+ public:
+  RemoteFileSystem(std::shared_ptr<Instance> instance, bool is_local)
+      : instance_(std::move(instance)), is_local_(is_local) {}
+
+  // A forked child has a peer of its own, where readers reopen by version.
+  uint64_t capabilities() const override {
+    const uint64_t own = instance_->capabilities() & ~MORTISE_FS_FORK_SAFE;
+    const bool follows_fork =
+        !instance_->lives_in_peer() && (own & MORTISE_FS_VERSIONS);
+    return own | (follows_fork ? MORTISE_FS_FORK_SAFE : 0);
+  }
+
+  absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
+                                uint64_t flags) override {
+    FileInfo info;
+    MORTISE_RETURN_IF_ERROR(Call(context, Verb::kStat,
+                                 std::tuple(Anchored(path), flags),
+                                 std::tie(info)));
+    return info;
+  }
+
+  absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
+      const Context& context, std::string_view path,
+      const ReadHints& hints) override {
+    const std::string anchored = Anchored(path);
+    FileInfo info;
+    MORTISE_ASSIGN_OR_RETURN(
+        auto object,
+        Make(context, Verb::kOpenReader, std::tie(anchored, hints), info));
+    return std::make_unique<RemoteReader>(instance_, anchored,
+                                          std::move(object), std::move(info));
+  }
+
+  absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(const Context& context,
+                                                     std::string_view path,
+                                                     uint64_t flags) override {
+    MORTISE_ASSIGN_OR_RETURN(
+        auto object,
+        Make(context, Verb::kOpenCursor, std::tuple(Anchored(path), flags)));
+    return std::make_unique<RemoteCursor>(std::move(object));
+  }
+
+  absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(
+      const Context& context, std::string_view path,
+      const WriteOptions& options) override {
+    std::vector<std::pair<std::string_view, std::string_view>> metadata;
+    for (const mortise_pair& pair : options.metadata) {
+      metadata.emplace_back(View(pair.name), View(pair.value));
+    }
+    MORTISE_ASSIGN_OR_RETURN(
+        auto object,
+        Make(context, Verb::kOpenWriter,
+             std::tuple(Anchored(path), options.mode, options.version,
+                        options.size_hint, metadata)));
+    return std::make_unique<RemoteWriter>(std::move(object));
+  }
+
+  absl::Status MakeDirectory(const Context& context,
+                             std::string_view path) override {
+    return Call(context, Verb::kMakeDirectory, std::tuple(Anchored(path)));
+  }
+  absl::Status RemoveDirectory(const Context& context,
+                               std::string_view path) override {
+    return Call(context, Verb::kRemoveDirectory, std::tuple(Anchored(path)));
+  }
+  absl::Status RemoveFile(const Context& context,
+                          std::string_view path) override {
+    return Call(context, Verb::kRemoveFile, std::tuple(Anchored(path)));
+  }
+
+  absl::Status RemoveFiles(const Context& context,
+                           std::span<const std::string_view> paths,
+                           std::span<mortise_code> codes) override {
+    constexpr size_t kBatch =
+        1000;  // Of the longest paths, this many fit a message.
+    absl::Status first_failure;
+    for (size_t start = 0; start < paths.size(); start += kBatch) {
+      const size_t count = std::min(kBatch, paths.size() - start);
+      first_failure.Update(RemoveBatch(context, paths.subspan(start, count),
+                                       codes.subspan(start, count)));
+    }
+    return first_failure;
+  }
+
+  absl::Status Rename(const Context& context, std::string_view from,
+                      std::string_view to, uint64_t flags) override {
+    return Call(context, Verb::kRename,
+                std::tuple(Anchored(from), Anchored(to), flags));
+  }
+  absl::Status Copy(const Context& context, std::string_view from,
+                    std::string_view to, uint64_t flags) override {
+    return Call(context, Verb::kCopy,
+                std::tuple(Anchored(from), Anchored(to), flags));
+  }
+
+ private:
+  // The peer does not follow this process from one directory to another. If the
+  // current one has been removed, nothing is under it.
+  std::string Anchored(std::string_view path) const {
+    if (!is_local_ || path.empty() || path.starts_with('/'))
+      return std::string(path);
+    char directory[PATH_MAX];
+    return getcwd(directory, sizeof directory) ? Cat(directory, "/", path) : "";
+  }
+
+  absl::Status RemoveBatch(const Context& context,
+                           std::span<const std::string_view> paths,
+                           std::span<mortise_code> codes) {
+    std::vector<std::string> anchored;
+    for (const std::string_view path : paths)
+      anchored.push_back(Anchored(path));
+    absl::Status outcome;
+    std::vector<mortise_code> each;
+    absl::Status status = Call(context, Verb::kRemoveFiles, std::tie(anchored),
+                               std::tie(outcome, each));
+    if (status.ok() && each.size() != codes.size()) {
+      status = Error(MORTISE_INTERNAL,
+                     "the plugin answered for the wrong number of paths");
+    }
+    if (!status.ok()) each.assign(codes.size(), CodeOf(status));
+    std::copy(each.begin(), each.end(), codes.begin());
+    return status.ok() ? outcome : status;
+  }
+
+  template <typename... Arguments>
+  absl::Status Call(const Context& context, Verb verb,
+                    const Arguments&... arguments) {
+    MORTISE_ASSIGN_OR_RETURN(const SharedObject fs, instance_->Get(context));
+    return fs->Call(context, verb, arguments...);
+  }
+
+  template <typename Arguments, typename... Results>
+  absl::StatusOr<SharedObject> Make(const Context& context, Verb verb,
+                                    const Arguments& arguments,
+                                    Results&... results) {
+    MORTISE_ASSIGN_OR_RETURN(const SharedObject fs, instance_->Get(context));
+    return fs->Make(context, verb, arguments, results...);
+  }
+
+  std::shared_ptr<Instance> instance_;
+  bool is_local_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<FileSystem>> CreateRemoteFileSystem(
+    const Context& context, Connect connect, const InstanceSpec& spec) {
+  MORTISE_ASSIGN_OR_RETURN(const SharedObject peer, connect(context));
+  uint64_t capabilities = 0;
+  MORTISE_ASSIGN_OR_RETURN(
+      auto object, peer->Make(context, Verb::kCreateFileSystem, std::tie(spec),
+                              capabilities));
+  return std::make_shared<RemoteFileSystem>(
+      std::make_shared<Instance>(std::move(connect), spec, std::move(object),
+                                 capabilities),
+      spec.name == "file");
+}
+
+}  // namespace mortise::host

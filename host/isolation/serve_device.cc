@@ -1,0 +1,145 @@
+// Only a helper serves devices, so here the caller is a host, which keeps to
+// one call at a time and to memory that is allocated.
+
+#include "isolation/server.h"
+
+namespace mortise::host {
+namespace {
+
+// A kernel with the dtypes that give its late outputs their sizes.
+struct Prepared final : Kernel {
+  Prepared(std::unique_ptr<Kernel> own, std::vector<TensorType> types)
+      : kernel(std::move(own)), output_types(std::move(types)) {}
+
+  absl::Status Launch(const Context& context, std::span<const Operand> inputs,
+                      std::span<const Operand> outputs,
+                      LaunchAllocator& allocator) override {
+    return kernel->Launch(context, inputs, outputs, allocator);
+  }
+
+  std::unique_ptr<Kernel> kernel;
+  std::vector<TensorType> output_types;
+};
+
+struct LocalAllocator final : LaunchAllocator {
+  LocalAllocator(Device& own, const Prepared& prepared)
+      : device(own), kernel(prepared) {}
+
+  absl::StatusOr<Operand> AllocateScratch(const Context& context,
+                                          uint64_t size) override {
+    MORTISE_ASSIGN_OR_RETURN(auto memory, device.Allocate(context, size));
+    return Operand{scratch.emplace_back(std::move(memory)).get(), 0};
+  }
+
+  absl::StatusOr<Operand> AllocateOutput(const Context& context, uint64_t index,
+                                         const Shape& shape) override {
+    MORTISE_ASSIGN_OR_RETURN(
+        const uint64_t size,
+        ByteSize({kernel.output_types.at(index).dtype, shape}));
+    MORTISE_ASSIGN_OR_RETURN(auto memory, device.Allocate(context, size));
+    late.push_back({index, shape});
+    return Operand{late_memory.emplace_back(std::move(memory)).get(), 0};
+  }
+
+  Device& device;
+  const Prepared& kernel;
+  std::vector<std::unique_ptr<Memory>> scratch;
+  std::vector<LateOutput> late;
+  std::vector<std::shared_ptr<Memory>> late_memory;
+};
+
+}  // namespace
+
+absl::StatusOr<Operand> Server::Raise(WireOperand operand) {
+  if (operand.first == 0) return Operand();
+  auto* memory = FindAs<Memory>(operand.first);
+  if (!memory) return Question::Malformed();
+  return Operand{memory, operand.second};
+}
+
+absl::Status Server::Serve(Driver& driver, Verb verb, Question& question) {
+  if (verb == Verb::kEnumerate) {
+    MORTISE_ASSIGN_OR_RETURN(const uint64_t count,
+                             driver.Enumerate(question.context));
+    return question.Answer(count);
+  }
+  if (verb != Verb::kOpenDevice) return Question::Malformed();
+  uint64_t index = 0;
+  MORTISE_RETURN_IF_ERROR(question.Read(index));
+  MORTISE_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device,
+                           driver.Open(question.context, index));
+  return AnswerWith(question, device, device->description());
+}
+
+absl::Status Server::Serve(Device& device, Verb verb, Question& question) {
+  const Context& context = question.context;
+  uint64_t size = 0;
+  WireOperand at;
+  switch (verb) {
+    case Verb::kAllocate: {
+      MORTISE_RETURN_IF_ERROR(question.Read(size));
+      MORTISE_ASSIGN_OR_RETURN(std::shared_ptr<Memory> memory,
+                               device.Allocate(context, size));
+      return AnswerWith(question, std::move(memory));
+    }
+    case Verb::kWriteMemory:
+    case Verb::kReadMemory: {
+      MORTISE_RETURN_IF_ERROR(question.Read(at, size));
+      MORTISE_ASSIGN_OR_RETURN(const Operand operand, Raise(at));
+      MORTISE_ASSIGN_OR_RETURN(const auto bytes, question.WindowPart(0, size));
+      if (verb == Verb::kWriteMemory)
+        return device.Write(context, operand, {bytes.data(), size});
+      question.window_count = size;
+      return device.Read(context, operand, bytes);
+    }
+    case Verb::kCopyMemory: {
+      WireOperand to;
+      MORTISE_RETURN_IF_ERROR(question.Read(at, to, size));
+      MORTISE_ASSIGN_OR_RETURN(const Operand source, Raise(at));
+      MORTISE_ASSIGN_OR_RETURN(const Operand target, Raise(to));
+      return device.Copy(context, source, target, size);
+    }
+    case Verb::kPrepare: {
+      Signature signature;
+      MORTISE_RETURN_IF_ERROR(question.Read(signature));
+      MORTISE_ASSIGN_OR_RETURN(auto kernel, device.Prepare(context, signature));
+      return AnswerWith(question, std::make_shared<Prepared>(
+                                      std::move(kernel), signature.outputs));
+    }
+    case Verb::kLaunch:
+      return Launch(device, question);
+    case Verb::kSynchronize:
+      return device.Synchronize(context);
+    case Verb::kMemoryStats: {
+      MORTISE_ASSIGN_OR_RETURN(const MemoryStats stats,
+                               device.GetMemoryStats(context));
+      return question.Answer(stats);
+    }
+    default:
+      return Question::Malformed();
+  }
+}
+
+absl::Status Server::Launch(Device& device, Question& question) {
+  uint64_t id = 0;
+  std::vector<WireOperand> wire[2];
+  MORTISE_RETURN_IF_ERROR(question.Read(id, wire[0], wire[1]));
+  auto* kernel = static_cast<Prepared*>(FindAs<Kernel>(id));
+  if (!kernel) return Question::Malformed();
+  std::vector<Operand> operands[2];
+  for (const int side : {0, 1}) {
+    for (const WireOperand& operand : wire[side]) {
+      MORTISE_ASSIGN_OR_RETURN(operands[side].emplace_back(), Raise(operand));
+    }
+  }
+  LocalAllocator allocator(device, *kernel);
+  MORTISE_RETURN_IF_ERROR(
+      kernel->Launch(question.context, operands[0], operands[1], allocator));
+  for (size_t i = 0; i < allocator.late.size(); ++i) {
+    MORTISE_ASSIGN_OR_RETURN(allocator.late[i].memory,
+                             Add(allocator.late_memory[i]));
+  }
+  return question.Answer(allocator.late);
+}
+
+}  // namespace mortise::host

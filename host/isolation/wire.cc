@@ -1,0 +1,85 @@
+#include "isolation/wire.h"
+
+#include <bit>
+
+namespace mortise::host {
+
+void Encoder::Put(const absl::Status& status) {
+  Put(CodeOf(status));
+  if (status.ok()) return;
+  const auto wait = RetryAfterOf(status);
+  (*this)(MessageOf(status), ReasonOf(status), wait ? wait->count() : -1,
+          DetailsOf(status));
+}
+
+void Decoder::Get(absl::Status& status) {
+  constexpr size_t kMostDetails = 256;
+  const uint64_t code = Number();
+  status = absl::OkStatus();
+  if (code == MORTISE_OK) return;
+  std::string_view message;
+  int32_t reason = 0;
+  int64_t wait = 0;
+  std::vector<std::pair<std::string_view, std::string_view>> details;
+  (*this)(message, reason, wait, details);
+  Expect(code <= MORTISE_UNAUTHENTICATED);
+  if (!ok_) return;
+  status = WithReason(Error(static_cast<mortise_code>(code), message), reason);
+  if (wait >= 0)
+    status = WithRetryAfter(std::move(status), std::chrono::nanoseconds(wait));
+  details.resize(std::min(details.size(), kMostDetails));
+  for (const auto& [name, value] : details)
+    status = WithDetail(std::move(status), name, value);
+}
+
+void Encoder::Put(const Attribute& attribute) {
+  (*this)(attribute.name, attribute.value.index());
+  std::visit(
+      [this]<typename T>(const T& value) {
+        if constexpr (std::is_same_v<T, double>) {
+          Put(std::bit_cast<uint64_t>(value));
+        } else {
+          Put(value);
+        }
+      },
+      attribute.value);
+}
+
+void Decoder::Get(Attribute& attribute) {
+  Get(attribute.name);
+  switch (Number()) {
+    case 0:
+      return Get(attribute.value.emplace<0>());
+    case 1:
+      return Get(attribute.value.emplace<1>());
+    case 2:
+      attribute.value = std::bit_cast<double>(Number());
+      return;
+    case 3:
+      return Get(attribute.value.emplace<3>());
+    default:
+      Expect(false);
+  }
+}
+
+void Decoder::Get(Kind& kind) {
+  const uint64_t number = Number();
+  Expect(number >= MORTISE_KIND_FILE && number <= MORTISE_KIND_OTHER);
+  kind = ok_ ? static_cast<Kind>(number) : Kind::kOther;
+}
+
+uint64_t Decoder::Number() {
+  uint64_t number = 0;
+  Take(sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
+  return number;
+}
+
+std::string_view Decoder::Take(uint64_t size) {
+  Expect(size <= rest_.size());
+  if (!ok_) return {};
+  const std::string_view taken = rest_.substr(0, size);
+  rest_.remove_prefix(size);
+  return taken;
+}
+
+}  // namespace mortise::host

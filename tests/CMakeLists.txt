@@ -26,6 +26,33 @@ function(mortise_add_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(fuzz)
+
+find_package(nlohmann_json REQUIRED)
+mortise_add_test(product_test
+  SOURCES c_api/abi_test.cc
+          examples/examples_test.cc
+          frontends/cli_test.cc
+          host/files_test.cc
+          host/fork_test.cc
+          host/isolation_test.cc
+          host/loader_test.cc
+          host/runtime_test.cc
+          host/services_test.cc
+          plugins/cpu_test.cc
+          plugins/parallel_test.cc
+          plugins/posix_test.cc
+          sdk/layers_test.cc
+          sdk/status_test.cc
+          sdk/validate_test.cc
+  LIBRARIES nlohmann_json::nlohmann_json
+  DEPENDS host_stub mortise_cli mortise_examples mortise_test_plugins)
+
+if(NOT MORTISE_SANITIZE)
+  add_test(NAME c_headers COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/c_api/compile_headers.sh"
+                                  "${PROJECT_SOURCE_DIR}/c_api/include")
+endif()
+
 if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/conformance/CMakeLists.txt")
   add_subdirectory(conformance)
 endif()

@@ -117,6 +117,9 @@ Outcome RunProgram(const std::vector<std::string>& argv,
   return {status, Get(streams / "out"), Get(streams / "err")};
 }
 
+std::string InSourceTree(std::string_view relative_path) {
+  return Cat(MORTISE_SOURCE_DIRECTORY "/", relative_path);
+}
 std::string Built(std::string_view relative_path) {
   return Cat(fs::canonical(MORTISE_BUILD_DIRECTORY).string(), "/",
              relative_path);

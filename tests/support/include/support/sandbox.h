@@ -53,6 +53,7 @@ Outcome RunProgram(const std::vector<std::string>& argv,
 // Waits for a child, and gives its status as Outcome does.
 int WaitForExit(pid_t child);
 
+std::string InSourceTree(std::string_view relative_path);
 std::string Built(std::string_view relative_path);
 std::string Tool();
 std::string BundledPlugin(std::string_view name);

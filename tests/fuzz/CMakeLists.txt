@@ -1,0 +1,12 @@
+# Without libFuzzer the targets are only compiled, so that they cannot rot.
+add_custom_target(mortise_fuzzers)
+foreach(name glob uri wire)
+  if(MORTISE_BUILD_FUZZERS)
+    add_executable(fuzz_${name} ${name}_fuzzer.cc)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(mortise_fuzzers fuzz_${name})
+  else()
+    add_library(fuzz_${name} OBJECT ${name}_fuzzer.cc)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE mortise_host_private)
+endforeach()

@@ -1,0 +1,205 @@
+#include "support/testing.h"
+
+namespace mortise {
+namespace {
+
+class Runtime : public ::testing::TestWithParam<uint64_t> {
+ protected:
+  Runtime() { Must(host_.SetOption("", "validate", "true")); }
+  void TearDown() override { EXPECT_THAT(log_.lines(), IsEmpty()); }
+
+  Place Open(std::string_view name) {
+    return Must(host_.OpenPlace(kForever, name));
+  }
+  template <typename T>
+  static Tensor Vector(const Place& place, const std::vector<T>& values) {
+    return Must(place.Create<T>(kForever, {std::ssize(values)}, values));
+  }
+  static std::vector<float> Floats(const absl::StatusOr<Tensor>& tensor) {
+    return Must(Must(tensor).Read<float>(kForever));
+  }
+
+  LogRecorder log_;
+  const mortise_host_config config_{sizeof config_, log_.service(), nullptr};
+  const Host host_ = NewHost({"async", "probe"}, GetParam(), &config_);
+};
+INSTANTIATE_TEST_SUITE_P(InAndOut, Runtime,
+                         ::testing::Values(0, MORTISE_LOAD_ISOLATED));
+
+TEST_P(Runtime, ANameGivesOnePlace) {
+  const Place place = Open("parallel(cpu:0,cpu:1)");
+  EXPECT_EQ(Open(" Parallel( CPU , cpu:01 ) "), place);
+  EXPECT_EQ(place.components()[1], Open("cpu:1"));
+  EXPECT_EQ(Must(host_.CountDevices(kForever, "cpu")), 4U);
+}
+
+TEST_P(Runtime, RefusesBadNames) {
+  for (const char* name :
+       {"", "cpu:", "cpu:-1", "cpu:0)", "parallel()", "parallel(cpu:0",
+        "parallel", "parallel(cpu:0,)", "cpu(cpu:0)"}) {
+    EXPECT_ERROR(host_.OpenPlace(kForever, name), INVALID_ARGUMENT,
+                 Quote(name));
+  }
+  EXPECT_ERROR(host_.OpenPlace(kForever, "cpu:4"), NOT_FOUND, "has 4 devices");
+  EXPECT_ERROR(host_.OpenPlace(kForever, "tpu:0"), UNIMPLEMENTED, "async, cpu");
+  std::string deep;
+  for (int i = 0; i < 1000; ++i) deep += "parallel(";
+  EXPECT_ERROR(host_.OpenPlace(kForever, deep), INVALID_ARGUMENT, "16 deep");
+}
+
+TEST_P(Runtime, RefusesBadTensors) {
+  const Place cpu = Open("cpu:0");
+  EXPECT_ERROR(cpu.Create<float>(kForever, {3}, {1, 2}), INVALID_ARGUMENT,
+               "12 bytes, not 8");
+  EXPECT_ERROR(cpu.Create<float>(kForever, {-1}, {}), INVALID_ARGUMENT,
+               "negative");
+  EXPECT_ERROR(
+      cpu.Create<float>(kForever, {0, int64_t{1} << 40, int64_t{1} << 40}, {}),
+      INVALID_ARGUMENT, "too large");
+  EXPECT_ERROR(cpu.Create<float>(kForever, Shape(17, 1), {1}), INVALID_ARGUMENT,
+               "16 dimensions");
+  EXPECT_ERROR(Vector<float>(cpu, {1}).Read<int32_t>(kForever),
+               INVALID_ARGUMENT, "float32[1] as int32");
+}
+
+TEST_P(Runtime, RefusesBadOpsNamingTheOpAndTheValues) {
+  const Place cpu = Open("cpu:0");
+  const Tensor two = Vector<float>(cpu, {1, 2});
+  const Tensor wide = Must(cpu.Create<float>(kForever, {1, 3}, {1, 2, 3}));
+  const auto refuses = [&](const Op& op, const std::vector<Tensor>& inputs,
+                           std::string_view cause) {
+    EXPECT_ERROR(cpu.Run(kForever, op, inputs), INVALID_ARGUMENT,
+                 op.name + " on cpu:0", cause);
+  };
+  using Axes = std::vector<int64_t>;
+  refuses({"Frob"}, {two}, "no op");
+  refuses({"Add"}, {two}, "inputs must be 2");
+  refuses({"Add"}, {two, Tensor()}, "NULL");
+  refuses({"Add"}, {two, wide}, "float32[2] and float32[1,3]");
+  refuses({"Add"}, {two, Vector<double>(cpu, {1, 2})}, "dtype");
+  refuses({"Add", {{"fast", 1}}}, {two, two}, "'fast'");
+  refuses({"MatMul"}, {two, two}, "matrices");
+  refuses({"MatMul"}, {wide, wide}, "inner dimension");
+  refuses({"MatMul", {{"transpose_a", 2}}}, {wide, wide}, "not 0 or 1");
+  refuses({"Sum", {{"axes", 0}}}, {two}, "list of integers");
+  refuses({"Sum", {{"axes", Axes{1}}}}, {two}, "no axis 1");
+  refuses({"Sum", {{"axes", Axes{0, -1}}}}, {two}, "twice");
+  refuses({"AllReduce"}, {two}, "composite");
+  const Tensor tall =
+      Must(cpu.Create<float>(kForever, {int64_t{1} << 25, 0}, {}));
+  EXPECT_ERROR(
+      cpu.Run(kForever, {"MatMul", {{"transpose_b", 1}}}, {tall, tall}),
+      RESOURCE_EXHAUSTED);
+}
+
+TEST_P(Runtime, QueuedWorkOutlivesTheTensorsThatItUses) {
+  const Place device = Open("async:0");
+  Tensor total = Vector<float>(device, {0, 0});
+  for (int i = 1; i <= 100; ++i) {
+    total =
+        Must(device.Run(kForever, {"Add"},
+                        {total, Vector<float>(Open("cpu:0"), {1, 1.0F * i})}));
+  }
+  EXPECT_THAT(Floats(total), ElementsAre(100, 5050));
+  EXPECT_THAT(Floats(device.Run(kForever, {"Sum"}, {total})),
+              ElementsAre(5150));
+  EXPECT_THAT(host_.Counters(), IsEmpty());
+}
+
+TEST_P(Runtime, ALateFailurePoisonsWhatDependsOnIt) {
+  const Place device = Open("async:0");
+  const Tensor good = Vector<int32_t>(device, {6});
+  const Tensor bad =
+      Must(device.Run(kForever, {"Div"}, {good, Vector<int32_t>(device, {0})}));
+  const Tensor derived = Must(device.Run(kForever, {"Div"}, {bad, good}));
+  EXPECT_ERROR(device.Synchronize(kForever), INVALID_ARGUMENT, "async:0",
+               "Div");
+  EXPECT_OK(device.Synchronize(kForever));
+  EXPECT_ERROR(derived.Read<int32_t>(kForever), INVALID_ARGUMENT, "zero");
+  EXPECT_ERROR(bad.CopyTo(kForever, Open("cpu:0")), INVALID_ARGUMENT, "zero");
+  EXPECT_THAT(Must(good.Read<int32_t>(kForever)), ElementsAre(6));
+}
+
+TEST_P(Runtime, FallbackIsCountedAndKernelsAreCached) {
+  Must(host_.SetOption("async", "stats", "true"));
+  const Place device = Open("async:1");
+  const Tensor x = Vector<float>(device, {3});
+  for (int i = 0; i < 3; ++i) {
+    const Tensor square = Must(device.Run(kForever, {"Mul"}, {x, x}));
+    EXPECT_EQ(square.place(), device);
+    EXPECT_THAT(Floats(device.Run(kForever, {"Add"}, {square, x})),
+                ElementsAre(12));
+  }
+  EXPECT_EQ(host_.Counters().at("async:1.fallback.Mul"), 3);
+  EXPECT_EQ(host_.Counters().at("async.prepare.calls"), 2);
+}
+
+TEST_P(Runtime, FallbackCanBeForbiddenAndNeverGoesRound) {
+  Must(host_.SetOption("async", "fallback", ""));
+  Must(host_.SetOption("cpu", "fallback", "cpu:1"));
+  const Tensor x = Vector<float>(Open("async:0"), {3});
+  EXPECT_ERROR(x.place().Run(kForever, {"Mul"}, {x, x}), UNIMPLEMENTED,
+               "Mul on async:0", "forbidden");
+  const Tensor byte = Vector<uint8_t>(Open("cpu:0"), {3});
+  EXPECT_ERROR(byte.place().Run(kForever, {"Mul"}, {byte, byte}), UNIMPLEMENTED,
+               "no kernel for uint8[1]");
+}
+
+TEST_P(Runtime, AKernelSizesItsOwnOutput) {
+  struct Allocator final : LaunchAllocator {
+    absl::StatusOr<Operand> AllocateScratch(const Context&, uint64_t) override {
+      return absl::InternalError("unexpected");
+    }
+    absl::StatusOr<Operand> AllocateOutput(const Context& context, uint64_t,
+                                           const Shape& given) override {
+      shape = given;
+      output = Must(device->Allocate(context, 4 * given[0]));
+      return Operand{output.get(), 0};
+    }
+    std::unique_ptr<Device> device;
+    Shape shape;
+    std::unique_ptr<Memory> output;
+  } allocator;
+  allocator.device =
+      Must(Must(host_.CreateDriver(kForever, "async"))->Open(kForever, 0));
+  Device& device = *allocator.device;
+  float values[] = {-1, 5, 0, 7};
+  const auto input = Must(device.Allocate(kForever, sizeof values));
+  Must(device.Write(kForever, {input.get(), 0},
+                    {reinterpret_cast<char*>(values), sizeof values}));
+  const auto kernel = Must(device.Prepare(
+      kForever, {{"test.Positives"}, {{kFloat32, {4}}}, {{kFloat32, {-1}}}}));
+  const Operand operands[] = {{input.get(), 0}, {}};
+  Must(kernel->Launch(kForever, {operands, 1}, {operands + 1, 1}, allocator));
+  EXPECT_THAT(allocator.shape, ElementsAre(2));
+  Must(device.Read(kForever, {allocator.output.get(), 0},
+                   {reinterpret_cast<char*>(values), 8}));
+  EXPECT_THAT(values, ElementsAre(5, 7, 0, 7));
+}
+
+TEST_P(Runtime, ACompositeOnTheSdkWrapsAndUnwraps) {
+  const Place echo = Open("echo(async:0)");
+  const Tensor x = Vector<float>(Open("cpu:0"), {2});
+  const Tensor sum = Must(echo.Run(kForever, {"Add"}, {x, x}));
+  EXPECT_EQ(sum.place(), echo);
+  EXPECT_THAT(Floats(echo.Run(kForever, {"Mul"}, {sum, x})), ElementsAre(8));
+  EXPECT_THAT(Floats(x.place().Run(kForever, {"Add"}, {sum, x})),
+              ElementsAre(6));
+  EXPECT_OK(echo.Synchronize(kForever));
+}
+
+TEST_P(Runtime, PlacesAreOpenedUsedAndDroppedOnManyThreads) {
+  OnThreads(6, [&](int index) {
+    for (int round = 0; round < 30; ++round) {
+      const Place place = Open(index % 2 ? "async:0" : "cpu:0");
+      const Tensor x =
+          Vector<float>(Open(round % 2 ? "async:0" : "cpu:0"), {1.0F * round});
+      const Tensor doubled = Must(place.Run(kForever, {"Add"}, {x, x}));
+      EXPECT_THAT(Floats(place.Run(kForever, {"Mul"}, {doubled, x})),
+                  ElementsAre(2 * round * round));
+    }
+  });
+}
+
+}  // namespace
+}  // namespace mortise

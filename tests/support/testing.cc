@@ -1,0 +1,81 @@
+#include "support/testing.h"
+
+#include <unistd.h>
+
+#include <random>
+
+namespace mortise {
+
+::testing::AssertionResult FailsWith(
+    const absl::Status& status, mortise_code code,
+    std::initializer_list<std::string_view> words) {
+  if (CodeOf(status) != code)
+    return ::testing::AssertionFailure() << "got " << status;
+  for (const std::string_view word : words) {
+    if (MessageOf(status).find(word) == std::string_view::npos) {
+      return ::testing::AssertionFailure()
+             << "no \"" << word << "\" in " << status;
+    }
+  }
+  return ::testing::AssertionSuccess();
+}
+
+void LogRecorder::Add(void* self, int32_t, mortise_string message) {
+  auto& recorder = *static_cast<LogRecorder*>(self);
+  const std::lock_guard lock(recorder.mutex_);
+  recorder.lines_.emplace_back(View(message));
+}
+
+std::vector<std::string> LogRecorder::lines() {
+  const std::lock_guard lock(mutex_);
+  return lines_;
+}
+
+Host NewHost(const std::vector<std::string>& test_plugins, uint64_t flags,
+             const mortise_host_config* config) {
+  Host host = Must(Host::Create(config));
+  for (const char* name : {"posix", "memory", "cpu", "parallel"}) {
+    Must(host.Load(BundledPlugin(name), flags));
+  }
+  for (const std::string& name : test_plugins)
+    Must(host.Load(TestPlugin(name), flags));
+  return host;
+}
+
+std::vector<std::string> NamesOf(const std::vector<Entry>& entries) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const Entry& entry : entries) names.push_back(entry.name);
+  return names;
+}
+
+std::string Noise(size_t size, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<uint64_t> words(size / 8 + 1);
+  std::generate(words.begin(), words.end(), random);
+  return {reinterpret_cast<const char*>(words.data()), size};
+}
+
+void OnThreads(int count, const std::function<void(int)>& work) {
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  for (int i = 0; i < count; ++i) threads.emplace_back(work, i);
+}
+
+bool InChild(const std::function<void()>& work) {
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(120);
+    try {
+      work();
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << error.what();
+    }
+    std::fflush(nullptr);
+    _exit(::testing::Test::HasFailure() ? 1 : 0);
+  }
+  return WaitForExit(child) == 0;
+}
+
+}  // namespace mortise

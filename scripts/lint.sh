@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Runs the formatters and linters. `./dev lint` builds first, which this needs.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/mortise
+mkdir -p "$cache/tidy"
+
+files() { git ls-files -co --exclude-standard -z -- "$@"; }
+
+files '*.c' '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
+files '*.sh' dev .ci/run | xargs -0 shellcheck
+
+ruff=$(command -v ruff || echo "$cache/ruff/bin/ruff")
+if [[ ! -x $ruff ]] && command -v micromamba >/dev/null; then
+  micromamba create -y -q -p "$cache/ruff" -c conda-forge ruff >/dev/null
+fi
+if [[ -x $ruff ]]; then
+  files '*.py' | xargs -0 "$ruff" check --quiet --no-cache
+  files '*.py' | xargs -0 "$ruff" format --quiet --no-cache --check
+else
+  echo "lint: Python is not checked; put ruff or micromamba on PATH" >&2
+  [[ -z ${CI:-} ]]
+fi
+
+# tidy SOURCE HEADER...: skipped if all of them are as they were when it was
+# last clean.
+tidy() {
+  local stamp report
+  stamp=$cache/tidy/$({ echo "$settings"; cat "$@"; } | sha256sum | cut -c 1-40)
+  [[ ! -e $stamp ]] || return 0
+  if report=$(clang-tidy -p . --quiet --extra-arg=-Wno-unknown-warning-option "$1" 2>&1); then
+    touch "$stamp"
+  else
+    echo "$report" >&2
+    return 1
+  fi
+}
+settings=$(clang-tidy --version | grep version; cat .clang-tidy)
+export -f tidy
+export cache settings
+
+# One line for each source file, with the project's headers that it includes.
+cd build/release
+ninja -t deps | awk '
+  /^[^ ]/ { if (line) print line; line = ""; stale = /STALE/; next }
+  NF && !stale && $1 !~ /^\/usr\// { line = line (line ? " " : "") $1 }
+  END { if (line) print line }' |
+  sort -u -k 1,1 | xargs -L 1 -P "$(nproc)" bash -c 'tidy "$@"' tidy
+echo "lint: clean"

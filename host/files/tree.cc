@@ -223,8 +223,10 @@ absl::StatusOr<std::string> ReadFile(const Context& context, Router& files,
       const auto reader, files.OpenReader(context, uri,
                                           {.access = MORTISE_ACCESS_SEQUENTIAL,
                                            .first_size = kFirstRead}));
-  // One byte more than the size, so that the first read also finds the end.
-  const int64_t size = reader->info().size;
+  // One byte more than the size, so that the first read also finds the end. But
+  // the size is only the plugin's word: past a point, memory follows the bytes.
+  constexpr int64_t kMostOnTrust = 64 << 20;
+  const int64_t size = std::min(reader->info().size, kMostOnTrust);
   std::string content;
   size_t room = size < 0 ? kFirstRead : static_cast<size_t>(size) + 1;
   while (true) {

@@ -323,8 +323,13 @@ class RemoteFileSystem final : public FileSystem {
   // The peer does not follow this process from one directory to another. If the
   // current one has been removed, nothing is under it.
   std::string Anchored(std::string_view path) const {
-    if (!is_local_ || path.empty() || path.starts_with('/'))
-      return std::string(path);
+    if (!is_local_ || path.empty()) return std::string(path);
+    // Nor are its descriptors those of this process.
+    if (path.starts_with("/dev/fd/"))
+      return Cat("/proc/", getpid(), path.substr(4));
+    if (path.starts_with("/proc/self/"))
+      return Cat("/proc/", getpid(), path.substr(10));
+    if (path.starts_with('/')) return std::string(path);
     char directory[PATH_MAX];
     return getcwd(directory, sizeof directory) ? Cat(directory, "/", path) : "";
   }

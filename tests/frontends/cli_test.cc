@@ -127,6 +127,7 @@ TEST_F(Cli, CopiesAndMovesAsUnixDoes) {
                    "mortise cp -n - a && mortise cp a out/b -"),
             "AB");
   EXPECT_EQ(Output("mortise cp <(echo piped) a && cat a"), "piped\n");
+  EXPECT_EQ(Output("mortise cat --isolate <(echo piped)"), "piped\n");
   ExpectFailure("mortise cp t x", 1, "not recursive");
   ExpectFailure("mortise cp a a", 1, "same file");
   ExpectFailure("mortise cp a none/", 1, "not a directory");

@@ -92,6 +92,14 @@ TEST_F(Files, AWriterThatFailedNeverCommits) {
   EXPECT_ERROR(host_.Exists(kForever, "mem:///a"), NOT_FOUND);
 }
 
+TEST_F(Files, AFalseSizeExhaustsNoMemoryAndPassesForNoCopy) {
+  EXPECT_EQ(Must(host_.ReadFile(kForever, "probe:///boastful/pid")),
+            Cat(getpid()));
+  EXPECT_ERROR(host_.Copy(kForever, "probe:///boastful/pid", disk_ / "to"),
+               DATA_LOSS, "ended after");
+  EXPECT_THAT(Names(disk_.path()), IsEmpty());
+}
+
 TEST_F(Files, VectoredReadsWorkWithoutTheSlot) {
   char first[2];
   char second[99];

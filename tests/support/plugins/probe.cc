@@ -16,8 +16,8 @@ namespace mortise {
 namespace {
 
 struct TextReader final : Reader {
-  explicit TextReader(std::string own)
-      : Reader({Kind::kFile, std::ssize(own)}), text(std::move(own)) {}
+  TextReader(std::string own, int64_t size)
+      : Reader({Kind::kFile, size}), text(std::move(own)) {}
   absl::StatusOr<uint64_t> ReadAt(const Context&, uint64_t offset,
                                   std::span<char> data) override {
     return CopyFrom(text, offset, data);
@@ -81,7 +81,9 @@ class Probe final : public FileSystem {
       const Context& context, std::string_view path,
       const ReadHints&) override {
     MORTISE_ASSIGN_OR_RETURN(std::string answer, Do(context, path.substr(1)));
-    return std::make_unique<TextReader>(std::move(answer));
+    const int64_t size =
+        path == "/boastful/pid" ? int64_t{1} << 50 : std::ssize(answer);
+    return std::make_unique<TextReader>(std::move(answer), size);
   }
 
  private:

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(Mortise VERSION 0.1.0 LANGUAGES C CXX)
 
-option(MORTISE_BUILD_TOOL "Build the mortise command" ON)
+option(MORTISE_BUILD_TOOL "Build the mortise command" ${PROJECT_IS_TOP_LEVEL})
 option(MORTISE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(MORTISE_BUILD_TESTS "Build the tests" OFF)
 option(MORTISE_BUILD_BENCH "Build the benchmarks" OFF)

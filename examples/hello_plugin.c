@@ -11,7 +11,10 @@ static const mortise_string kText = MORTISE_STRING("Hello from a plugin!\n");
 static mortise_code Stat(mortise_call* call, mortise_fs* fs,
                          mortise_string path, uint64_t flags,
                          mortise_file_info* info) {
-  (void)fs, (void)flags;  // There is no state, and there are no symlinks.
+  (void)fs;  // There is no state.
+  if (flags & ~(uint64_t)MORTISE_STAT_NO_FOLLOW) {
+    return mortise_fail(call, MORTISE_UNIMPLEMENTED, 0, "unknown flags");
+  }
   if (mortise_string_equals(path, mortise_c_string("/"))) {
     info->kind = MORTISE_KIND_DIRECTORY;
   } else if (mortise_string_equals(path, kPath)) {

@@ -1,3 +1,45 @@
-add_library(mortise_conformance STATIC check.cc)
+find_package(nlohmann_json REQUIRED)
+find_package(pugixml REQUIRED)
+
+add_library(mortise_conformance STATIC
+  case.cc
+  check.cc
+  expect.cc
+  runner/formats.cc
+  runner/journal.cc
+  runner/probe.cc
+  runner/processes.cc
+  runner/rerun.cc
+  runner/result.cc
+  runner/run.cc
+  suites/composite.cc
+  suites/device/bench.cc
+  suites/device/kernels.cc
+  suites/device/queue.cc
+  suites/fs/lifetime.cc
+  suites/fs/matrix.cc
+  suites/fs/model.cc
+  suites/fs/names.cc
+  suites/fs/perform.cc
+  suites/fs/processes.cc
+  suites/fs/races.cc
+  suites/fs/reading.cc
+  suites/fs/refusals.cc
+  suites/fs/sequences.cc
+  suites/fs/store.cc
+  suites/fs/suite.cc
+  suites/fs/writing.cc
+  suites/library.cc
+  suites/resources.cc)
 target_include_directories(mortise_conformance PUBLIC .)
-target_link_libraries(mortise_conformance PUBLIC mortise_host_tooling)
+# The time goes into the plugins; optimising further only slows the build.
+target_compile_options(mortise_conformance PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(mortise_conformance
+  PUBLIC mortise_host_tooling
+  PRIVATE mortise_sdk_private absl::cleanup absl::str_format
+          nlohmann_json::nlohmann_json pugixml::pugixml ${CMAKE_DL_LIBS})
+
+# Its user links GoogleTest.
+add_library(mortise_gtest INTERFACE)
+add_library(Mortise::gtest ALIAS mortise_gtest)
+target_include_directories(mortise_gtest INTERFACE include)

@@ -1,0 +1,94 @@
+// What the runner and the suites share: the things that are checked, the cases
+// that check them, and what a case has at hand in its own process.
+
+#ifndef MORTISE_CONFORMANCE_CASE_H_
+#define MORTISE_CONFORMANCE_CASE_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "check.h"
+#include "expect.h"
+#include "runner/journal.h"
+
+namespace mortise::conformance {
+
+struct Subject {
+  enum Type { kLibrary, kStore, kDevice, kComposite };
+  Type type = kLibrary;
+  std::string label;    // What the names of its cases start with.
+  std::string address;  // A file, the URI of a root, or a device's name.
+  uint64_t capabilities = 0;
+
+  // Whether cases get a folder of their own under the root.
+  bool writable() const;
+};
+
+// The name of every folder that a case works in starts with this.
+inline constexpr std::string_view kFolderPrefix = "mortise-check-";
+
+// One run of one case. It exists only in the case's process.
+class Trial {
+ public:
+  Trial(const CheckOptions& options, const Subject& subject, std::string folder,
+        const Journal& journal);
+
+  const CheckOptions& options() const { return options_; }
+  const Subject& subject() const { return subject_; }
+  // The URI under which the case may write. The runner has it removed.
+  const std::string& folder() const { return folder_; }
+  std::mt19937_64& random() { return random_; }
+
+  // No plugin is loaded before the first call of this.
+  const Host& host();
+  // Leaves the validate layer out of the host, which must not exist yet.
+  void DoWithoutValidation() { validate_ = false; }
+
+  // Runs the body and records how it failed, if it did.
+  bool Attempt(absl::FunctionRef<void()> body);
+
+  // Names the rule that a crash or hang breaks from now on.
+  void BlameCrashOn(Rule rule) const;
+
+  // Runs the body in a forked child and waits for it. A failure there fails the
+  // case, and so does its death, unless by `expected_signal`.
+  void InChild(absl::FunctionRef<void()> body, int expected_signal = 0);
+
+  // Passes if exit() then ends the process in good order.
+  [[noreturn]] void Exit() const;
+
+ private:
+  void Record(const Breach& breach) const;
+  static void OnLog(void* self, int32_t level, mortise_string message);
+
+  const CheckOptions& options_;
+  const Subject& subject_;
+  std::string folder_;
+  const Journal& journal_;
+  std::mt19937_64 random_;
+  bool validate_ = true;
+  std::optional<Host> host_;
+};
+
+struct Case {
+  std::string name;  // Without the subject's label.
+  Rule rule;         // The one that a breach is of, unless it names another.
+  std::string sentence;
+  std::function<void(Trial&)> run;
+  std::string skip{};  // Why it cannot be run, where that is known beforehand.
+};
+
+std::vector<Case> LibraryCases();
+std::vector<Case> StoreCases(const Subject& subject,
+                             const CheckOptions& options);
+std::vector<Case> DeviceCases();
+std::vector<Case> CompositeCases();
+
+}  // namespace mortise::conformance
+
+#endif  // MORTISE_CONFORMANCE_CASE_H_

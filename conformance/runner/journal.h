@@ -1,0 +1,44 @@
+// What a process tells the runner. Notes are appended to a file in memory, so
+// they outlive a crash, and any thread or child of the process may add one.
+
+#ifndef MORTISE_CONFORMANCE_RUNNER_JOURNAL_H_
+#define MORTISE_CONFORMANCE_RUNNER_JOURNAL_H_
+
+#include <string>
+#include <vector>
+
+namespace mortise::conformance {
+
+struct Note {
+  // The comments name the fields.
+  enum Kind : char {
+    kPassed = 'P',
+    kBreach = 'B',   // rule id or "", step, expected, actual
+    kSkipped = 'S',  // reason
+    kBlame = 'L',    // rule id
+    kCleaned = 'C',  // The case's folder is gone.
+    kError = 'E',    // exit status, message
+    kSubject = 'U',  // type, label, address, capabilities
+    kPublic = 'O',   // the name of an option that is no secret
+  };
+  Kind kind;
+  std::vector<std::string> fields;
+};
+
+class Journal {
+ public:
+  Journal();  // Throws std::system_error.
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  ~Journal();
+
+  void Add(Note::Kind kind, const std::vector<std::string>& fields = {}) const;
+  std::vector<Note> Read() const;
+
+ private:
+  int file_;
+};
+
+}  // namespace mortise::conformance
+
+#endif  // MORTISE_CONFORMANCE_RUNNER_JOURNAL_H_

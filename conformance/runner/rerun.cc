@@ -1,0 +1,75 @@
+#include "runner/rerun.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
+
+namespace mortise::conformance {
+namespace {
+
+constexpr char kHidden[] = "<secret>";
+
+std::string ShellWord(const std::string& word) {
+  const bool plain = std::all_of(word.begin(), word.end(), [](char c) {
+    return absl::ascii_isalnum(c) ||
+           std::string_view("_-+=/.,:@%").find(c) != std::string_view::npos;
+  });
+  if (plain && !word.empty()) return word;
+  // A report cannot hold such bytes as they are.
+  if (Printable(word) != word) return Cat("$'", absl::CEscape(word), "'");
+  return Cat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+}
+
+std::string RerunCommand(const CheckOptions& options,
+                         const std::set<std::string>& public_options,
+                         const std::string& name) {
+  std::string command = ShellWord(options.program) + " check";
+  const auto add = [&](std::string_view flag,
+                       const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      // Not every parser takes --flag= for an empty value.
+      command += Cat(" ", flag, value.empty() || flag == "-o" ? " " : "=",
+                     ShellWord(value));
+    }
+  };
+  add("--dso", options.setup.dsos);
+  add("--scheme", options.schemes);
+  add("--device", options.devices);
+  add("--root", options.roots);
+  add("--require", options.required);
+  if (!options.expect.empty()) add("--expect", {options.expect});
+  for (const OptionFlag& option : options.setup.options) {
+    add("-o",
+        {Cat(option.scope, option.scope.empty() ? "" : ":", option.name, "=",
+             public_options.contains(option.name) ? option.value : kHidden)});
+  }
+  if (options.setup.isolate) command += " --isolate";
+  if (options.large) command += " --large";
+  if (options.timeout_seconds != CheckOptions().timeout_seconds) {
+    add("--timeout", {Cat(options.timeout_seconds)});
+  }
+  add("--seed", {Cat(options.seed.value_or(0))});
+  add("--filter", {name});
+  return command;
+}
+
+}  // namespace
+
+void PrepareForReport(const CheckOptions& options,
+                      const std::set<std::string>& public_options,
+                      Result& result) {
+  if (!result.bad()) return;
+  result.rerun = RerunCommand(options, public_options, result.name);
+  std::vector<std::pair<std::string, std::string>> secrets;
+  for (const OptionFlag& option : options.setup.options) {
+    if (!public_options.contains(option.name)) {
+      secrets.emplace_back(option.value, kHidden);
+    }
+  }
+  absl::StrReplaceAll(secrets, &result.breach.actual);
+  absl::StrReplaceAll(secrets, &result.output);
+}
+
+}  // namespace mortise::conformance

@@ -1,0 +1,62 @@
+// The outcome of a case, and of a whole run.
+
+#ifndef MORTISE_CONFORMANCE_RUNNER_RESULT_H_
+#define MORTISE_CONFORMANCE_RUNNER_RESULT_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "case.h"
+#include "runner/processes.h"
+
+namespace mortise::conformance {
+
+enum class Outcome { kPass, kFail, kCrash, kTimeout, kSkip };
+inline constexpr Outcome kOutcomes[] = {Outcome::kPass, Outcome::kFail,
+                                        Outcome::kCrash, Outcome::kTimeout,
+                                        Outcome::kSkip};
+std::string_view NameOf(Outcome outcome);
+
+struct Result {
+  std::string subject;  // Its label.
+  std::string name;     // With the label.
+  std::string sentence;
+  Outcome outcome = Outcome::kPass;
+  double seconds = 0;
+  std::string skip_reason{};
+  // These are for failures, crashes and time-outs.
+  Breach breach{};
+  std::string output{};
+  std::string rerun{};
+
+  bool bad() const {
+    return outcome != Outcome::kPass && outcome != Outcome::kSkip;
+  }
+  // One printable line, empty for a pass.
+  std::string Message() const;
+  // All that is known of a bad outcome, as printable, indented lines.
+  std::string Explanation() const;
+};
+
+// Fills in a result from the way that its process ended.
+void Judge(const Ending& ending, std::optional<Rule> rule, Result& result);
+
+struct Report {
+  std::vector<Subject> subjects;
+  std::vector<Result> results;
+  uint64_t seed = 0;
+  double seconds = 0;
+
+  // Of one subject, or of all.
+  int Count(Outcome outcome, std::string_view subject = {}) const;
+};
+
+std::string ToText(const Report& report, bool verbose);
+std::string ToJson(const Report& report);
+std::string ToJunit(const Report& report);
+
+}  // namespace mortise::conformance
+
+#endif  // MORTISE_CONFORMANCE_RUNNER_RESULT_H_

@@ -1,0 +1,59 @@
+#include "suites/fs/suite.h"
+
+#include "absl/strings/str_join.h"
+#include "contract/capabilities.h"
+
+namespace mortise::conformance {
+
+void StoreSuite::Add(std::string name, Rule rule, uint64_t needs,
+                     std::string sentence, std::function<void(Store&)> run) {
+  cases_.push_back({std::move(name), rule, std::move(sentence),
+                    [run = std::move(run)](Trial& trial) {
+                      Store store(trial);
+                      run(store);
+                    },
+                    ReasonToSkip(needs)});
+}
+
+std::string StoreSuite::ReasonToSkip(uint64_t needs) const {
+  if (needs & MORTISE_FS_WRITE) {
+    // The first thing to say of a read-only store, and it sums up well.
+    if (!claims(MORTISE_FS_WRITE)) return "does not claim write";
+    if (!subject_.writable()) needs |= MORTISE_FS_DIRECTORIES;
+  }
+  const std::vector<std::string> lacking =
+      CapabilityNames(needs & ~subject_.capabilities);
+  if (!lacking.empty()) {
+    return Cat("does not claim ", absl::StrJoin(lacking, ", "));
+  }
+  if ((needs & kNeedsSample) && !subject_.writable() &&
+      options_.expect.empty()) {
+    return "does not claim write, and there is no --expect";
+  }
+  return (needs & kNeedsLarge) && !options_.large ? "needs --large" : "";
+}
+
+std::pair<std::string, std::string> LargestFile(const Tree& tree) {
+  std::optional<std::pair<std::string, std::string>> largest;
+  for (const auto& [name, content] : tree) {
+    if (content && (!largest || content->size() > largest->second.size())) {
+      largest.emplace(name, *content);
+    }
+  }
+  if (!largest) Skip("the folder of --expect holds no file");
+  return *largest;
+}
+
+std::vector<Case> StoreCases(const Subject& subject,
+                             const CheckOptions& options) {
+  StoreSuite suite(subject, options);
+  // The slowest go first, so that they overlap with the rest.
+  for (const auto add : {AddSequenceCases, AddNameCases, AddRaceCases,
+                         AddLifetimeCases, AddProcessCases, AddReadingCases,
+                         AddWritingCases, AddRefusalCases, AddMatrixCases}) {
+    add(suite);
+  }
+  return suite.Take();
+}
+
+}  // namespace mortise::conformance

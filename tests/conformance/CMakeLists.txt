@@ -1,0 +1,29 @@
+find_package(pugixml REQUIRED)
+
+add_library(mortise_broken_variants STATIC
+  broken/calls.cc broken/devices.cc broken/reading.cc broken/writing.cc)
+target_link_libraries(mortise_broken_variants PUBLIC mortise_sdk_private)
+mortise_add_test_plugin(broken SOURCES broken/wrapper.cc
+  LIBRARIES mortise_broken_variants ${CMAKE_DL_LIBS})
+
+mortise_add_test_plugin(flat SOURCES flat.cc LIBRARIES Mortise::sdk)
+
+# Linked as mortise_add_plugin() would not allow.
+set(broken_builds extra_export host_import new_descriptor)
+foreach(name IN LISTS broken_builds)
+  string(TOUPPER ${name} macro)
+  add_library(${name} MODULE broken/binary.c)
+  target_compile_definitions(${name} PRIVATE ${macro})
+  target_link_libraries(${name} PRIVATE Mortise::c_api)
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${MORTISE_TEST_PLUGIN_DIRECTORY}")
+endforeach()
+
+mortise_add_test(conformance_test
+  SOURCES runner_test.cc suites_test.cc
+  LIBRARIES mortise_broken_variants Mortise::gtest pugixml::pugixml
+  DEPENDS mortise_cli mortise_test_plugins ${broken_builds} hello_c hello_cpp)
+target_compile_definitions(conformance_test PRIVATE
+  MORTISE_HELLO_C="$<TARGET_FILE:hello_c>"
+  MORTISE_HELLO_CPP="$<TARGET_FILE:hello_cpp>"
+  MORTISE_HELLO_CONTENT="${CMAKE_CURRENT_SOURCE_DIR}/hello")

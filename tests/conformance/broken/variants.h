@@ -1,0 +1,55 @@
+// Deliberately broken plugins, which prove that the suite can fail. Each is a
+// real plugin with one defect patched into a copy of its table.
+
+#ifndef MORTISE_TESTS_CONFORMANCE_BROKEN_VARIANTS_H_
+#define MORTISE_TESTS_CONFORMANCE_BROKEN_VARIANTS_H_
+
+#include <vector>
+
+#include "contract/rules.h"
+#include "mortise/composite.h"
+#include "mortise/device.h"
+#include "mortise/filesystem.h"
+
+namespace mortise::broken {
+
+// The file of the plugin to wrap, and the name of the variant if there is one.
+inline constexpr char kBaseVariable[] = "MORTISE_BROKEN_BASE";
+inline constexpr char kDefectVariable[] = "MORTISE_BROKEN_DEFECT";
+
+struct Variant {
+  const char* name;
+  const char* base;       // "posix", "memory", "cpu", "async" or "parallel".
+  const char* caught_by;  // A case, without its subject's label.
+  Rule rule;
+  void (*patch)();  // Changes what the wrapper offers.
+  const char* outcome = "fail";
+};
+
+struct Tables {
+  mortise_plugin plugin;
+  mortise_fs_table fs;
+  mortise_device_table device;
+  mortise_composite_table composite;
+};
+
+inline Tables real;     // Those of the base.
+inline Tables offered;  // Those of the wrapper.
+
+std::vector<Variant> CallVariants();
+std::vector<Variant> ReadingVariants();
+std::vector<Variant> WritingVariants();
+std::vector<Variant> DeviceVariants();
+
+inline std::vector<Variant> AllVariants() {
+  std::vector<Variant> all;
+  for (const auto some :
+       {CallVariants, ReadingVariants, WritingVariants, DeviceVariants}) {
+    for (const Variant& variant : some()) all.push_back(variant);
+  }
+  return all;
+}
+
+}  // namespace mortise::broken
+
+#endif  // MORTISE_TESTS_CONFORMANCE_BROKEN_VARIANTS_H_

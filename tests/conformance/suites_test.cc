@@ -1,0 +1,174 @@
+// The suites pass correct plugins, and catch each broken one.
+
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "tool.h"
+
+namespace mortise::testing {
+namespace {
+
+struct Correct {
+  std::string name;
+  Words flags;
+};
+
+std::vector<Correct> CorrectPlugins() {
+  const std::string flat = "--dso=" + TestPlugin("flat");
+  const std::string expect = "--expect=" MORTISE_HELLO_CONTENT;
+  const std::vector<Correct> plain = {
+      {"posix", {"--scheme=file"}},
+      {"memory", {"--scheme=mem"}},
+      {"cpu", {"--device=cpu:1"}},
+      {"parallel", {"--device=parallel"}},
+      {"three_way", {"--device=parallel(cpu:0,cpu:1,cpu:0)"}},
+      {"nested",
+       {"--device=parallel(parallel(cpu:0,cpu:1),parallel(cpu:1,cpu:0))"}},
+      {"async", {"--dso=" + TestPlugin("async")}},
+      {"flat", {flat}},
+      {"flat_with_markers", {flat, "-o", "markers=true"}},
+      {"hello_c", {"--dso=" MORTISE_HELLO_C, expect}},
+      {"hello_cpp", {"--dso=" MORTISE_HELLO_CPP, expect}},
+  };
+  std::vector<Correct> all = plain;
+  for (const Correct& plugin : plain) {
+    if (plugin.name == "three_way" || plugin.name == "nested" ||
+        plugin.name == "flat_with_markers") {
+      continue;
+    }
+    all.push_back(
+        {plugin.name + "_isolated", plugin.flags + Words{"--isolate"}});
+  }
+  return all;
+}
+
+const auto kNameOf = [](const auto& info) { return Cat(info.param.name); };
+
+using CorrectPlugin = ::testing::TestWithParam<Correct>;
+
+TEST_P(CorrectPlugin, PassesAndLeavesNothingBehind) {
+  const TempDir temporary;
+  const Outcome run = RunProgram(Words{"env", "TMPDIR=" + temporary.path()} +
+                                 CheckCommand() + GetParam().flags);
+  EXPECT_EQ(run.status, 0) << run.out;
+  EXPECT_EQ(run.err, "");
+  EXPECT_THAT(run.out, ContainsRegex("total: [0-9]{2,} pass"));
+  EXPECT_TRUE(std::filesystem::is_empty(temporary.path()));
+}
+
+INSTANTIATE_TEST_SUITE_P(Suites, CorrectPlugin,
+                         ::testing::ValuesIn(CorrectPlugins()), kNameOf);
+
+TEST(Suites, PassLocalPathsUnderARelativeRoot) {
+  const TempDir root;
+  const Outcome run =
+      RunProgram(Words{"env", "-C", root.path()} + CheckCommand() +
+                 Words{"--root=.", "--filter=rename/*", "--filter=content/*"});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  EXPECT_THAT(run.out, HasSubstr("local: "));
+}
+
+TEST(Suites, CatchContentThatDiffersFromTheLocalCopy) {
+  const TempDir copy;
+  std::ofstream(copy / "hello.txt") << "Hello from a plugin?\n";
+  const Outcome run =
+      Check({"--dso=" MORTISE_HELLO_C, "--expect=" + copy.path(),
+             "--filter=content/tree"});
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.out, HasSubstr("a file holding 'Hello from a plugin!"));
+}
+
+TEST(Suites, CatchAFileThatTheLocalCopyLacks) {
+  const TempDir root;
+  const TempDir copy;
+  std::ofstream(root / "extra") << "extra";
+  const Outcome run = Check({"--root=" + root.path(), "--expect=" + copy.path(),
+                             "--filter=content/tree"});
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.out, HasSubstr("'extra'"));
+}
+
+using BrokenVariant = ::testing::TestWithParam<broken::Variant>;
+
+TEST_P(BrokenVariant, IsCaughtByItsCaseUnderItsRule) {
+  const broken::Variant& variant = GetParam();
+  const std::string name = variant.name;
+#ifdef __SANITIZE_ADDRESS__
+  if (name == "holds_lock_across_fork") {
+    GTEST_SKIP() << "under a sanitizer, the suite forks between calls";
+  }
+#endif
+  const Broken plugin{variant.base, name};
+  Words flags = {Cat("--filter=", variant.caught_by), "--seed=1"};
+  const std::string outcome = absl::AsciiStrToUpper(variant.outcome);
+  if (outcome == "TIMEOUT") flags.emplace_back("--timeout=2");
+  const Outcome run = plugin.Check(flags);
+  EXPECT_EQ(run.status, 1) << run.err;
+  EXPECT_THAT(run.out,
+              ContainsRegex(Cat("^", outcome, " [^ ]*/", variant.caught_by)));
+  EXPECT_THAT(run.out, ContainsRegex(Cat("rule: +\\[",
+                                         StatementOf(variant.rule).id, "\\]")));
+}
+
+INSTANTIATE_TEST_SUITE_P(Suites, BrokenVariant,
+                         ::testing::ValuesIn(broken::AllVariants()), kNameOf);
+
+// So it is the defect that each case catches, and not the wrapper.
+TEST(Suites, PassTheWrapperWithNoDefect) {
+  for (const char* base : {"posix", "memory", "cpu", "async", "parallel"}) {
+    Words flags = {"--filter=binary/*"};
+    for (const broken::Variant& variant : broken::AllVariants()) {
+      if (std::string_view(variant.base) == base) {
+        flags.push_back(Cat("--filter=", variant.caught_by));
+      }
+    }
+    const Outcome run = Broken{base, ""}.Check(flags);
+    EXPECT_EQ(run.status, 0) << base << "\n" << run.out << run.err;
+  }
+}
+
+struct BrokenBuild {
+  const char* name;
+  const char* caught_by;
+  Rule rule;
+};
+
+constexpr BrokenBuild kBrokenBuilds[] = {
+    {"extra_export", "binary/one-export", Rule::kOneExport},
+    {"host_import", "binary/no-imports", Rule::kNoImports},
+    {"new_descriptor", "binary/constant-descriptor", Rule::kDescriptor},
+};
+
+TEST(Suites, CatchEachBrokenBuild) {
+  for (const BrokenBuild& build : kBrokenBuilds) {
+    const Outcome run = Check({"--dso=" + TestPlugin(build.name)});
+    EXPECT_EQ(run.status, 1);
+    EXPECT_THAT(run.out,
+                HasSubstr(Cat("FAIL ", build.name, ".so/", build.caught_by)));
+    EXPECT_THAT(run.out, HasSubstr(Cat("[", StatementOf(build.rule).id, "]")));
+  }
+}
+
+TEST(Suites, HaveAVariantForEveryRuleThatAPluginCanBreak) {
+  // Only a host can break these.
+  std::set<Rule> covered = {Rule::kReleaseOnce, Rule::kOneAtATime,
+                            Rule::kWriterFinished, Rule::kInBounds};
+  for (const auto& variant : broken::AllVariants())
+    covered.insert(variant.rule);
+  for (const BrokenBuild& build : kBrokenBuilds) covered.insert(build.rule);
+  for (size_t i = 0; i < std::size(kRules); ++i) {
+    EXPECT_TRUE(covered.contains(static_cast<Rule>(i))) << kRules[i].id;
+  }
+}
+
+TEST(Suites, ShrinkARandomSequenceToTheStepsThatMatter) {
+  const Outcome run = Broken{"memory", "append_forgets_rename"}.Check(
+      {"--filter=random/*", "--seed=1"});
+  EXPECT_THAT(run.out, ContainsRegex("in an empty folder, [3-5] steps:\n.*"
+                                     " rename[^\n]*\n +append "));
+}
+
+}  // namespace
+}  // namespace mortise::testing

@@ -14,7 +14,7 @@ namespace mortise::conformance {
 namespace {
 
 constexpr int64_t kRounds = 16;
-constexpr int kBatches = 5;
+constexpr int kBatches = 16;
 
 int64_t CountEntries(const char* directory) {
   return std::distance(std::filesystem::directory_iterator(directory), {});
@@ -78,9 +78,12 @@ void ExpectNoLeak(absl::FunctionRef<void()> round) {
     for (size_t i = 0; i < before.size(); ++i) {
       before[i] = kResources[i].count();
     }
-    for (int i = 0; i < kRounds; ++i) round();
+    // What malloc caches for a thread counts as in use until the thread ends.
+    Concurrently(1, [&](int) {
+      for (int i = 0; i < kRounds; ++i) round();
+    });
     // A thread that has been told to stop may take a moment to go.
-    std::this_thread::sleep_for(std::chrono::milliseconds(5 << batch));
+    std::this_thread::sleep_for(std::chrono::milliseconds(2 * batch));
     for (size_t i = 0; i < before.size(); ++i) {
       growth[i] = std::min(growth[i], kResources[i].count() - before[i]);
     }

@@ -36,6 +36,11 @@ Sequence Generate(const Store& store, std::mt19937_64& random) {
     Step step{&verb, RandomPath(random), RandomPath(random),
               Cat(random() % (uint64_t{1} << (random() % 32)))};
     if (!store.claims(verb.needs)) continue;
+    // Stale state is most often about the name that was used last.
+    if (!sequence.empty() && random() % 2 == 0) {
+      const Step& last = sequence.back();
+      step.path = last.verb->takes_target() ? last.target : last.path;
+    }
     Prediction prediction = Predict(tree, step, real);
     // Most random steps are refused; keep few of those.
     if (prediction.clash || (!prediction.may_succeed && random() % 8 != 0)) {

@@ -15,6 +15,19 @@ struct Correct {
   Words flags;
 };
 
+Words IsolationFlags() {
+  Words flags = {"--isolate"};
+#ifdef __SANITIZE_ADDRESS__
+  // Every case starts several helpers, and a sanitized one is slow to start.
+  for (const char* cases :
+       {"binary/*", "content/*", "*/file", "*/file-to-file", "race/*", "kill/*",
+        "exit/*", "threads/*", "queue/*", "transfer/*", "pack/*"}) {
+    flags.push_back(Cat("--filter=", cases));
+  }
+#endif
+  return flags;
+}
+
 std::vector<Correct> CorrectPlugins() {
   const std::string flat = "--dso=" + TestPlugin("flat");
   const std::string expect = "--expect=" MORTISE_HELLO_CONTENT;
@@ -38,8 +51,7 @@ std::vector<Correct> CorrectPlugins() {
         plugin.name == "flat_with_markers") {
       continue;
     }
-    all.push_back(
-        {plugin.name + "_isolated", plugin.flags + Words{"--isolate"}});
+    all.push_back({plugin.name + "_isolated", plugin.flags + IsolationFlags()});
   }
   return all;
 }

@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "mortise/host/uri.h"
+#include "system/block.h"
 #include "system/descriptor.h"
 
 namespace mortise::cli {
@@ -24,16 +25,16 @@ absl::Status ReadAll(const Invocation& run, const std::string& uri,
                                          {.access = MORTISE_ACCESS_SEQUENTIAL,
                                           .first_size = kBlock}));
   }
-  std::vector<char> block(kBlock);
+  const Block block(kBlock);
   for (uint64_t offset = 0;;) {
     const absl::StatusOr<uint64_t> count =
-        reader ? reader->ReadAt(run.context, offset, block)
-               : ReadSome(run.context, STDIN_FILENO, block);
+        reader ? reader->ReadAt(run.context, offset, block.bytes())
+               : ReadSome(run.context, STDIN_FILENO, block.bytes());
     if (!count.ok()) {
       return reader ? count.status()
                     : WithPrefix(count.status(), "read standard input");
     }
-    MORTISE_RETURN_IF_ERROR(consume({block.data(), *count}));
+    MORTISE_RETURN_IF_ERROR(consume(block.first(*count)));
     if (*count == 0 || (reader && *count < block.size()))
       return absl::OkStatus();
     offset += *count;

@@ -7,6 +7,7 @@
 #include "files/tree.h"
 #include "files/work_queue.h"
 #include "mortise/host/uri.h"
+#include "system/block.h"
 
 namespace mortise::host {
 namespace {
@@ -223,12 +224,13 @@ class Copier {
     MORTISE_ASSIGN_OR_RETURN(
         const auto writer,
         files_.OpenWriter(context, to, {.mode = mode(), .size_hint = size}));
-    std::vector<char> block(size ? std::min(size + 1, kBlock) : kBlock / 16);
+    const Block block(size ? std::min(size + 1, kBlock) : kBlock / 16);
     uint64_t offset = 0;
     for (uint64_t count = block.size(); count == block.size();
          offset += count) {
-      MORTISE_ASSIGN_OR_RETURN(count, reader->ReadAt(context, offset, block));
-      MORTISE_RETURN_IF_ERROR(writer->Write(context, {block.data(), count}));
+      MORTISE_ASSIGN_OR_RETURN(count,
+                               reader->ReadAt(context, offset, block.bytes()));
+      MORTISE_RETURN_IF_ERROR(writer->Write(context, block.first(count)));
       Report(0, 0, count);
     }
     if (offset < size) {

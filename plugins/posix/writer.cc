@@ -10,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "posix.h"
 #include "staging.h"
+#include "system/block.h"
 
 namespace mortise::posix {
 namespace {
@@ -75,11 +76,11 @@ absl::Status Pause(const Context& context) {
 // Passes on the content of a file from `offset` to its end.
 absl::Status Pump(const Context& context, int from, uint64_t offset,
                   absl::FunctionRef<absl::Status(std::string_view)> write) {
-  std::vector<char> block(256 << 10);
+  const Block block(256 << 10);
   while (true) {
     MORTISE_ASSIGN_OR_RETURN(const size_t count,
-                             ReadFully(context, from, offset, block));
-    MORTISE_RETURN_IF_ERROR(write({block.data(), count}));
+                             ReadFully(context, from, offset, block.bytes()));
+    MORTISE_RETURN_IF_ERROR(write(block.first(count)));
     if (count < block.size()) return absl::OkStatus();
     offset += count;
   }

@@ -2,11 +2,15 @@
 // call against a bare round trip over a socket. Each pair takes turns, so that
 // a ratio is of two measurements made moments apart.
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <functional>
 #include <random>
@@ -17,6 +21,7 @@ namespace mortise {
 namespace {
 
 constexpr size_t kRead = 1 << 20;
+constexpr int kReads = 2048;
 constexpr int kRounds = 15;
 
 void Must(const absl::Status& status) {
@@ -66,29 +71,79 @@ void Compare(const char* title, int count, const char* over_name,
               ratios.back());
 }
 
+// The least that two processes can do with shared memory, with nothing of
+// Mortise's in it: one reads pieces in, the other copies them out, both spin.
+void BareReads(int file, size_t blocks, int count, char* block) {
+  constexpr size_t kPiece = 128 << 10;
+  struct Shared {
+    alignas(4096) std::atomic<size_t> wanted;
+    alignas(4096) std::atomic<size_t> ready;
+    alignas(4096) char window[kRead];
+  };
+  auto* shared =
+      static_cast<Shared*>(mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE,
+                                MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  Verify(shared != MAP_FAILED, "no shared memory");
+  const pid_t child = fork();
+  Verify(child >= 0, "no process");
+  if (child == 0) alarm(60);
+  for (size_t at = 0; at < count * kRead; at += kPiece) {
+    char* piece = shared->window + at % kRead;
+    if (child == 0) {
+      while (shared->wanted <= at) continue;
+      const auto offset = static_cast<off_t>(at % (blocks * kRead));
+      if (pread(file, piece, kPiece, offset) < 0) std::perror("pread");
+      shared->ready = at + kPiece;
+    } else {
+      if (at % kRead == 0) shared->wanted = at + kRead;
+      while (shared->ready <= at) continue;
+      std::memcpy(block + at % kRead, piece, kPiece);
+    }
+  }
+  if (child == 0) _exit(0);
+  waitpid(child, nullptr, 0);
+  munmap(shared, sizeof(Shared));
+}
+
 void CompareReads(const Host& near, const Host& far, const std::string& path,
                   size_t blocks) {
   std::string content(blocks * kRead, '\0');
   std::generate(content.begin(), content.end(), std::minstd_rand());
   Must(near.WriteFile({}, path, content));
-  std::string block(kRead, '\0');
+  // On some processors the kernel copies several times slower to an address
+  // that is not aligned, which would flatter isolation.
+  alignas(4096) static char block[kRead];
   const auto reading = [&](const Host& host) -> Step {
     const std::shared_ptr<Reader> reader =
         Must(host.files().OpenReader({}, path, {}));
-    Step step = [&block, blocks, reader](int index) {
+    Step step = [blocks, reader](int index) {
       Verify(Must(reader->ReadAt({}, index % blocks * kRead, block)) == kRead,
              "a short read");
     };
     for (size_t i = 0; i < blocks; ++i) {
       step(static_cast<int>(i));
-      Verify(content.compare(i * kRead, kRead, block) == 0, "wrong bytes");
+      Verify(content.compare(i * kRead, kRead, block, kRead) == 0,
+             "wrong bytes");
     }
     return step;
   };
   Compare(Cat("1 MiB reads of a cached ", blocks,
               " MiB file (target: at least 0.60)")
               .c_str(),
-          1024, "in process", reading(near), "isolated", reading(far));
+          kReads, "in process", reading(near), "isolated", reading(far));
+
+  // Its first step does the work of all, and the division shares that out.
+  const int file = open(path.c_str(), O_RDONLY);
+  const Step bare = [&](int index) {
+    if (index > 0) return;
+    BareReads(file, blocks, kReads, block);
+    Verify(content.compare((kReads - 1) % blocks * kRead, kRead, block,
+                           kRead) == 0,
+           "wrong bytes");
+  };
+  Compare("  against the limit for shared memory", kReads, "bare pipeline",
+          bare, "isolated", reading(far));
+  close(file);
 }
 
 void CompareCalls(const Host& far, int socket) {

@@ -53,6 +53,4 @@ if(NOT MORTISE_SANITIZE)
                                   "${PROJECT_SOURCE_DIR}/c_api/include")
 endif()
 
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/conformance/CMakeLists.txt")
-  add_subdirectory(conformance)
-endif()
+add_subdirectory(conformance)

@@ -177,7 +177,8 @@ class Step {
     if (from == place) return Retain(tensor);
     const std::vector<mortise_place*> targets = ComponentsOf(place);
     if (ComponentsOf(from).size() != targets.size()) {
-      Refuse("the components are not made up alike");
+      throw Failure{mortise_fail(call_, MORTISE_UNIMPLEMENTED, 0,
+                                 "the components are not nested alike")};
     }
     if (targets.empty()) return MoveTo(tensor, place);
     const mortise_op unpack{sizeof unpack, MORTISE_STRING("Unpack"), nullptr,

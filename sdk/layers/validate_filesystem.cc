@@ -99,20 +99,31 @@ mortise_code ReadAt(mortise_call* call, mortise_reader* reader, uint64_t offset,
 mortise_code ReadRanges(mortise_call* call, mortise_reader* reader,
                         mortise_range* ranges, uint64_t range_count) {
   const Visit visit(call, "read_ranges", reader, Threads::kAny);
-  // The callee is given the caller's own array, so that it sees its stride.
-  std::vector<mortise_range> given;
+  // The callee gets ranges of twice the size, as from a later host. One that
+  // ignores the stride takes every other for an empty range, and ends halfway.
+  struct Wider {
+    mortise_range range;
+    mortise_range later_fields;
+  };
+  std::vector<Wider> wider(range_count + 1);
   std::vector<GuardedBytes> bytes;
   for (uint64_t i = 0; i < range_count; ++i) {
-    mortise_range& range = ElementAt(ranges, i);
-    given.push_back(range);
-    range.data = bytes.emplace_back(range.data, range.size).data();
-    range.count = kUnsetCount;
+    const mortise_range given = ReadStruct(ranges, i);
+    wider[i].range = {sizeof(Wider), given.offset, given.size,
+                      bytes.emplace_back(given.data, given.size).data(),
+                      kUnsetCount};
   }
-  mortise_code code = visit.Call(&Table::read_ranges, ranges, range_count);
-  for (uint64_t i = 0; i < range_count; ++i) {
+  mortise_code code =
+      visit.Call(&Table::read_ranges, &wider[0].range, range_count);
+  if (!code && range_count > 1 && wider[0].range.count != kUnsetCount &&
+      wider[range_count - 1].range.count == kUnsetCount) {
+    return visit.Breach(Rule::kStructSize,
+                        "did not reach the last range; step by struct_size");
+  }
+  for (uint64_t i = 0; !code && i < range_count; ++i) {
     mortise_range& range = ElementAt(ranges, i);
-    range.data = given[i].data;
-    if (!code) code = Deliver(visit, bytes[i], range.count, given[i].size);
+    range.count = wider[i].range.count;
+    code = Deliver(visit, bytes[i], range.count, range.size);
   }
   return code;
 }

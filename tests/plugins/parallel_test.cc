@@ -116,6 +116,12 @@ TEST_F(Parallel, Nests) {
   EXPECT_EQ(Leaves(Reduce(x, "mean")), (Rows{{2}, {4}, {2}, {4}}));
 }
 
+TEST_F(Parallel, DoesNotReduceAcrossComponentsNestedUnlike) {
+  const Place uneven = Open("parallel(parallel(cpu:0,cpu:1),cpu:2)");
+  EXPECT_ERROR(Reduce(Pack(uneven, {{1}, {2}}), "sum"), UNIMPLEMENTED,
+               "not nested alike");
+}
+
 TEST_F(Parallel, TakesCallsFromManyThreads) {
   OnThreads(4, [&](int index) {
     const auto value = static_cast<float>(index);

@@ -10,7 +10,7 @@
 // [pack] Pack takes N tensors of one dtype and rank, none of them on this
 // device, and gives one tensor with the i-th on component i. Unpack gives those
 // N back. Replicate packs N copies of one tensor. Other inputs are
-// INVALID_ARGUMENT.
+// INVALID_ARGUMENT, and so is one that cannot be copied to its component.
 //
 // [all-reduce] AllReduce (x; reduction = "sum") combines the components of x,
 // which have one shape, by "sum", "product", "min", "max" or "mean". Every

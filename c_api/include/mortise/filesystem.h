@@ -19,7 +19,8 @@
 // a file as an ancestor, or a directory that is not empty, is
 // FAILED_PRECONDITION with reason IS_A_DIRECTORY, NOT_A_DIRECTORY or NOT_EMPTY.
 // Without MORTISE_FS_REAL_DIRECTORIES a new name needs no parent, ancestors are
-// not checked, and a file may be given the name of a directory.
+// not checked, and a file may be given the name of a directory. Where two
+// refusals apply, as for create-only on a directory, either will do.
 //
 // [no-side-effects] An operation changes the paths that it names and no other.
 // One that is refused changes nothing.
@@ -260,7 +261,8 @@ typedef struct mortise_fs_table {
                           uint64_t* count);
 
   // [read-ranges] Does for each range what read_at would. Ranges come in any
-  // order and may overlap in the file. Any thread.
+  // order and may overlap in the file. Step through them by their struct_size,
+  // not by indexing. Any thread.
   mortise_code (*read_ranges)(mortise_call* call, mortise_reader* reader,
                               mortise_range* ranges, uint64_t range_count);
 
@@ -316,8 +318,8 @@ typedef struct mortise_fs_table {
   void (*release_writer)(mortise_writer* writer);
 
   // [directories] make_directory makes one empty directory, or gives
-  // ALREADY_EXISTS if that directory is there. remove_directory removes one
-  // that is empty. Any thread.
+  // ALREADY_EXISTS if that directory is there and NOT_A_DIRECTORY if a file is.
+  // remove_directory removes one that is empty. Any thread.
   mortise_code (*make_directory)(mortise_call* call, mortise_fs* fs,
                                  mortise_string path);
   mortise_code (*remove_directory)(mortise_call* call, mortise_fs* fs,
@@ -331,7 +333,8 @@ typedef struct mortise_fs_table {
   // [remove-many] Tries remove_file on every path, going on past failures, and
   // sets codes[i] for each; a path that is already gone counts as OK. Returns
   // OK if all are, or else the first failure. Unlike other outputs, `codes` is
-  // set even then. Any thread.
+  // set even then. Without real directories, a directory may count as already
+  // gone. Any thread.
   mortise_code (*remove_files)(mortise_call* call, mortise_fs* fs,
                                const mortise_string* paths, uint64_t path_count,
                                mortise_code* codes);

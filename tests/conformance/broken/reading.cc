@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "patching.h"
 
@@ -197,6 +198,18 @@ std::vector<Variant> ReadingVariants() {
                                      uint64_t count) {
            const auto code = real.fs.read_ranges(call, reader, ranges, count);
            if (count > 0) ranges[0].count = ranges[0].size;
+           return code;
+         };
+       }},
+      {"ignores_stride", "memory", "content/ranges", Rule::kStructSize,
+       [] {
+         offered.fs.read_ranges = [](auto call, auto reader, auto ranges,
+                                     uint64_t count) {
+           mortise_code code = MORTISE_OK;
+           for (mortise_range& range : std::span(ranges, count)) {
+             code |= real.fs.read_at(call, reader, range.offset, range.data,
+                                     range.size, &range.count);
+           }
            return code;
          };
        }},

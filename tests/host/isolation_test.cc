@@ -263,7 +263,10 @@ class Storm {
 
  private:
   void Note(const absl::Status& status) {
-    EXPECT_TRUE(status.ok() || absl::IsUnavailable(status)) << status;
+    // A file may be replaced before its reader reopens it in the next helper.
+    EXPECT_TRUE(status.ok() || absl::IsUnavailable(status) ||
+                ReasonOf(status) == MORTISE_REASON_VERSION_CHANGED)
+        << status;
     ++(status.ok() ? successes : failures);
   }
 

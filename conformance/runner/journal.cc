@@ -14,12 +14,10 @@
 namespace mortise::conformance {
 
 Journal::Journal() : file_(memfd_create("journal", MFD_CLOEXEC)) {
-  if (file_ < 0 || fcntl(file_, F_SETFL, O_APPEND) < 0) {
+  if (!file_ || fcntl(file_.get(), F_SETFL, O_APPEND) < 0) {
     throw std::system_error(errno, std::generic_category(), "memfd_create");
   }
 }
-
-Journal::~Journal() { close(file_); }
 
 // A note is one line and one write, so that concurrent ones do not mingle.
 void Journal::Add(Note::Kind kind,
@@ -27,14 +25,14 @@ void Journal::Add(Note::Kind kind,
   std::string line(1, kind);
   for (const std::string& field : fields) line += "\t" + absl::CEscape(field);
   line += '\n';
-  if (write(file_, line.data(), line.size()) < 0) std::perror("journal");
+  if (write(file_.get(), line.data(), line.size()) < 0) std::perror("journal");
 }
 
 std::vector<Note> Journal::Read() const {
   std::string text;
   char block[4096];
   ssize_t count = 0;
-  while ((count = pread(file_, block, sizeof block,
+  while ((count = pread(file_.get(), block, sizeof block,
                         static_cast<off_t>(text.size()))) > 0) {
     text.append(block, count);
   }

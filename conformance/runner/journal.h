@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "system/descriptor.h"
+
 namespace mortise::conformance {
 
 struct Note {
@@ -28,15 +30,12 @@ struct Note {
 class Journal {
  public:
   Journal();  // Throws std::system_error.
-  Journal(const Journal&) = delete;
-  Journal& operator=(const Journal&) = delete;
-  ~Journal();
 
   void Add(Note::Kind kind, const std::vector<std::string>& fields = {}) const;
   std::vector<Note> Read() const;
 
  private:
-  int file_;
+  Descriptor file_;
 };
 
 }  // namespace mortise::conformance

@@ -63,9 +63,8 @@ install(DIRECTORY c_api/include/ sdk/include/ host/include/ conformance/include/
         DESTINATION include)
 
 # The C++ API goes as source, which ties its user to no compiler and no abseil.
-install(DIRECTORY sdk/src DESTINATION share/mortise/sdk)
-install(DIRECTORY sdk/contract DESTINATION share/mortise/sdk PATTERN rules.* EXCLUDE)
-install(FILES sdk/layers/unscreened.h DESTINATION share/mortise/sdk/layers)
+install(DIRECTORY sdk/base sdk/internal sdk/src DESTINATION share/mortise/sdk
+        PATTERN CMakeLists.txt EXCLUDE PATTERN rules.* EXCLUDE)
 install(DIRECTORY host/api DESTINATION share/mortise/host)
 
 # The build tree is a package too, with the headers and sources where they are.

@@ -51,7 +51,7 @@ target_include_directories(mortise_conformance PUBLIC .)
 target_compile_options(mortise_conformance PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(mortise_conformance
   PUBLIC mortise_host_tooling
-  PRIVATE mortise_ops mortise_sdk_private absl::cleanup absl::str_format
+  PRIVATE mortise_ops mortise_rules absl::cleanup absl::str_format
           nlohmann_json::nlohmann_json pugixml::pugixml ${CMAKE_DL_LIBS})
 
 # Its user links GoogleTest.

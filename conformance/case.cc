@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "system/exit.h"
+#include "base/exit.h"
 
 namespace mortise::conformance {
 namespace {

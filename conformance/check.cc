@@ -8,8 +8,8 @@
 #include <random>
 #include <system_error>
 
-#include "contract/capabilities.h"
-#include "contract/urls.h"
+#include "base/capabilities.h"
+#include "base/urls.h"
 #include "runner/probe.h"
 #include "runner/rerun.h"
 #include "runner/run.h"

@@ -9,7 +9,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
-#include "system/thread.h"
+#include "base/thread.h"
 
 namespace mortise::conformance {
 namespace {

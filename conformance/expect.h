@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "contract/rules.h"
+#include "base/rules.h"
 
 namespace mortise::conformance {
 

@@ -1,6 +1,8 @@
+add_subdirectory(ops)
+
 add_library(mortise_uri STATIC api/uri.cc)
-target_include_directories(mortise_uri PUBLIC include PRIVATE ../sdk)
-target_link_libraries(mortise_uri PUBLIC Mortise::sdk)
+target_include_directories(mortise_uri PUBLIC include)
+target_link_libraries(mortise_uri PUBLIC Mortise::sdk PRIVATE mortise_base)
 
 # What libmortise, its helper and the tests of its insides share.
 add_library(mortise_host_private STATIC
@@ -30,6 +32,21 @@ add_library(mortise_host_private STATIC
   isolation/serve_filesystem.cc
   isolation/server.cc
   isolation/wire.cc
+  layers/block_cache.cc
+  layers/block_table.cc
+  layers/changes.cc
+  layers/environment.cc
+  layers/faults.cc
+  layers/intercept_device.cc
+  layers/intercept_filesystem.cc
+  layers/metadata_cache.cc
+  layers/retry.cc
+  layers/stack.cc
+  layers/throttle.cc
+  layers/trace.cc
+  layers/validate_call.cc
+  layers/validate_device.cc
+  layers/validate_filesystem.cc
   loader/elf.cc
   loader/in_process.cc
   loader/manifest.cc
@@ -53,7 +70,9 @@ add_library(mortise_host_private STATIC
   store_table.cc)
 target_include_directories(mortise_host_private PUBLIC .)
 target_link_libraries(mortise_host_private PUBLIC
-  mortise_ops mortise_sdk_private mortise_uri absl::str_format ${CMAKE_DL_LIBS})
+  mortise_ops mortise_rules mortise_sdk_internal mortise_uri absl::str_format ${CMAKE_DL_LIBS})
+# It has the same names as validate_filesystem.cc.
+mortise_compile_alone(layers/validate_device.cc)
 
 # libmortise.so exports C alone. A C program links this target.
 add_library(mortise_host_c SHARED c_api.cc c_model.cc errno.cc)
@@ -79,8 +98,9 @@ add_dependencies(mortise_host_c mortise_helper)
 # The C++ API, which is compiled into its user.
 add_library(mortise_host STATIC api/host.cc api/model.cc)
 add_library(Mortise::host ALIAS mortise_host)
-target_include_directories(mortise_host PRIVATE ../sdk)
-target_link_libraries(mortise_host PUBLIC Mortise::host_c mortise_uri)
+target_link_libraries(mortise_host
+  PUBLIC Mortise::host_c mortise_uri
+  PRIVATE mortise_base mortise_sdk_internal)
 
 add_library(mortise_host_tooling STATIC tooling/setup.cc)
 target_include_directories(mortise_host_tooling PUBLIC tooling)

@@ -4,11 +4,11 @@
 
 #include "files/remove.h"
 #include "files/tree.h"
-#include "layers/unscreened.h"
+#include "internal/conversions.h"
+#include "internal/unscreened.h"
 #include "loader/elf.h"
 #include "runtime/exit_gate.h"
 #include "runtime/place.h"
-#include "src/conversions.h"
 
 using namespace mortise;
 using namespace mortise::host;

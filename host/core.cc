@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "absl/strings/ascii.h"
-#include "contract/capabilities.h"
-#include "contract/urls.h"
+#include "base/allowance.h"
+#include "base/capabilities.h"
+#include "base/urls.h"
 #include "files/router.h"
 #include "layers/faults.h"
-#include "system/allowance.h"
 
 namespace mortise::host {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "contract/urls.h"
+#include "base/urls.h"
 #include "mortise/host/uri.h"
 
 namespace mortise::host {

@@ -12,7 +12,7 @@ if(MORTISE_BUILD_BASICS OR MORTISE_BUILD_TOOL)
     SOURCES posix/access_list.cc posix/content.cc posix/cursor.cc posix/file_info.cc
             posix/filesystem.cc posix/reader.cc posix/shared_directory.cc posix/staging.cc
             posix/succession.cc posix/writer.cc
-    LIBRARIES mortise_sdk_private)
+    LIBRARIES Mortise::sdk mortise_base)
   mortise_add_bundled_plugin(memory SOURCES memory/memory.cc LIBRARIES Mortise::sdk)
   add_subdirectory(parallel)
   add_subdirectory(reference)

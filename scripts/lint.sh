@@ -22,12 +22,14 @@ files setup.py 'frontends/*.py' 'frontends/*.pyi' 'examples/*.py' 'scripts/*.py'
   xargs -0 "$tools/mypy" --strict --ignore-missing-imports --cache-dir="$cache/mypy"
 
 # tidy UNIT FILE...: skipped if the files that it includes are as they were when
-# it was last clean. Warnings are the build's to give.
+# it was last clean. Warnings are the build's to give, except those of the
+# thread-safety analysis, which GCC lacks.
 tidy() {
   local stamp report
   stamp=$cache/tidy/$({ echo "$settings ${*:2}"; cat "${@:2}"; } | sha256sum | cut -c 1-40)
   [[ ! -e $stamp ]] || return 0
-  if report=$("$clang_tidy" -p tidy --quiet --extra-arg=-w "$1" 2>&1); then
+  if report=$("$clang_tidy" -p tidy --quiet --extra-arg=-Wno-everything \
+    --extra-arg=-Wthread-safety "$1" 2>&1); then
     touch "$stamp"
   else
     echo "$report" >&2

@@ -48,7 +48,7 @@ file(GLOB product_tests CONFIGURE_DEPENDS
   plugins/*_test.cc sdk/*_test.cc)
 mortise_add_test(product_test
   SOURCES ${product_tests}
-  LIBRARIES nlohmann_json::nlohmann_json
+  LIBRARIES mortise_host_private nlohmann_json::nlohmann_json
   DEPENDS host_stub mortise_cli mortise_examples mortise_test_plugins
   SHARDS 2)
 

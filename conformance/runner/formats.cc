@@ -4,7 +4,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
-#include "contract/capabilities.h"
+#include "base/capabilities.h"
 #include "runner/result.h"
 
 namespace mortise::conformance {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "system/descriptor.h"
+#include "base/descriptor.h"
 
 namespace mortise::conformance {
 

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
-#include "contract/urls.h"
+#include "base/urls.h"
 
 namespace mortise::conformance {
 namespace {

@@ -7,8 +7,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "contract/capabilities.h"
-#include "system/exit.h"
+#include "base/capabilities.h"
+#include "base/exit.h"
 
 namespace mortise::conformance {
 namespace {

@@ -7,9 +7,9 @@
 #include <cstdio>
 #include <random>
 
-#include "contract/urls.h"
+#include "base/allowance.h"
+#include "base/urls.h"
 #include "mortise/host/uri.h"
-#include "system/allowance.h"
 
 namespace mortise::conformance {
 namespace {

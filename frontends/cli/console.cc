@@ -7,7 +7,7 @@
 #include <cstdio>
 
 #include "absl/strings/str_split.h"
-#include "system/descriptor.h"
+#include "base/descriptor.h"
 
 namespace mortise::cli {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
+#include "base/block.h"
+#include "base/descriptor.h"
+#include "base/urls.h"
 #include "commands.h"
-#include "contract/urls.h"
 #include "mortise/host/uri.h"
-#include "system/block.h"
-#include "system/descriptor.h"
 
 namespace mortise::cli {
 namespace {

@@ -7,9 +7,9 @@
 #include <CLI/Formatter.hpp>
 #include <iostream>
 
+#include "base/urls.h"
 #include "check.h"
 #include "commands.h"
-#include "contract/urls.h"
 #include "manual.h"
 #include "recipients.h"
 

@@ -6,9 +6,9 @@
 #include <mutex>
 
 #include "../fuse/mount.h"
+#include "base/allowance.h"
 #include "commands.h"
 #include "installation.h"
-#include "system/allowance.h"
 
 namespace mortise::cli {
 namespace {

@@ -5,11 +5,11 @@
 #include <deque>
 #include <future>
 
+#include "base/allowance.h"
+#include "base/block.h"
 #include "commands.h"
 #include "mortise/host/uri.h"
 #include "packing_list.h"
-#include "system/allowance.h"
-#include "system/block.h"
 #include "zip_writer.h"
 
 namespace mortise::cli {

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
+#include "base/capabilities.h"
 #include "commands.h"
-#include "contract/capabilities.h"
 #include "mortise/composite.h"
 #include "mortise/host/uri.h"
 

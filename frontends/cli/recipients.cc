@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "contract/urls.h"
+#include "base/urls.h"
 #include "mortise/host/uri.h"
 
 namespace mortise::cli {

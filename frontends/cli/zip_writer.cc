@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "system/utf8.h"
+#include "base/utf8.h"
 
 namespace mortise::cli {
 namespace {

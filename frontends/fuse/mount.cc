@@ -8,9 +8,9 @@
 #include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/descriptor.h"
 #include "mortise/host/uri.h"
 #include "operations.h"
-#include "system/descriptor.h"
 #include "workers.h"
 
 namespace mortise::fuse {

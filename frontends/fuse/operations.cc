@@ -4,10 +4,10 @@
 
 #include <climits>
 
+#include "base/block.h"
+#include "base/exception.h"
 #include "mortise/host/host.h"
 #include "request.h"
-#include "src/exception.h"
-#include "system/block.h"
 
 namespace mortise::fuse {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdio>
 
 #include "absl/strings/match.h"
+#include "base/block.h"
 #include "mortise/host/uri.h"
-#include "system/block.h"
 
 namespace mortise::fuse {
 namespace {

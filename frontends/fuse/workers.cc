@@ -9,9 +9,9 @@
 #include <thread>
 #include <vector>
 
-#include "system/allowance.h"
-#include "system/descriptor.h"
-#include "system/thread.h"
+#include "base/allowance.h"
+#include "base/descriptor.h"
+#include "base/thread.h"
 
 namespace mortise::fuse {
 namespace {

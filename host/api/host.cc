@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "call.h"
-#include "src/conversions.h"
+#include "internal/conversions.h"
 
 namespace mortise {
 namespace {

@@ -1,7 +1,7 @@
 #include "mortise/host/model.h"
 
 #include "call.h"
-#include "src/tensor_arrays.h"
+#include "internal/tensor_arrays.h"
 
 namespace mortise {
 namespace {

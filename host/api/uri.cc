@@ -1,7 +1,7 @@
 #include "mortise/host/uri.h"
 
 #include "absl/strings/ascii.h"
-#include "contract/urls.h"
+#include "base/urls.h"
 #include "mortise/sdk/text.h"
 
 namespace mortise {

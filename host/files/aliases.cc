@@ -1,7 +1,7 @@
 #include "files/aliases.h"
 
 #include "absl/strings/match.h"
-#include "contract/capabilities.h"
+#include "base/capabilities.h"
 #include "files/passing_file.h"
 #include "files/tree.h"
 #include "mortise/host/uri.h"

@@ -1,6 +1,6 @@
 // Copying, within a store or between two.
 
-#include "contract/capabilities.h"
+#include "base/capabilities.h"
 #include "files/aliases.h"
 #include "files/copy_tree.h"
 

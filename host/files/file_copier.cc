@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/block.h"
+#include "base/exception.h"
 #include "files/tree.h"
-#include "src/exception.h"
-#include "system/block.h"
 
 namespace mortise::host {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "contract/capabilities.h"
+#include "base/capabilities.h"
 #include "files/aliases.h"
 #include "files/copy_tree.h"
 #include "files/passing_file.h"

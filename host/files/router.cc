@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "contract/capabilities.h"
+#include "base/capabilities.h"
 #include "core.h"
 
 namespace mortise::host {

@@ -1,9 +1,9 @@
 #include "files/work_queue.h"
 
-#include "src/exception.h"
-#include "system/allowance.h"
-#include "system/per_process.h"
-#include "system/thread.h"
+#include "base/allowance.h"
+#include "base/exception.h"
+#include "base/per_process.h"
+#include "base/thread.h"
 
 namespace mortise::host {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "system/allowance.h"
-#include "system/thread.h"
+#include "base/allowance.h"
+#include "base/thread.h"
 #include "unforked.h"
 
 namespace mortise::host {

@@ -8,10 +8,10 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/allowance.h"
 #include "isolation/channel.h"
 #include "isolation/inheritance.h"
 #include "service_tables.h"
-#include "system/allowance.h"
 
 namespace mortise::host {
 namespace {

@@ -8,8 +8,8 @@
 #include <list>
 #include <mutex>
 
-#include "system/descriptor.h"
-#include "system/per_process.h"
+#include "base/descriptor.h"
+#include "base/per_process.h"
 
 namespace mortise::host {
 namespace {

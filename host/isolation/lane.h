@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "system/descriptor.h"
+#include "base/descriptor.h"
 
 namespace mortise::host {
 

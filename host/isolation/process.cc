@@ -8,7 +8,7 @@
 #include <csignal>
 #include <thread>
 
-#include "system/exit.h"
+#include "base/exit.h"
 
 namespace mortise::host {
 

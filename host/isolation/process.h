@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "system/descriptor.h"
+#include "base/descriptor.h"
 
 namespace mortise::host {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "contract/capabilities.h"
-#include "contract/urls.h"
+#include "base/capabilities.h"
+#include "base/urls.h"
 #include "isolation/peer.h"
 
 namespace mortise::host {

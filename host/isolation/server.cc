@@ -1,7 +1,7 @@
 #include "isolation/server.h"
 
+#include "base/exception.h"
 #include "isolation/inheritance.h"
-#include "src/exception.h"
 
 namespace mortise::host {
 

@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "system/descriptor.h"
+#include "base/descriptor.h"
 
 // The linker's name for the header of the library that this code is in.
 extern "C" const Elf64_Ehdr __ehdr_start;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "contract/capabilities.h"
-#include "contract/rules.h"
+#include "base/capabilities.h"
+#include "base/rules.h"
+#include "internal/conversions.h"
 #include "loader/elf.h"
 #include "loader/provider.h"
 #include "runtime/exit_gate.h"
-#include "src/conversions.h"
 
 namespace mortise::host {
 namespace {

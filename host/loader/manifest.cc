@@ -4,7 +4,7 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
-#include "contract/rules.h"
+#include "base/rules.h"
 #include "options.h"
 
 namespace mortise::host {

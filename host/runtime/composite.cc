@@ -1,7 +1,7 @@
 // A place that is a composite plugin's device. It takes no lock, so the plugin
 // may call back into the runtime.
 
-#include "contract/rules.h"
+#include "base/rules.h"
 #include "runtime/exit_gate.h"
 #include "runtime/place.h"
 

@@ -1,8 +1,8 @@
 #include "runtime/execute.h"
 
+#include "internal/tensor_arrays.h"
 #include "runtime/function.h"
 #include "runtime/tape.h"
-#include "src/tensor_arrays.h"
 
 namespace mortise::host {
 namespace {

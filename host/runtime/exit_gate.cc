@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <set>
 
-#include "system/per_process.h"
+#include "base/per_process.h"
 
 namespace mortise::host {
 namespace {

@@ -3,9 +3,9 @@
 #include <mutex>
 
 #include "absl/container/fixed_array.h"
+#include "internal/tensor_arrays.h"
 #include "runtime/exit_gate.h"
 #include "runtime/plans.h"
-#include "src/tensor_arrays.h"
 
 namespace mortise::host {
 namespace {

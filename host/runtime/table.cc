@@ -1,9 +1,9 @@
 // The mortise_runtime table.
 
 #include "absl/container/fixed_array.h"
+#include "internal/crossing.h"
 #include "runtime/execute.h"
 #include "runtime/tape.h"
-#include "src/crossing.h"
 
 namespace mortise::host {
 namespace {

@@ -1,9 +1,9 @@
 #include "runtime/vendor_op.h"
 
+#include "internal/conversions.h"
+#include "internal/tensor_arrays.h"
 #include "ops/backward.h"
 #include "runtime/place.h"
-#include "src/conversions.h"
-#include "src/tensor_arrays.h"
 
 namespace mortise::host {
 namespace {

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "absl/strings/escaping.h"
+#include "base/descriptor.h"
 #include "client/program.h"
 #include "formats/digest.h"
 #include "formats/settings.h"
-#include "system/descriptor.h"
 
 namespace mortise::azure {
 namespace {

@@ -4,4 +4,4 @@ find_package(ZLIB REQUIRED)
 mortise_add_bundled_plugin(bundle
   SOURCES address.cc archive_cache.cc checksum.cc directory.cc end_record.cc
           entry_name.cc entry_reader.cc filesystem.cc inflation.cc name_order.cc
-  LIBRARIES mortise_sdk_private ZLIB::ZLIB)
+  LIBRARIES Mortise::sdk mortise_base ZLIB::ZLIB)

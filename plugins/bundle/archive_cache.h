@@ -11,8 +11,8 @@
 
 #include "address.h"
 #include "archive.h"
+#include "base/loop_detector.h"
 #include "mortise/sdk/config.h"
-#include "system/loop_detector.h"
 
 namespace mortise::bundle {
 

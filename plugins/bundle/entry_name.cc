@@ -1,7 +1,7 @@
 #include "entry_name.h"
 
+#include "base/utf8.h"
 #include "checksum.h"
-#include "system/utf8.h"
 #include "zip.h"
 
 namespace mortise::bundle {

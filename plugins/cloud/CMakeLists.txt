@@ -34,5 +34,5 @@ add_library(mortise_cloud STATIC
   objects/writer.cc)
 target_include_directories(mortise_cloud PUBLIC .)
 target_link_libraries(mortise_cloud
-  PUBLIC mortise_sdk_private nlohmann_json::nlohmann_json pugixml
+  PUBLIC Mortise::sdk mortise_base nlohmann_json::nlohmann_json pugixml
   PRIVATE absl::time CURL::libcurl OpenSSL::Crypto OpenSSL::SSL)

@@ -10,6 +10,6 @@ mortise_add_bundled_plugin(cpu
           indexing.cc kernels.cc matmul.cc onednn.cc pooling.cc random.cc
           rearranging.cc reductions.cc run.cc softmax.cc variates.cc
           vectors/loops.cc walk.cc workers.cc
-  LIBRARIES mortise_sdk_private hwy::hwy "${MORTISE_DNNL_LIBRARY}" gomp Threads::Threads)
+  LIBRARIES Mortise::sdk mortise_base hwy::hwy "${MORTISE_DNNL_LIBRARY}" gomp Threads::Threads)
 target_include_directories(mortise_plugin_cpu PRIVATE .)
 target_include_directories(mortise_plugin_cpu SYSTEM PRIVATE "${MORTISE_DNNL_INCLUDE_DIRECTORY}")

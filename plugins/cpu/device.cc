@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "base/allowance.h"
 #include "kernels.h"
 #include "mortise/sdk/plugin.h"
-#include "system/allowance.h"
 
 namespace mortise::cpu {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "system/block.h"
+#include "base/block.h"
 
 namespace mortise::posix {
 namespace {

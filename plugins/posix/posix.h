@@ -9,8 +9,8 @@
 #include <memory>
 #include <string>
 
+#include "base/descriptor.h"
 #include "mortise/sdk/filesystem.h"
-#include "system/descriptor.h"
 
 namespace mortise::posix {
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "system/per_process.h"
+#include "base/per_process.h"
 
 namespace mortise::posix {
 namespace {

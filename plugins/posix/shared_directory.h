@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "system/descriptor.h"
+#include "base/descriptor.h"
 
 namespace mortise::posix {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "crossing.h"
+#include "internal/crossing.h"
 
 namespace mortise {
 namespace {

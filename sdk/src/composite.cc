@@ -2,8 +2,8 @@
 
 #include "mortise/sdk/composite.h"
 
-#include "conversions.h"
-#include "tensor_arrays.h"
+#include "internal/conversions.h"
+#include "internal/tensor_arrays.h"
 
 namespace mortise {
 namespace {

@@ -3,9 +3,9 @@
 #include <stdexcept>
 
 #include "absl/strings/numbers.h"
+#include "base/option_range.h"
 #include "mortise/sdk/filesystem.h"
 #include "mortise/services.h"
-#include "option_range.h"
 
 namespace mortise {
 namespace {

@@ -1,6 +1,6 @@
 // Driver -> mortise_device_table.
 
-#include "crossing.h"
+#include "internal/crossing.h"
 #include "mortise/sdk/buffer.h"
 #include "mortise/sdk/device.h"
 #include "unsupported.h"

@@ -1,9 +1,9 @@
 // FileSystem -> mortise_fs_table.
 
-#include "contract/capabilities.h"
-#include "conversions.h"
-#include "crossing.h"
-#include "layers/unscreened.h"
+#include "base/capabilities.h"
+#include "internal/conversions.h"
+#include "internal/crossing.h"
+#include "internal/unscreened.h"
 #include "mortise/sdk/filesystem.h"
 
 namespace mortise {

@@ -1,6 +1,6 @@
 #include "mortise/sdk/filesystem.h"
 
-#include "conversions.h"
+#include "internal/conversions.h"
 #include "unsupported.h"
 
 namespace mortise {

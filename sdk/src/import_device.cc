@@ -1,7 +1,7 @@
 // mortise_device_table -> Driver.
 
-#include "conversions.h"
-#include "crossing.h"
+#include "internal/conversions.h"
+#include "internal/crossing.h"
 #include "mortise/sdk/buffer.h"
 #include "mortise/sdk/device.h"
 

@@ -2,8 +2,8 @@
 // answers UNIMPLEMENTED. An answer that would make the caller read out of
 // bounds is refused here; the validate layer checks the rest.
 
-#include "conversions.h"
-#include "crossing.h"
+#include "internal/conversions.h"
+#include "internal/crossing.h"
 #include "mortise/sdk/filesystem.h"
 
 namespace mortise {

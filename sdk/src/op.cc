@@ -1,7 +1,7 @@
 #include "mortise/sdk/op.h"
 
 #include "absl/strings/str_join.h"
-#include "conversions.h"
+#include "internal/conversions.h"
 #include "mortise/sdk/abi.h"
 
 namespace mortise {

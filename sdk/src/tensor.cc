@@ -1,6 +1,6 @@
 #include "mortise/sdk/tensor.h"
 
-#include "tensor_arrays.h"
+#include "internal/tensor_arrays.h"
 
 namespace mortise {
 namespace {

@@ -12,8 +12,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/descriptor.h"
 #include "formats/encoding.h"
-#include "system/descriptor.h"
 
 namespace mortise {
 

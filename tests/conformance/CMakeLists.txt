@@ -3,7 +3,7 @@ find_package(pugixml REQUIRED)
 add_library(mortise_broken_variants STATIC
   broken/calls.cc broken/composites.cc broken/devices.cc broken/honest_kernels.cc
   broken/kernels.cc broken/reading.cc broken/tampering.cc broken/writing.cc)
-target_link_libraries(mortise_broken_variants PUBLIC mortise_ops mortise_sdk_private)
+target_link_libraries(mortise_broken_variants PUBLIC mortise_ops mortise_rules)
 mortise_add_test_plugin(broken SOURCES broken/wrapper.cc
   LIBRARIES mortise_broken_variants ${CMAKE_DL_LIBS})
 

@@ -1,8 +1,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "support/testing.h"
-#include "system/descriptor.h"
 
 namespace mortise {
 namespace {

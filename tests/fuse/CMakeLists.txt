@@ -1,4 +1,4 @@
-mortise_add_test_plugin(limited SOURCES limited.cc LIBRARIES mortise_sdk_private)
+mortise_add_test_plugin(limited SOURCES limited.cc LIBRARIES mortise_host_private)
 
 # These join the program that has MinIO running already.
 target_sources(cloud_test PRIVATE

@@ -1,6 +1,6 @@
 // Real URLs, and the secrets that URIs carry.
 
-#include "contract/urls.h"
+#include "base/urls.h"
 
 #include "mortise/host/uri.h"
 #include "support/testing.h"

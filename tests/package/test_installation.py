@@ -168,7 +168,7 @@ class FetchContent(unittest.TestCase):
         run(BUILD / "bin/mortise", "check", f"--dso={project}/build/hello.so")
         self.assertEqual(
             self.objects_in(project, "-DMORTISE_BUILD_BUNDLE=ON"),
-            {"hello", "mortise_sdk", "mortise_sdk_private", "mortise_plugin_bundle"},
+            {"hello", "mortise_sdk", "mortise_base", "mortise_plugin_bundle"},
         )
 
 

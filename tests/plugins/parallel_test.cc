@@ -8,9 +8,9 @@
 #include <random>
 #include <set>
 
+#include "internal/conversions.h"
 #include "mortise/host/model.h"
 #include "mortise/sdk/composite.h"
-#include "src/conversions.h"
 #include "support/testing.h"
 
 namespace mortise {

@@ -1,4 +1,4 @@
-#include "system/allowance.h"
+#include "base/allowance.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

@@ -9,7 +9,7 @@ namespace {
 
 constexpr char kPreface[] = R"(# Ops
 
-This page is made from the definitions in `sdk/ops/`. An op means what TensorFlow's
+This page is made from the definitions in `host/ops/`. An op means what TensorFlow's
 does, except where it says otherwise. Shapes, axes and paddings are attributes. An axis
 may count from the end; a device gets it not negative, and a set of axes ascending.
 

@@ -3,7 +3,7 @@ add_library(mortise_test_support OBJECT sandbox.cc testing.cc)
 target_include_directories(mortise_test_support PUBLIC include)
 target_compile_definitions(mortise_test_support PRIVATE
   MORTISE_BUILD_DIRECTORY="${PROJECT_BINARY_DIR}" MORTISE_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
-target_link_libraries(mortise_test_support PUBLIC Mortise::host mortise_ops mortise_sdk_private GTest::gmock)
+target_link_libraries(mortise_test_support PUBLIC Mortise::host mortise_ops mortise_base GTest::gmock)
 
 # C has no unnamed parameters.
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wno-unused-parameter>)

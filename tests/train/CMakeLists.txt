@@ -1,6 +1,6 @@
 find_package(ZLIB REQUIRED)
 
-mortise_add_test_plugin(direct SOURCES direct_store.cc LIBRARIES mortise_sdk_private)
+mortise_add_test_plugin(direct SOURCES direct_store.cc LIBRARIES mortise_host_private)
 
 add_library(mortise_train_program OBJECT program.cc)
 target_compile_definitions(mortise_train_program PRIVATE

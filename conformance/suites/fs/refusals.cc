@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "contract/capabilities.h"
+#include "base/capabilities.h"
 #include "suites/fs/model.h"
 #include "suites/fs/suite.h"
 

@@ -1,7 +1,7 @@
 #include "suites/fs/suite.h"
 
 #include "absl/strings/str_join.h"
-#include "contract/capabilities.h"
+#include "base/capabilities.h"
 
 namespace mortise::conformance {
 

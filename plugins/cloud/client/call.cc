@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "absl/strings/str_replace.h"
-#include "contract/urls.h"
+#include "base/urls.h"
 
 namespace mortise::cloud {
 namespace {

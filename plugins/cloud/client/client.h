@@ -5,10 +5,10 @@
 #include <memory>
 #include <vector>
 
+#include "base/backoff.h"
+#include "base/per_process.h"
 #include "client/message.h"
 #include "mortise/sdk/plugin.h"
-#include "system/backoff.h"
-#include "system/per_process.h"
 
 namespace mortise::cloud {
 

@@ -9,11 +9,11 @@
 #include <csignal>
 #include <new>
 
+#include "base/allowance.h"
+#include "base/per_process.h"
+#include "base/thread.h"
 #include "client/library_gate.h"
 #include "client/resolver.h"
-#include "system/allowance.h"
-#include "system/per_process.h"
-#include "system/thread.h"
 
 namespace mortise::cloud {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <cstring>
 
+#include "base/allowance.h"
+#include "base/per_process.h"
 #include "formats/settings.h"
-#include "system/allowance.h"
-#include "system/per_process.h"
 
 namespace mortise::cloud {
 namespace {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "base/descriptor.h"
 #include "mortise/sdk/fork.h"
-#include "system/descriptor.h"
 
 namespace mortise::cloud {
 

@@ -8,8 +8,8 @@
 #include <csignal>
 #include <thread>
 
-#include "system/descriptor.h"
-#include "system/exit.h"
+#include "base/descriptor.h"
+#include "base/exit.h"
 
 namespace mortise::cloud {
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/utf8.h"
 #include "mortise/sdk/status.h"
-#include "system/utf8.h"
 
 namespace mortise::cloud {
 

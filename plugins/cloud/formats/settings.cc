@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
+#include "base/descriptor.h"
 #include "formats/encoding.h"
-#include "system/descriptor.h"
 
 namespace mortise::cloud {
 

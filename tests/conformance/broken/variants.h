@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "contract/rules.h"
+#include "base/rules.h"
 #include "mortise/composite.h"
 #include "mortise/device.h"
 #include "mortise/filesystem.h"

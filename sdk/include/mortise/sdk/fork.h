@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <mutex>
 
+#include "absl/base/thread_annotations.h"
+
 namespace mortise {
 
 // Remembers the process in which it was made, at no system call.
@@ -22,13 +24,13 @@ class ProcessStamp {
 // A mutex that fork() waits for, so that a child finds it unlocked and what it
 // guards whole. Hold it briefly, and never across a call into another library
 // or a wait: that could stall a fork for ever.
-class ForkSafeMutex {
+class ABSL_LOCKABLE ForkSafeMutex {
  public:
   ForkSafeMutex();
   ~ForkSafeMutex();
 
-  void lock() { mutex_.lock(); }
-  void unlock() { mutex_.unlock(); }
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
+  void unlock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
 
  private:
   friend class ForkHandlers;

@@ -1,0 +1,39 @@
+// What the layers that keep time take from outside, so that tests never sleep.
+
+#ifndef MORTISE_HOST_LAYERS_ENVIRONMENT_H_
+#define MORTISE_HOST_LAYERS_ENVIRONMENT_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "mortise/sdk/config.h"
+#include "mortise/sdk/context.h"
+
+namespace mortise {
+
+// Thread-safe.
+class Environment {
+ public:
+  using Time = Context::Clock::time_point;
+
+  virtual ~Environment() = default;
+
+  virtual Time Now() = 0;
+  // Cheaper, and behind by up to a tick of the kernel's.
+  virtual Time RoughNow() { return Now(); }
+  // Fails as soon as the context ends.
+  virtual absl::Status SleepUntil(const Context& context, Time time) = 0;
+  virtual uint64_t Random() = 0;
+  // It takes a lock of the host's, so call it under none.
+  virtual void Count(std::string_view counter, int64_t amount) = 0;
+};
+
+// The machine's clock and entropy, and the counters NAME.COUNTER of a host.
+std::shared_ptr<Environment> NewEnvironment(std::string name,
+                                            Services services);
+
+}  // namespace mortise
+
+#endif  // MORTISE_HOST_LAYERS_ENVIRONMENT_H_

@@ -1,0 +1,34 @@
+// The layers that only filesystems have, in their order.
+
+#ifndef MORTISE_HOST_LAYERS_STACK_H_
+#define MORTISE_HOST_LAYERS_STACK_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "layers/environment.h"
+#include "mortise/sdk/filesystem.h"
+
+namespace mortise {
+
+// The host's options of these names.
+struct StackSettings {
+  int64_t block_cache_mib = 0;
+  int64_t block_size_kib = 0;
+  int64_t block_age_ms = 0;
+  int64_t metadata_age_ms = 0;
+  int64_t metadata_entries = 0;
+  int64_t attempts = 0;
+  int64_t backoff_ms = 0;
+  int64_t requests_per_second = 0;
+  int64_t bytes_per_second = 0;
+};
+
+// Adds those that are switched on. INVALID_ARGUMENT for a setting out of range.
+absl::StatusOr<std::shared_ptr<FileSystem>> AddStack(
+    std::shared_ptr<FileSystem> fs, const StackSettings& settings,
+    const std::shared_ptr<Environment>& environment);
+
+}  // namespace mortise
+
+#endif  // MORTISE_HOST_LAYERS_STACK_H_

@@ -1,0 +1,25 @@
+#ifndef MORTISE_HOST_LAYERS_THROTTLE_H_
+#define MORTISE_HOST_LAYERS_THROTTLE_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "layers/environment.h"
+#include "mortise/sdk/filesystem.h"
+
+namespace mortise {
+
+// For each second. 0 is no limit.
+struct Rates {
+  int64_t requests = 0;
+  int64_t bytes = 0;
+};
+
+// Makes calls wait, so that they keep to the rates.
+std::shared_ptr<FileSystem> AddThrottle(
+    std::shared_ptr<FileSystem> inner, Rates rates,
+    std::shared_ptr<Environment> environment);
+
+}  // namespace mortise
+
+#endif  // MORTISE_HOST_LAYERS_THROTTLE_H_

@@ -1,0 +1,53 @@
+// The validate layer: checks the rules of the contract on live calls, the
+// caller's side and the plugin's. Unlike other layers it goes from C table to C
+// table, since most of what it looks for cannot be said in C++.
+//
+// A breach is reported, and fails the call with INTERNAL where it can. A call
+// that the caller should not have made does not reach the plugin.
+
+#ifndef MORTISE_HOST_LAYERS_VALIDATE_H_
+#define MORTISE_HOST_LAYERS_VALIDATE_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "mortise/device.h"
+#include "mortise/filesystem.h"
+#include "mortise/sdk/abi.h"
+
+namespace mortise {
+
+// Remembers handles. A released one is recognised for as long as its validator
+// lives, or until 256 more have been released.
+class Validator;
+std::shared_ptr<Validator> NewValidator(
+    std::function<void(std::string_view breach)> report);
+
+struct Validation {
+  std::shared_ptr<Validator> validator;
+  std::string name;  // Of what is called, for messages.
+  // Whether the callee lets a parent be released first, as the host does.
+  bool any_order = false;
+};
+
+// Each takes over an instance, and gives a handle for the table above it.
+const mortise_fs_table* ValidatingFileSystemTable();
+mortise_fs* Validate(Validation validation, const mortise_fs_table* table,
+                     mortise_fs* fs);
+
+const mortise_device_table* ValidatingDeviceTable();
+mortise_driver* Validate(Validation validation,
+                         const mortise_device_table* table,
+                         mortise_driver* driver);
+
+// Calls a function that has no handle yet, such as `create`, and checks its
+// code and message.
+mortise_code ValidateCall(
+    const Validation& validation, std::string_view function, mortise_call* call,
+    absl::FunctionRef<mortise_code(mortise_call*)> callee);
+
+}  // namespace mortise
+
+#endif  // MORTISE_HOST_LAYERS_VALIDATE_H_

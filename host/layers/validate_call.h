@@ -1,0 +1,178 @@
+// What the validating tables share: tracked handles, and one checked call.
+
+#ifndef MORTISE_HOST_LAYERS_VALIDATE_CALL_H_
+#define MORTISE_HOST_LAYERS_VALIDATE_CALL_H_
+
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <vector>
+
+#include "base/rules.h"
+#include "internal/crossing.h"
+#include "layers/validate.h"
+#include "mortise/sdk/fork.h"
+
+namespace mortise::validate {
+
+// The callee.
+struct Target {
+  Validation validation;
+  mortise_fs_table fs{};
+  mortise_device_table device{};
+  uint64_t capabilities = 0;
+};
+
+// What the caller holds in place of the callee's handle.
+struct Tracked {
+  Validator* validator = nullptr;
+  std::shared_ptr<const Target> target;  // Null once released.
+  void* handle = nullptr;
+  Tracked* parent = nullptr;
+  ProcessStamp stamp;
+  std::atomic<bool> released = false;
+  std::atomic<int> children = 0;
+  std::atomic<int> calls = 0;
+
+  bool finished = false;        // A writer that may only be released.
+  uint64_t flags = 0;           // Of a cursor.
+  std::string name_start;       // Of a cursor that lists by prefix.
+  std::vector<uint64_t> sizes;  // Of memory, or of a kernel's operands.
+};
+
+inline Tracked* Of(void* handle) { return static_cast<Tracked*>(handle); }
+
+Tracked* Track(std::shared_ptr<const Target> target, void* handle,
+               Tracked* parent);
+
+enum class Threads { kAny, kOneAtATime };
+
+// One call on a handle, from its start to its end.
+class Visit {
+ public:
+  // `call` is null for a function that cannot fail, or if the caller gave none.
+  Visit(mortise_call* call, std::string_view function, void* handle,
+        Threads threads);
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+  ~Visit();
+
+  // Whether the caller may not make this call. That has been reported.
+  bool refused() const { return refused_; }
+  Tracked& tracked() const { return *tracked_; }
+  const Target& target() const { return *target_; }
+
+  // Reports a breach and gives the code to return.
+  mortise_code Breach(Rule rule, std::string_view what) const;
+
+  // Calls a slot of the callee's table on its handle, and checks the status.
+  template <typename Table, typename CHandle, typename... Parameters,
+            typename... Arguments>
+  mortise_code Call(mortise_code (*Table::*slot)(mortise_call*, CHandle*,
+                                                 Parameters...),
+                    Arguments... arguments) const {
+    if (refused_) return MORTISE_INTERNAL;
+    const auto function = TableOf<Table>().*slot;
+    if (!function) {
+      return ReportStatus(call_,
+                          Error(MORTISE_UNIMPLEMENTED,
+                                "the plugin does not have this operation"));
+    }
+    return ValidateCall(
+        target_->validation, function_, call_, [&](mortise_call* call) {
+          return function(call, static_cast<CHandle*>(tracked_->handle),
+                          arguments...);
+        });
+  }
+
+  // Hands the caller a tracked handle for one that the callee has made.
+  template <typename CHandle>
+  mortise_code Adopt(CHandle* made, CHandle** out) const {
+    if (!made) return Breach(Rule::kOutputSet, "gave OK and no handle");
+    *out = reinterpret_cast<CHandle*>(Track(target_, made, tracked_));
+    return MORTISE_OK;
+  }
+
+  // Releases this visit's handle through `release`, if the caller may.
+  void Release(absl::FunctionRef<void(void* handle)> release);
+
+ private:
+  template <typename Table>
+  const Table& TableOf() const {
+    if constexpr (std::is_same_v<Table, mortise_fs_table>) {
+      return target_->fs;
+    } else {
+      return target_->device;
+    }
+  }
+
+  mortise_call* call_;
+  std::string_view function_;
+  Tracked* tracked_;
+  std::shared_ptr<const Target> target_;
+  bool counted_ = false;
+  bool refused_ = true;
+};
+
+// Releases a handle through a slot that takes nothing else.
+template <auto Table, auto Slot, typename CHandle>
+void ReleaseThrough(CHandle* handle) {
+  Visit visit(nullptr, "release", handle, Threads::kOneAtATime);
+  visit.Release([&](void* own) {
+    const auto release = visit.target().*Table.*Slot;
+    if (release) release(static_cast<CHandle*>(own));
+  });
+}
+
+template <auto Table, typename CHandle>
+const void* FindInterface(CHandle* handle, mortise_string id, void** self) {
+  const Visit visit(nullptr, "find_interface", handle, Threads::kAny);
+  if (visit.refused()) return nullptr;
+  const auto find = (visit.target().*Table).find_interface;
+  return find ? find(static_cast<CHandle*>(visit.tracked().handle), id, self)
+              : nullptr;
+}
+
+inline constexpr char kGuardByte = '\xa5';
+inline constexpr size_t kGuardSize = 64;
+bool GuardIsWhole(const char* guard);
+
+// An out-struct with guard bytes after it.
+template <typename Struct>
+struct Guarded {
+  Guarded() { guard.fill(kGuardByte); }
+  mortise_code Check(const Visit& visit) const {
+    if (value.struct_size == sizeof value && GuardIsWhole(guard.data())) {
+      return MORTISE_OK;
+    }
+    return visit.Breach(Rule::kOutStruct,
+                        "changed struct_size or wrote beyond it");
+  }
+  // Gives the caller what was set, within the caller's own size.
+  void CopyTo(Struct* out) const {
+    const uint64_t size = out->struct_size;
+    std::memcpy(out, &value, std::min<uint64_t>(size, sizeof value));
+    out->struct_size = size;
+  }
+
+  Struct value = NewStruct<Struct>();
+  std::array<char, kGuardSize> guard;
+};
+
+// Stands in for the caller's buffer, with guard bytes after it. A large buffer
+// is passed on as it is.
+class GuardedBytes {
+ public:
+  GuardedBytes(void* data, uint64_t size);
+  void* data() { return copy_.empty() ? data_ : copy_.data(); }
+  // Copies `count` bytes to the caller, unless the guard was touched.
+  bool Deliver(uint64_t count) const;
+
+ private:
+  void* data_;
+  std::vector<char> copy_;
+};
+
+}  // namespace mortise::validate
+
+#endif  // MORTISE_HOST_LAYERS_VALIDATE_CALL_H_

@@ -1,0 +1,93 @@
+// What a shape rule is written with.
+
+#ifndef MORTISE_HOST_OPS_INFERENCE_H_
+#define MORTISE_HOST_OPS_INFERENCE_H_
+
+#include <string>
+#include <string_view>
+
+#include "ops/definitions.h"
+
+namespace mortise {
+
+inline constexpr int64_t kUnknown = MORTISE_UNKNOWN_DIMENSION;
+
+// One run of a shape rule. A requirement that is not met throws, and Infer adds
+// the inputs and attributes to its message. Functions on dimensions take
+// unknown ones.
+class Inference {
+ public:
+  struct Refusal {
+    absl::Status status;
+  };
+
+  Inference(const OpDefinition& definition, Signature& signature)
+      : definition_(definition), signature_(signature) {}
+
+  const Signature& signature() const { return signature_; }
+  DType dtype(size_t input) const { return signature_.inputs[input].dtype; }
+  const Shape& shape(size_t input) const {
+    return signature_.inputs[input].shape;
+  }
+  int64_t rank(size_t input) const { return std::ssize(shape(input)); }
+
+  // An attribute, which may be changed.
+  template <typename T>
+  T& Get(std::string_view name) {
+    return *const_cast<T*>(signature_.op.Find<T>(name));
+  }
+  // The same for one whose default depends on the inputs.
+  template <typename T>
+  T& GetOr(std::string_view name, T standard) {
+    if (!signature_.op.Find<T>(name)) Insert({std::string(name), standard});
+    return Get<T>(name);
+  }
+
+  // Requires the inputs to have one dtype, of the op's, and gives it.
+  DType T(std::initializer_list<size_t> inputs = {0}) const;
+  DType DTypeAttribute();
+  // Requires that no dimension is negative.
+  Shape ShapeAttribute(std::string_view name);
+  void RequireRank(size_t input, int64_t rank) const;
+  void RequireIndices(size_t input) const;
+
+  // Make axes not negative; the second also ascending.
+  int64_t Axis(int64_t& axis, int64_t rank) const;
+  void Axes(Integers& axes, int64_t rank) const;
+
+  // Requires the two to be equal, and gives what is known of them.
+  int64_t Merge(int64_t a, int64_t b, std::string_view what) const;
+  Shape Merge(const Shape& a, const Shape& b, std::string_view what) const;
+  Shape Broadcast(const Shape& a, const Shape& b) const;
+  int64_t Plus(int64_t a, int64_t b) const;
+  int64_t Times(int64_t a, int64_t b) const;
+
+  void Output(DType dtype, Shape shape) {
+    signature_.outputs.push_back({dtype, std::move(shape)});
+  }
+
+  template <typename... Pieces>
+  void Require(bool met, const Pieces&... cause) const {
+    if (!met) Refuse(Cat(cause...));
+  }
+  [[noreturn]] static void Refuse(std::string_view cause);
+
+ private:
+  void Insert(Attribute attribute);
+
+  const OpDefinition& definition_;
+  Signature& signature_;
+};
+
+// The dimensions from `begin` up to `end`, or to the last.
+Shape Part(const Shape& shape, int64_t begin, int64_t end = INT64_MAX);
+Shape Joined(std::initializer_list<Shape> parts);
+// From `begin` up to `end`.
+Integers Ascending(int64_t begin, int64_t end);
+inline Integers ListOf(const Shape& shape) {
+  return {shape.begin(), shape.end()};
+}
+
+}  // namespace mortise
+
+#endif  // MORTISE_HOST_OPS_INFERENCE_H_

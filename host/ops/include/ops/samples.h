@@ -1,0 +1,58 @@
+// The inputs on which an op is tried.
+
+#ifndef MORTISE_HOST_OPS_SAMPLES_H_
+#define MORTISE_HOST_OPS_SAMPLES_H_
+
+#include <random>
+#include <vector>
+
+#include "ops/array.h"
+#include "ops/definitions.h"
+
+namespace mortise {
+
+struct SampleInput {
+  enum Domain { kAny, kPositive, kNonZero, kBelow, kPermutation, kListed };
+  Shape shape;
+  Domain domain = kAny;
+  DType dtype{};                 // Zero for the op's T.
+  std::vector<double> values{};  // For kListed; for kBelow, the bound.
+};
+
+struct Sample {
+  std::vector<SampleInput> inputs;
+  // The attribute `dtype`, if the op has it and it is left out, is T.
+  std::vector<Attribute> attributes{};
+  // The data is bad: the kernel must fail with INVALID_ARGUMENT.
+  bool refused = false;
+  bool integers_only = false;
+};
+
+// One more than a size at which a 16-bit count or a block would end.
+inline constexpr int64_t kLong = 65'537;
+
+enum class Flavor {
+  // Floats are apart from zero and from each other, so that every op is smooth
+  // around them.
+  kPlain,
+  kTied,  // Few different values, all whole.
+  // With NaN, infinities and zeros of both signs, or the extreme integers.
+  // Indices, counts and seeds stay valid, and divisors of integers not zero.
+  kSpecial
+};
+
+struct Example {
+  Signature signature;  // As a device is given it.
+  std::vector<Array> inputs;
+};
+
+// The samples that apply to a dtype of the op's.
+std::vector<Sample> SamplesOf(const OpDefinition& definition, DType dtype);
+
+absl::StatusOr<Example> Draw(const OpDefinition& definition,
+                             const Sample& sample, DType dtype, Flavor flavor,
+                             std::mt19937_64& random);
+
+}  // namespace mortise
+
+#endif  // MORTISE_HOST_OPS_SAMPLES_H_

@@ -1,0 +1,241 @@
+#include <cmath>
+
+#include "groups.h"
+
+namespace mortise::ops {
+namespace {
+
+std::vector<DType> AllFloats() {
+  return {kFloat32, kFloat64, kFloat16, kBFloat16};
+}
+
+void RequireSeed(Inference& in, size_t input) {
+  in.RequireIndices(input);
+  in.Merge(in.shape(input), Shape{2}, "the shapes of the seed and of a seed");
+}
+
+SampleInput Seed(double first = 1, double second = 2, DType dtype = kInt64) {
+  return Listed({2}, {first, second}, dtype);
+}
+
+Attribute Sized(Integers shape) { return {"shape", std::move(shape)}; }
+
+Samples Draws() {
+  return {With({Seed()}, {Sized({2, 5})}),
+          With({Seed(-7, 99, kInt32)}, {Sized({37})}),
+          With({Seed(0x1p40, -3)}, {Sized({})}),
+          With({Seed()}, {Sized({0, 3})}),
+          With({Below(1e9, {2})}, {Sized({kLong})})};
+}
+
+OpDefinition Drawn(const char* name, std::vector<DType> dtypes,
+                   const char* meaning, Accuracy accuracy) {
+  return {.name = name,
+          .operands = "seed",
+          .dtypes = dtypes,
+          .attributes = {Required({"shape", Integers{}}), DTypeChoice(dtypes)},
+          .meaning = meaning,
+          .accuracy = accuracy,
+          .shape_rule =
+              [](Inference& in) {
+                RequireSeed(in, 0);
+                in.Output(in.DTypeAttribute(), in.ShapeAttribute("shape"));
+              },
+          .samples = Draws};
+}
+
+OpDefinition UniformInt() {
+  OpDefinition op = Drawn(
+      "StatelessRandomUniformInt", {kInt32, kInt64},
+      "Integers from `minval` up to, but without, `maxval`: `minval` plus the "
+      "random bits of T modulo the difference.",
+      Accuracy::kExact);
+  op.attributes.push_back(Optional({"minval", 0}));
+  op.attributes.push_back(Required({"maxval", 0}));
+  op.shape_rule = [drawn = op.shape_rule](Inference& in) {
+    const int64_t least = in.Get<int64_t>("minval");
+    const int64_t bound = in.Get<int64_t>("maxval");
+    in.Require(least < bound, "minval must be less than maxval");
+    in.Require(in.DTypeAttribute() == kInt64 ||
+                   (least >= INT32_MIN && bound <= INT32_MAX),
+               "minval and maxval must fit the dtype");
+    drawn(in);
+  };
+  op.samples = [] {
+    Samples samples = Draws();
+    for (Sample& sample : samples) {
+      const bool widest = &sample == &samples[1];
+      sample.attributes.push_back({"minval", widest ? INT32_MIN : -3});
+      sample.attributes.push_back({"maxval", widest ? INT32_MAX : 100});
+    }
+    return samples;
+  };
+  return op;
+}
+
+OpDefinition Multinomial() {
+  return {
+      .name = "StatelessMultinomial",
+      .operands = "logits, seed",
+      .input_count = 2,
+      .dtypes = Floats(),
+      .attributes = {Required({"num_samples", 0}),
+                     DTypeChoice({kInt64, kInt32})},
+      .meaning =
+          "For `logits` of T and [batch, classes], draws [batch, "
+          "num_samples] classes of `dtype`. A logit that is not finite "
+          "is never drawn. The kernel refuses a row with no finite logit, "
+          "unless nothing is drawn. The values are TensorFlow's on one thread.",
+      .shape_rule =
+          [](Inference& in) {
+            in.T();
+            in.RequireRank(0, 2);
+            RequireSeed(in, 1);
+            const int64_t count = in.Get<int64_t>("num_samples");
+            in.Require(count >= 0, "num_samples is negative");
+            in.Require(in.shape(0)[1] != 0 && in.shape(0)[1] <= INT32_MAX,
+                       "there must be from 1 to ", INT32_MAX, " classes");
+            in.Output(in.DTypeAttribute(), {in.shape(0)[0], count});
+          },
+      .samples =
+          [] {
+            const auto draw = [](SampleInput logits, int64_t count,
+                                 const char* dtype = "int64") {
+              return With({std::move(logits), Seed()},
+                          {{"num_samples", count}, {"dtype", dtype}});
+            };
+            Samples samples = {
+                draw(Listed({2, 4}, {0.5, -1, 2, 0, 800, 799, -HUGE_VAL, NAN}),
+                     9),
+                draw(Below(4, {3, 19}, {}), 5, "int32"),
+                draw(Below(4, {0, 3}, {}), 2),
+                draw(Below(4, {2, 3}, {}), 0),
+                draw(Below(4, {1, 3}, {}), kLong),
+                draw(Listed({2, 1}, {0, -HUGE_VAL}), 2)};
+            samples.back().refused = true;
+            return samples;
+          }};
+}
+
+OpDefinition Split() {
+  return {.name = "StatelessSplit",
+          .operands = "seed",
+          .dtypes = {kInt32, kInt64},
+          .attributes = {Optional({"num", 2})},
+          .meaning = "[num, 2] new seeds: random bits, of the seed's dtype T.",
+          .shape_rule =
+              [](Inference& in) {
+                RequireSeed(in, 0);
+                in.Require(in.Get<int64_t>("num") >= 0, "num is negative");
+                in.Output(in.T(), {in.Get<int64_t>("num"), 2});
+              },
+          .samples = []() -> Samples {
+            return {With({Seed(1, 2, {})}), Of({{2}}, {{"num", 5}}),
+                    Of({{2}}, {{"num", 0}})};
+          }};
+}
+
+OpDefinition FoldIn() {
+  return {
+      .name = "StatelessFoldIn",
+      .operands = "seed, data",
+      .input_count = 2,
+      .dtypes = {kInt32, kInt64},
+      .meaning =
+          "A new seed, of the dtype T of the scalar `data`: the "
+          "first random bits of that dtype, and then `data`.",
+      .shape_rule =
+          [](Inference& in) {
+            RequireSeed(in, 0);
+            in.RequireRank(1, 0);
+            in.Output(in.T({1}), {2});
+          },
+      .samples = []() -> Samples {
+        return {With({Seed(), Any({})}), With({Seed(-7, 99, kInt32), Any({})})};
+      }};
+}
+
+// The parameters are the last dimensions of the output.
+Shape Parameterised(Inference& in) {
+  in.T();
+  RequireSeed(in, 1);
+  Shape shape = in.ShapeAttribute("shape");
+  in.Require(std::ssize(shape) >= in.rank(0),
+             "shape must end in the parameters'");
+  in.Merge(Part(shape, std::ssize(shape) - in.rank(0)), in.shape(0),
+           "the end of shape and the parameters' shape");
+  return shape;
+}
+
+Samples Parameters() {
+  return {With({Listed({5}, {0.05, 0.9, 3, 12, 1000}), Seed()},
+               {Sized({20'000, 5})}),
+          With({Listed({}, {2}), Seed(-7, 99, kInt32)}, {Sized({})}),
+          With({Listed({0}, {}), Seed()}, {Sized({3, 0})}),
+          Refused({Listed({2}, {1, -1}), Seed()}, {Sized({2})}),
+          Refused({Listed({1}, {NAN}), Seed()}, {Sized({1})}),
+          Refused({Listed({1}, {HUGE_VAL}), Seed()}, {Sized({1})})};
+}
+
+OpDefinition Gamma() {
+  return {
+      .name = "StatelessRandomGamma",
+      .operands = "alpha, seed",
+      .input_count = 2,
+      .dtypes = Floats(),
+      .attributes = {Required({"shape", Integers{}})},
+      .meaning =
+          "Gamma variates of scale 1. `shape` ends in the shape of "
+          "`alpha`. The kernel refuses an alpha that is not finite "
+          "and above 0.",
+      .accuracy = Accuracy::kDistribution,
+      .shape_rule = [](Inference& in) { in.Output(in.T(), Parameterised(in)); },
+      .samples = Parameters};
+}
+
+OpDefinition Poisson() {
+  OpDefinition op = Gamma();
+  op.name = "StatelessRandomPoisson";
+  op.operands = "rate, seed";
+  op.attributes.push_back(DTypeChoice({kInt32, kInt64, kFloat32, kFloat64}));
+  op.meaning =
+      "Poisson variates of `dtype`. `shape` ends in the shape of `rate`. The "
+      "kernel refuses a rate that is not from 0 to 10^9.";
+  op.shape_rule = [](Inference& in) {
+    in.Output(in.DTypeAttribute(), Parameterised(in));
+  };
+  op.samples = [] {
+    Samples samples = Parameters();
+    samples.push_back(With({Listed({3}, {0, 9.5, 1e6}), Seed(3, 4)},
+                           {Sized({20'000, 3}), {"dtype", "int32"}}));
+    samples.push_back(With({Listed({}, {40}), Seed(5, 6)},
+                           {Sized({20'000}), {"dtype", "int64"}}));
+    return samples;
+  };
+  return op;
+}
+
+}  // namespace
+
+OpGroup Random() {
+  return {
+      "Random numbers",
+      "A seed is two integers, int32 or int64, and the same seed gives the "
+      "same "
+      "values. They are those of TensorFlow's CPU kernels, from Philox4x32-10; "
+      "[the reference](../plugins/reference) spells the steps out. Only gamma "
+      "and Poisson variates may differ from TensorFlow's, and between kinds of "
+      "device. Where there is no other input, T is the attribute `dtype`.",
+      {Drawn("StatelessRandomUniform", AllFloats(),
+             "Uniform from 0 up to, but without, 1.", Accuracy::kExact),
+       UniformInt(),
+       Drawn("StatelessRandomNormal", AllFloats(), "Standard normal variates.",
+             Accuracy::kRounded),
+       Drawn("StatelessTruncatedNormal", AllFloats(),
+             "Standard normal variates, drawn again until less than 2 in size. "
+             "A 16-bit one may then round to 2.",
+             Accuracy::kRounded),
+       Multinomial(), Split(), FoldIn(), Gamma(), Poisson()}};
+}
+
+}  // namespace mortise::ops

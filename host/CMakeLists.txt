@@ -51,6 +51,7 @@ add_library(mortise_host_private STATIC
   loader/in_process.cc
   loader/manifest.cc
   loader/registry.cc
+  operations/file_call.cc
   options.cc
   runtime/catalog.cc
   runtime/composite.cc

@@ -48,11 +48,11 @@ class Routed {
 
   template <typename Function>
   [[gnu::always_inline]] std::invoke_result_t<Function, T&> Run(
-      const Context& context, std::string_view verb, uint64_t needs,
+      const Context& context, const Operation& operation,
       Function function) const {
-    const absl::Status admitted = Admit(context, needs);
-    if (!admitted.ok()) return Annotate(*core_, admitted, verb, uri_);
-    return Annotated(*core_, verb, uri_,
+    const absl::Status admitted = Admit(context, operation.capability);
+    if (!admitted.ok()) return Annotate(*core_, admitted, operation.verb, uri_);
+    return Annotated(*core_, operation.verb, uri_,
                      [&] { return function(*inner_.pointer()); });
   }
 
@@ -83,22 +83,25 @@ class RoutedReader final : public Reader {
 
   absl::StatusOr<uint64_t> ReadAt(const Context& context, uint64_t offset,
                                   std::span<char> data) override {
-    return routed_.Run(context, "read", 0, [&](Reader& reader) {
+    return routed_.Run(context, kReadAt, [&](Reader& reader) {
       return reader.ReadAt(context, offset, data);
     });
   }
 
   absl::Status ReadRanges(const Context& context,
                           std::span<Range> ranges) override {
-    return routed_.Run(context, "read", 0, [&](Reader& reader) {
-      return routed_.capabilities() & MORTISE_FS_READ_RANGES
-                 ? reader.ReadRanges(context, ranges)
-                 : ReadEachRange(context, reader, ranges);
+    if (!(routed_.capabilities() & kReadRanges.capability)) {
+      return routed_.Run(context, kReadAt, [&](Reader& reader) {
+        return ReadEachRange(context, reader, ranges);
+      });
+    }
+    return routed_.Run(context, kReadRanges, [&](Reader& reader) {
+      return reader.ReadRanges(context, ranges);
     });
   }
 
   absl::StatusOr<Buffer> Map(const Context& context) override {
-    return routed_.Run(context, "map", MORTISE_FS_MAP,
+    return routed_.Run(context, kMap,
                        [&](Reader& reader) { return reader.Map(context); });
   }
 
@@ -111,17 +114,17 @@ class RoutedWriter final : public Writer, private Routed<Writer> {
   using Routed::Routed;
 
   absl::Status Write(const Context& context, std::string_view data) override {
-    return Step(context, "write", 0,
+    return Step(context, kWrite,
                 [&](Writer& writer) { return writer.Write(context, data); });
   }
 
   absl::Status Sync(const Context& context) override {
-    return Step(context, "sync", MORTISE_FS_SYNC,
+    return Step(context, kSync,
                 [&](Writer& writer) { return writer.Sync(context); });
   }
 
   absl::StatusOr<std::string> Commit(const Context& context) override {
-    auto version = Step(context, "commit", 0,
+    auto version = Step(context, kCommit,
                         [&](Writer& writer) { return writer.Commit(context); });
     finished_ = true;
     return version;
@@ -131,17 +134,17 @@ class RoutedWriter final : public Writer, private Routed<Writer> {
   // A commit after a failed write would publish a file with a hole in it.
   template <typename Function>
   std::invoke_result_t<Function, Writer&> Step(const Context& context,
-                                               std::string_view verb,
-                                               uint64_t needs,
+                                               const Operation& operation,
                                                Function function) {
     auto result =
-        Run(context, verb, needs,
+        Run(context, operation,
             [&](Writer& writer) -> std::invoke_result_t<Function, Writer&> {
               if (!finished_) return function(writer);
               return Error(MORTISE_FAILED_PRECONDITION,
                            "the writer has been committed or has failed");
             });
-    finished_ |= !result.ok() && (capabilities() & needs) == needs;
+    // An operation that the store lacks never reached the writer.
+    finished_ |= !result.ok() && (capabilities() & operation.capability);
     return result;
   }
 
@@ -153,22 +156,17 @@ class RoutedCursor final : public Cursor, private Routed<Cursor> {
   using Routed::Routed;
 
   absl::StatusOr<std::vector<Entry>> Next(const Context& context) override {
-    return Run(context, "list", 0,
+    return Run(context, kNextEntries,
                [&](Cursor& cursor) { return cursor.Next(context); });
   }
 };
 
+// Does nothing if the call has opened no such handle.
 template <typename Wrapper, typename T>
-absl::StatusOr<std::unique_ptr<T>> Wrap(
-    const std::shared_ptr<Core>& core, std::string_view uri, const Store& store,
-    absl::StatusOr<std::unique_ptr<T>> opened) {
-  if (!opened.ok()) return opened;
-  return std::make_unique<Wrapper>(core, uri, store, *std::move(opened));
-}
-
-absl::Status CheckSameStore(std::string_view from, std::string_view to) {
-  return InSameStore(from, to) ? absl::OkStatus()
-                               : ErrorForReason(MORTISE_REASON_CROSS_DEVICE);
+void Wrap(std::unique_ptr<T>& handle, const std::shared_ptr<Core>& core,
+          std::string_view uri, const Store& store) {
+  if (!handle) return;
+  handle = std::make_unique<Wrapper>(core, uri, store, std::move(handle));
 }
 
 }  // namespace
@@ -212,10 +210,7 @@ std::invoke_result_t<Function, const Store&, std::string_view> Router::Route(
   return Annotate(*core_, StatusOf(result), verb, uri);
 }
 
-uint64_t Router::capabilities() const {
-  constexpr uint64_t kEveryOperation = (MORTISE_FS_LIST_PREFIX << 1) - 1;
-  return kEveryOperation;
-}
+uint64_t Router::capabilities() const { return RequestableCapabilities(); }
 
 absl::StatusOr<uint64_t> Router::CapabilitiesOf(const Context& context,
                                                 std::string_view uri) {
@@ -259,66 +254,29 @@ absl::StatusOr<FileInfo> Router::Stat(const Context& context,
                });
 }
 
-absl::StatusOr<std::unique_ptr<Reader>> Router::OpenReader(
-    const Context& context, std::string_view uri, const ReadHints& hints) {
-  return Route(
-      context, "open", uri, [&](const Store& store, std::string_view path) {
-        return Wrap<RoutedReader>(core_, uri, store,
-                                  store.fs->OpenReader(context, path, hints));
-      });
-}
-
-absl::StatusOr<std::unique_ptr<Cursor>> Router::OpenCursor(
-    const Context& context, std::string_view uri, uint64_t flags) {
-  return Route(
-      context, "list", uri,
-      [&](const Store& store,
-          std::string_view path) -> absl::StatusOr<std::unique_ptr<Cursor>> {
-        MORTISE_RETURN_IF_ERROR(CheckListFlags(store.capabilities, flags));
-        return Wrap<RoutedCursor>(core_, uri, store,
-                                  store.fs->OpenCursor(context, path, flags));
-      });
-}
-
-absl::StatusOr<std::unique_ptr<Writer>> Router::OpenWriter(
-    const Context& context, std::string_view uri, const WriteOptions& options) {
-  return Route(
-      context, "write", uri,
-      [&](const Store& store,
-          std::string_view path) -> absl::StatusOr<std::unique_ptr<Writer>> {
-        MORTISE_RETURN_IF_ERROR(
-            CheckWriteMode(store.capabilities, options.mode));
-        return Wrap<RoutedWriter>(core_, uri, store,
-                                  store.fs->OpenWriter(context, path, options));
-      });
-}
-
-absl::Status Router::MakeDirectory(const Context& context,
-                                   std::string_view uri) {
-  return Route(context, "make directory", uri,
-               [&](const Store& store, std::string_view path) {
-                 MORTISE_RETURN_IF_ERROR(
-                     Require(store.capabilities, MORTISE_FS_DIRECTORIES));
-                 return store.fs->MakeDirectory(context, path);
-               });
-}
-
-absl::Status Router::RemoveDirectory(const Context& context,
-                                     std::string_view uri) {
-  return Route(context, "remove directory", uri,
-               [&](const Store& store, std::string_view path) {
-                 MORTISE_RETURN_IF_ERROR(
-                     Require(store.capabilities, MORTISE_FS_DIRECTORIES));
-                 return store.fs->RemoveDirectory(context, path);
-               });
-}
-
-absl::Status Router::RemoveFile(const Context& context, std::string_view uri) {
-  return Route(
-      context, "remove", uri, [&](const Store& store, std::string_view path) {
-        MORTISE_RETURN_IF_ERROR(Require(store.capabilities, MORTISE_FS_REMOVE));
-        return store.fs->RemoveFile(context, path);
-      });
+absl::Status Router::Perform(const Context& context, FileCall& call) {
+  const Operation& operation = call.operation;
+  assert(operation.paths != Operation::Paths::kAnyNumber);
+  const bool has_source = operation.paths == Operation::Paths::kSourceAndTarget;
+  const std::string_view source = call.paths.front();
+  const std::string_view uri = call.path();
+  const auto run = [&](const Store& store, std::string_view path) {
+    if (has_source) {
+      if (!InSameStore(source, uri))
+        return ErrorForReason(MORTISE_REASON_CROSS_DEVICE);
+      call.paths.front() = ParseUri(source).path;
+    }
+    call.paths.back() = path;
+    MORTISE_RETURN_IF_ERROR(call.Check(store.capabilities));
+    MORTISE_RETURN_IF_ERROR(call.Run(context, *store.fs.pointer()));
+    Wrap<RoutedReader>(call.reader, core_, uri, store);
+    Wrap<RoutedWriter>(call.writer, core_, uri, store);
+    Wrap<RoutedCursor>(call.cursor, core_, uri, store);
+    return absl::OkStatus();
+  };
+  if (!has_source) return Route(context, operation.verb, uri, run);
+  return Route(context, Cat(operation.verb, " ", Quote(source), " to"), uri,
+               run);
 }
 
 absl::Status Router::RemoveFiles(const Context& context,
@@ -345,28 +303,6 @@ absl::Status Router::RemoveFiles(const Context& context,
                    [](mortise_code code) { return code != MORTISE_OK; });
   return Annotate(*core_, status, "remove",
                   uris[failed == codes.end() ? 0 : failed - codes.begin()]);
-}
-
-absl::Status Router::Rename(const Context& context, std::string_view from,
-                            std::string_view to, uint64_t flags) {
-  return Route(
-      context, Cat("rename ", Quote(from), " to"), to,
-      [&](const Store& store, std::string_view path) {
-        MORTISE_RETURN_IF_ERROR(CheckSameStore(from, to));
-        MORTISE_RETURN_IF_ERROR(CheckRenameFlags(store.capabilities, flags));
-        return store.fs->Rename(context, ParseUri(from).path, path, flags);
-      });
-}
-
-absl::Status Router::Copy(const Context& context, std::string_view from,
-                          std::string_view to, uint64_t flags) {
-  return Route(
-      context, Cat("copy ", Quote(from), " to"), to,
-      [&](const Store& store, std::string_view path) {
-        MORTISE_RETURN_IF_ERROR(CheckSameStore(from, to));
-        MORTISE_RETURN_IF_ERROR(CheckCopyFlags(store.capabilities, flags));
-        return store.fs->Copy(context, ParseUri(from).path, path, flags);
-      });
 }
 
 }  // namespace mortise::host

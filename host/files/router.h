@@ -5,7 +5,7 @@
 #include <memory>
 #include <string_view>
 
-#include "mortise/sdk/filesystem.h"
+#include "operations/file_calls.h"
 
 namespace mortise::host {
 
@@ -15,7 +15,7 @@ struct Store;
 // Every store of a host, as one filesystem whose paths are URIs. It refuses
 // what a store does not claim, stops a call whose context has ended, guards
 // against fork, and adds the operation and the URI to errors.
-class Router final : public FileSystem {
+class Router final : public FileCallHandler {
  public:
   explicit Router(std::shared_ptr<Core> core) : core_(std::move(core)) {}
 
@@ -28,30 +28,15 @@ class Router final : public FileSystem {
   uint64_t capabilities() const override;
   absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view uri,
                                 uint64_t flags) override;
-  absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
-      const Context& context, std::string_view uri,
-      const ReadHints& hints) override;
-  absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(const Context& context,
-                                                     std::string_view uri,
-                                                     uint64_t flags) override;
-  absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(
-      const Context& context, std::string_view uri,
-      const WriteOptions& options) override;
-  absl::Status MakeDirectory(const Context& context,
-                             std::string_view uri) override;
-  absl::Status RemoveDirectory(const Context& context,
-                               std::string_view uri) override;
-  absl::Status RemoveFile(const Context& context,
-                          std::string_view uri) override;
   absl::Status RemoveFiles(const Context& context,
                            std::span<const std::string_view> uris,
                            std::span<mortise_code> codes) override;
-  absl::Status Rename(const Context& context, std::string_view from,
-                      std::string_view to, uint64_t flags) override;
-  absl::Status Copy(const Context& context, std::string_view from,
-                    std::string_view to, uint64_t flags) override;
 
  private:
+  absl::Status Perform(const Context& context, FileCall& call) override;
+
+  // Finds the store of a URI, and calls function(store, path in that store).
+  // A failure is given the prefix `verb "uri"`.
   template <typename Function>
   std::invoke_result_t<Function, const Store&, std::string_view> Route(
       const Context& context, std::string_view verb, std::string_view uri,

@@ -3,13 +3,47 @@
 #include <algorithm>
 
 namespace mortise::host {
-namespace {
 
-bool ChangesStore(Verb verb) {
-  return verb >= Verb::kSync && verb <= Verb::kCopy;
+// It has no default, so that a new verb without a case does not compile.
+Stake StakeOf(Verb verb) {
+  switch (verb) {
+    case Verb::kDescribe:
+    case Verb::kCreateFileSystem:
+    case Verb::kCreateDriver:
+    case Verb::kSetEnvironment:
+    case Verb::kLog:
+    case Verb::kCount:
+    case Verb::kFetchCredentials:
+    case Verb::kRelease:
+    case Verb::kEnumerate:
+    case Verb::kOpenDevice:
+      return Stake::kNothing;
+    case Verb::kFileCall:  // Its sender knows better, from the operation.
+      return Stake::kStore;
+    case Verb::kReadAt:
+      return StakeOf(kReadAt);
+    case Verb::kReadRanges:
+      return StakeOf(kReadRanges);
+    case Verb::kNext:
+      return StakeOf(kNextEntries);
+    case Verb::kWrite:
+      return StakeOf(kWrite);
+    case Verb::kSync:
+      return StakeOf(kSync);
+    case Verb::kCommit:
+      return StakeOf(kCommit);
+    case Verb::kAllocate:
+    case Verb::kWriteMemory:
+    case Verb::kReadMemory:
+    case Verb::kCopyMemory:
+    case Verb::kPrepare:
+    case Verb::kLaunch:
+    case Verb::kSynchronize:
+    case Verb::kMemoryStats:
+      return Stake::kDevice;
+  }
+  return Stake::kNothing;
 }
-
-}  // namespace
 
 RemoteObject::~RemoteObject() {
   if (id_ != 0 && peer_->usable())
@@ -19,7 +53,7 @@ RemoteObject::~RemoteObject() {
 // A reply is a status and then, if that is OK, the count of bytes in the window
 // and the results.
 absl::Status RemoteObject::Send(
-    const Context& context, Verb verb, std::string_view message, Bulk* given,
+    const Context& context, Stake stake, std::string_view message, Bulk* given,
     absl::FunctionRef<void(Decoder&)> read_results) const {
   if (message.size() > kLongestMessage) {
     return Error(MORTISE_RESOURCE_EXHAUSTED,
@@ -30,7 +64,7 @@ absl::Status RemoteObject::Send(
   Bulk& bulk = given ? *given : none;
   absl::Status answer;
   absl::Status trip = peer_->RoundTrip(
-      context, {message, bulk, hang_timeout_ms_, ChangesStore(verb)},
+      context, {message, bulk, hang_timeout_ms_, stake == Stake::kStore},
       [&](std::string_view bytes, std::string_view window) {
         Decoder reply(bytes);
         if (reply(answer); !answer.ok()) return reply.ok_and_done();
@@ -47,7 +81,7 @@ absl::Status RemoteObject::Send(
       });
   if (trip.ok()) return answer;
   const bool lost =
-      verb >= Verb::kAllocate && absl::IsUnavailable(trip) && !peer_->usable();
+      stake == Stake::kDevice && absl::IsUnavailable(trip) && !peer_->usable();
   return lost ? WithReason(std::move(trip), MORTISE_REASON_DEVICE_LOST) : trip;
 }
 

@@ -22,6 +22,17 @@ struct Bulk {
   uint64_t downloaded = 0;
 };
 
+// What is in doubt if the peer ends before it has answered a request.
+enum class Stake {
+  kNothing,
+  kStore,   // The store may have been changed: OUTCOME_UNKNOWN.
+  kDevice,  // The device's memory has gone with the peer: DEVICE_LOST.
+};
+Stake StakeOf(Verb verb);
+inline Stake StakeOf(const Operation& operation) {
+  return operation.changes_store() ? Stake::kStore : Stake::kNothing;
+}
+
 struct Request {
   std::string_view message;
   Bulk& bulk;
@@ -61,14 +72,14 @@ class RemoteObject {
   Peer& peer() const { return *peer_; }
   uint64_t id() const { return id_; }
 
-  // Call(context, Verb::kStat, std::tie(path, flags), std::tie(info))
+  // Call(context, Verb::kCommit, std::tie(), std::tie(version))
   template <typename Arguments, typename Results = std::tuple<>>
   absl::Status Call(const Context& context, Verb verb,
                     const Arguments& arguments, const Results& results = {},
                     Bulk* bulk = nullptr) const {
     Encoder message;
     std::apply(message(verb, id_), arguments);
-    return Send(context, verb, message.bytes(), bulk,
+    return Send(context, StakeOf(verb), message.bytes(), bulk,
                 [&](Decoder& reply) { std::apply(reply, results); });
   }
 
@@ -87,11 +98,13 @@ class RemoteObject {
     return std::make_shared<RemoteObject>(peer_, id, hang_timeout_ms_);
   }
 
- private:
-  absl::Status Send(const Context& context, Verb verb, std::string_view message,
-                    Bulk* bulk,
+  // Sends a whole request, for a caller that encodes it itself. `bulk` may be
+  // null. `read_results` is called only if the answer is OK.
+  absl::Status Send(const Context& context, Stake stake,
+                    std::string_view message, Bulk* bulk,
                     absl::FunctionRef<void(Decoder&)> read_results) const;
 
+ private:
   std::shared_ptr<Peer> peer_;
   uint64_t id_;
   int64_t hang_timeout_ms_;

@@ -8,6 +8,7 @@
 #include "base/capabilities.h"
 #include "base/urls.h"
 #include "isolation/peer.h"
+#include "operations/file_calls.h"
 
 namespace mortise::host {
 namespace {
@@ -57,14 +58,55 @@ class Instance {
   Renewable object_;
 };
 
+// The handle that a call has opened in the peer.
+struct Opened {
+  SharedObject object;  // Null if the operation opens nothing.
+  FileInfo info;        // Of a reader.
+};
+
+// The name, paths and arguments of a call, as they are sent.
+std::string EncodeCall(FileCall& call) {
+  Encoder encoder;
+  encoder(call.operation.name, call.paths, call.Arguments());
+  return std::move(encoder.bytes());
+}
+
+// Has the peer's filesystem run an encoded call, and reads its results into
+// `results`. They come with a failure too, since remove_files has them then.
+absl::StatusOr<Opened> SendCall(const Context& context, const RemoteObject& fs,
+                                const Operation& operation,
+                                std::string_view encoded,
+                                FileCall::Fields results) {
+  Encoder message;
+  message(Verb::kFileCall, fs.id()).bytes() += encoded;
+  absl::Status outcome;
+  uint64_t id = 0;
+  Opened opened;
+  MORTISE_RETURN_IF_ERROR(
+      fs.Send(context, StakeOf(operation), message.bytes(), nullptr,
+              [&](Decoder& reply) {
+                reply(outcome, results);
+                if (!outcome.ok()) return;
+                if (operation.opens != Operation::Opens::kNothing) reply(id);
+                if (operation.opens == Operation::Opens::kReader)
+                  reply(opened.info);
+              }));
+  MORTISE_RETURN_IF_ERROR(outcome);
+  if (operation.opens != Operation::Opens::kNothing)
+    opened.object = fs.Sibling(id);
+  return opened;
+}
+
 class RemoteReader final : public Reader {
  public:
-  RemoteReader(std::shared_ptr<Instance> instance, std::string path,
-               SharedObject object, FileInfo info)
-      : Reader(std::move(info)),
+  // `opening` is the encoded call of `operation` that opened it.
+  RemoteReader(std::shared_ptr<Instance> instance, const Operation& operation,
+               std::string opening, Opened opened)
+      : Reader(std::move(opened.info)),
         instance_(std::move(instance)),
-        path_(std::move(path)),
-        object_(std::move(object)) {}
+        operation_(operation),
+        opening_(std::move(opening)),
+        object_(std::move(opened.object)) {}
 
   absl::StatusOr<uint64_t> ReadAt(const Context& context, uint64_t offset,
                                   std::span<char> data) override {
@@ -163,18 +205,17 @@ class RemoteReader final : public Reader {
             "which to reopen it");
       }
       MORTISE_ASSIGN_OR_RETURN(const SharedObject fs, instance_->Get(context));
-      FileInfo now;
-      MORTISE_ASSIGN_OR_RETURN(SharedObject reopened,
-                               fs->Make(context, Verb::kOpenReader,
-                                        std::tuple(path_, ReadHints()), now));
-      if (now.version == info().version) return reopened;
+      MORTISE_ASSIGN_OR_RETURN(
+          Opened reopened, SendCall(context, *fs, operation_, opening_, {}));
+      if (reopened.info.version == info().version) return reopened.object;
       return WithPrefix(ErrorForReason(MORTISE_REASON_VERSION_CHANGED),
                         "reopen in a new process of the plugin");
     });
   }
 
   std::shared_ptr<Instance> instance_;
-  std::string path_;
+  const Operation& operation_;
+  std::string opening_;
   Renewable object_;
 };
 
@@ -224,7 +265,7 @@ class RemoteCursor final : public Cursor {
   SharedObject object_;
 };
 
-class RemoteFileSystem final : public FileSystem {
+class RemoteFileSystem final : public FileCallHandler {
  public:
   RemoteFileSystem(std::shared_ptr<Instance> instance, bool is_local)
       : instance_(std::move(instance)), is_local_(is_local) {}
@@ -237,90 +278,49 @@ class RemoteFileSystem final : public FileSystem {
     return own | (follows_fork ? MORTISE_FS_FORK_SAFE : 0);
   }
 
-  absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
-                                uint64_t flags) override {
-    FileInfo info;
-    MORTISE_RETURN_IF_ERROR(Call(context, Verb::kStat,
-                                 std::tuple(Anchored(path), flags),
-                                 std::tie(info)));
-    return info;
-  }
-
-  absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
-      const Context& context, std::string_view path,
-      const ReadHints& hints) override {
-    const std::string anchored = Anchored(path);
-    FileInfo info;
-    MORTISE_ASSIGN_OR_RETURN(
-        auto object,
-        Make(context, Verb::kOpenReader, std::tie(anchored, hints), info));
-    return std::make_unique<RemoteReader>(instance_, anchored,
-                                          std::move(object), std::move(info));
-  }
-
-  absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(const Context& context,
-                                                     std::string_view path,
-                                                     uint64_t flags) override {
-    MORTISE_ASSIGN_OR_RETURN(
-        auto object,
-        Make(context, Verb::kOpenCursor, std::tuple(Anchored(path), flags)));
-    return std::make_unique<RemoteCursor>(std::move(object));
-  }
-
-  absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(
-      const Context& context, std::string_view path,
-      const WriteOptions& options) override {
-    std::vector<std::pair<std::string_view, std::string_view>> metadata;
-    for (const mortise_pair& pair : options.metadata) {
-      metadata.emplace_back(View(pair.name), View(pair.value));
-    }
-    MORTISE_ASSIGN_OR_RETURN(
-        auto object,
-        Make(context, Verb::kOpenWriter,
-             std::tuple(Anchored(path), options.mode, options.version,
-                        options.size_hint, metadata)));
-    return std::make_unique<RemoteWriter>(std::move(object));
-  }
-
-  absl::Status MakeDirectory(const Context& context,
-                             std::string_view path) override {
-    return Call(context, Verb::kMakeDirectory, std::tuple(Anchored(path)));
-  }
-  absl::Status RemoveDirectory(const Context& context,
-                               std::string_view path) override {
-    return Call(context, Verb::kRemoveDirectory, std::tuple(Anchored(path)));
-  }
-  absl::Status RemoveFile(const Context& context,
-                          std::string_view path) override {
-    return Call(context, Verb::kRemoveFile, std::tuple(Anchored(path)));
-  }
-
   absl::Status RemoveFiles(const Context& context,
                            std::span<const std::string_view> paths,
                            std::span<mortise_code> codes) override {
-    constexpr size_t kBatch =
-        1000;  // Of the longest paths, this many fit a message.
+    // Of the longest paths, this many fit a message.
+    constexpr size_t kBatch = 1000;
     absl::Status first_failure;
     for (size_t start = 0; start < paths.size(); start += kBatch) {
       const size_t count = std::min(kBatch, paths.size() - start);
-      first_failure.Update(RemoveBatch(context, paths.subspan(start, count),
-                                       codes.subspan(start, count)));
+      first_failure.Update(FileCallHandler::RemoveFiles(
+          context, paths.subspan(start, count), codes.subspan(start, count)));
     }
     return first_failure;
   }
 
-  absl::Status Rename(const Context& context, std::string_view from,
-                      std::string_view to, uint64_t flags) override {
-    return Call(context, Verb::kRename,
-                std::tuple(Anchored(from), Anchored(to), flags));
-  }
-  absl::Status Copy(const Context& context, std::string_view from,
-                    std::string_view to, uint64_t flags) override {
-    return Call(context, Verb::kCopy,
-                std::tuple(Anchored(from), Anchored(to), flags));
+ private:
+  absl::Status Perform(const Context& context, FileCall& call) override {
+    std::vector<std::string> anchored;
+    for (const std::string_view path : call.paths)
+      anchored.push_back(Anchored(path));
+    call.paths.assign(anchored.begin(), anchored.end());
+    std::string encoded = EncodeCall(call);
+
+    MORTISE_ASSIGN_OR_RETURN(const SharedObject fs, instance_->Get(context));
+    MORTISE_ASSIGN_OR_RETURN(
+        Opened opened,
+        SendCall(context, *fs, call.operation, encoded, call.Results()));
+    switch (call.operation.opens) {
+      case Operation::Opens::kNothing:
+        break;
+      case Operation::Opens::kReader:
+        call.reader = std::make_unique<RemoteReader>(
+            instance_, call.operation, std::move(encoded), std::move(opened));
+        break;
+      case Operation::Opens::kWriter:
+        call.writer = std::make_unique<RemoteWriter>(std::move(opened.object));
+        break;
+      case Operation::Opens::kCursor:
+        call.cursor = std::make_unique<RemoteCursor>(std::move(opened.object));
+        break;
+    }
+    return absl::OkStatus();
   }
 
- private:
   // The peer does not follow this process from one directory to another. If the
   // current one has been removed, nothing is under it.
   std::string Anchored(std::string_view path) const {
@@ -336,40 +336,6 @@ class RemoteFileSystem final : public FileSystem {
     if (path.starts_with('/')) return std::string(path);
     char directory[PATH_MAX];
     return getcwd(directory, sizeof directory) ? Cat(directory, "/", path) : "";
-  }
-
-  absl::Status RemoveBatch(const Context& context,
-                           std::span<const std::string_view> paths,
-                           std::span<mortise_code> codes) {
-    std::vector<std::string> anchored;
-    for (const std::string_view path : paths)
-      anchored.push_back(Anchored(path));
-    absl::Status outcome;
-    std::vector<mortise_code> each;
-    absl::Status status = Call(context, Verb::kRemoveFiles, std::tie(anchored),
-                               std::tie(outcome, each));
-    if (status.ok() && each.size() != codes.size()) {
-      status = Error(MORTISE_INTERNAL,
-                     "the plugin answered for the wrong number of paths");
-    }
-    if (!status.ok()) each.assign(codes.size(), CodeOf(status));
-    std::copy(each.begin(), each.end(), codes.begin());
-    return status.ok() ? outcome : status;
-  }
-
-  template <typename... Arguments>
-  absl::Status Call(const Context& context, Verb verb,
-                    const Arguments&... arguments) {
-    MORTISE_ASSIGN_OR_RETURN(const SharedObject fs, instance_->Get(context));
-    return fs->Call(context, verb, arguments...);
-  }
-
-  template <typename Arguments, typename... Results>
-  absl::StatusOr<SharedObject> Make(const Context& context, Verb verb,
-                                    const Arguments& arguments,
-                                    Results&... results) {
-    MORTISE_ASSIGN_OR_RETURN(const SharedObject fs, instance_->Get(context));
-    return fs->Make(context, verb, arguments, results...);
   }
 
   std::shared_ptr<Instance> instance_;

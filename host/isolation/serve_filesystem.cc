@@ -44,81 +44,44 @@ absl::Status ReadRanges(Reader& reader, Question& question) {
   return question.Answer(counts);
 }
 
-absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(FileSystem& fs,
-                                                   Question& question) {
-  std::string_view path;
-  WriteOptions options;
-  std::vector<std::pair<std::string_view, std::string_view>> pairs;
-  MORTISE_RETURN_IF_ERROR(question.Read(path, options.mode, options.version,
-                                        options.size_hint, pairs));
-  std::vector<mortise_pair> metadata;
-  metadata.reserve(pairs.size());
-  for (const auto& [name, value] : pairs)
-    metadata.push_back({ToC(name), ToC(value)});
-  options.metadata = metadata;
-  return fs.OpenWriter(question.context, path, options);
+// The call's text points into the request.
+absl::StatusOr<std::unique_ptr<FileCall>> DecodeCall(Question& question) {
+  std::string_view name;
+  question.arguments(name);
+  std::unique_ptr<FileCall> call = NewFileCall(name);
+  if (!call) return Question::Malformed();
+  FileCall::Fields arguments = call->Arguments();
+  MORTISE_RETURN_IF_ERROR(question.Read(call->paths, arguments));
+  if (!call->HasItsPaths()) return Question::Malformed();
+  return call;
 }
 
 }  // namespace
 
+// The answer is the call's own status and its results. If it has opened a
+// handle, that handle's id follows, and for a reader its FileInfo.
 absl::Status Server::Serve(FileSystem& fs, Verb verb, Question& question) {
-  const Context& context = question.context;
-  std::string_view path;
-  std::string_view to;
-  uint64_t flags = 0;
-  const bool creates = verb == Verb::kOpenWriter ||
-                       verb == Verb::kMakeDirectory || verb == Verb::kCopy;
-  if (creates && load_) AdoptUmask();
-  switch (verb) {
-    case Verb::kStat: {
-      MORTISE_RETURN_IF_ERROR(question.Read(path, flags));
-      MORTISE_ASSIGN_OR_RETURN(const FileInfo info,
-                               fs.Stat(context, path, flags));
-      return question.Answer(info);
-    }
-    case Verb::kOpenReader: {
-      ReadHints hints;
-      MORTISE_RETURN_IF_ERROR(question.Read(path, hints));
-      MORTISE_ASSIGN_OR_RETURN(const std::shared_ptr<Reader> reader,
-                               fs.OpenReader(context, path, hints));
-      return AnswerWith(question, reader, reader->info());
-    }
-    case Verb::kOpenCursor: {
-      MORTISE_RETURN_IF_ERROR(question.Read(path, flags));
-      MORTISE_ASSIGN_OR_RETURN(auto cursor,
-                               fs.OpenCursor(context, path, flags));
-      return AnswerWith(question, std::make_shared<Listing>(std::move(cursor)));
-    }
-    case Verb::kOpenWriter: {
-      MORTISE_ASSIGN_OR_RETURN(auto writer, OpenWriter(fs, question));
-      return AnswerWith(question,
-                        std::make_shared<Serial<Writer>>(std::move(writer)));
-    }
-    case Verb::kMakeDirectory:
-      MORTISE_RETURN_IF_ERROR(question.Read(path));
-      return fs.MakeDirectory(context, path);
-    case Verb::kRemoveDirectory:
-      MORTISE_RETURN_IF_ERROR(question.Read(path));
-      return fs.RemoveDirectory(context, path);
-    case Verb::kRemoveFile:
-      MORTISE_RETURN_IF_ERROR(question.Read(path));
-      return fs.RemoveFile(context, path);
-    case Verb::kRemoveFiles: {
-      std::vector<std::string_view> paths;
-      MORTISE_RETURN_IF_ERROR(question.Read(paths));
-      std::vector<mortise_code> codes(paths.size());
-      const absl::Status outcome = fs.RemoveFiles(context, paths, codes);
-      return question.Answer(outcome, codes);
-    }
-    case Verb::kRename:
-      MORTISE_RETURN_IF_ERROR(question.Read(path, to, flags));
-      return fs.Rename(context, path, to, flags);
-    case Verb::kCopy:
-      MORTISE_RETURN_IF_ERROR(question.Read(path, to, flags));
-      return fs.Copy(context, path, to, flags);
-    default:
-      return Question::Malformed();
+  if (verb != Verb::kFileCall) return Question::Malformed();
+  MORTISE_ASSIGN_OR_RETURN(const auto call, DecodeCall(question));
+  const bool may_create = call->operation.changes_store() ||
+                          call->operation.opens == Operation::Opens::kWriter;
+  if (may_create && load_) AdoptUmask();
+
+  const absl::Status outcome = call->Run(question.context, fs);
+  question.results(outcome, call->Results());
+  if (call->reader) {
+    const std::shared_ptr<Reader> reader = std::move(call->reader);
+    return AnswerWith(question, reader, reader->info());
   }
+  if (call->writer) {
+    return AnswerWith(
+        question, std::make_shared<Serial<Writer>>(std::move(call->writer)));
+  }
+  if (call->cursor) {
+    return AnswerWith(question,
+                      std::make_shared<Listing>(std::move(call->cursor)));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Server::Serve(Reader& reader, Verb verb, Question& question) {

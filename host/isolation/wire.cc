@@ -4,6 +4,16 @@
 
 namespace mortise::host {
 
+void Encoder::Put(const FileCall::Fields& fields) {
+  for (const FileCall::Field& field : fields)
+    std::visit([this](const auto* value) { Put(*value); }, field);
+}
+
+void Decoder::Get(FileCall::Fields& fields) {
+  for (const FileCall::Field& field : fields)
+    std::visit([this](auto* value) { Get(*value); }, field);
+}
+
 void Encoder::Put(const absl::Status& status) {
   Put(CodeOf(status));
   if (status.ok()) return;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "loader/provider.h"
+#include "operations/file_call.h"
 
 namespace mortise::host {
 
@@ -27,26 +28,18 @@ enum class Verb : uint64_t {
   kFetchCredentials,
   kRelease,
   // To a filesystem and what it opens.
-  kStat,
-  kOpenReader,
+  kFileCall,  // Any operation of a filesystem itself. See file_calls.h.
   kReadAt,
   kReadRanges,
-  kOpenCursor,
   kNext,
-  kOpenWriter,
   kWrite,
-  kSync,  // From here to kCopy they change the store.
+  kSync,
   kCommit,
-  kMakeDirectory,
-  kRemoveDirectory,
-  kRemoveFile,
-  kRemoveFiles,
-  kRename,
-  kCopy,
-  // To a driver and its devices.
+  // To a driver.
   kEnumerate,
   kOpenDevice,
-  kAllocate,  // From here on, to a device.
+  // To a device.
+  kAllocate,
   kWriteMemory,
   kReadMemory,
   kCopyMemory,
@@ -80,6 +73,8 @@ void Fields(T& x, Archive& each) {
     each(x.name, x.info);
   } else if constexpr (std::is_same_v<U, ReadHints>) {
     each(x.access, x.version, x.size, x.first_offset, x.first_size);
+  } else if constexpr (std::is_same_v<U, mortise_pair>) {
+    each(x.name, x.value);
   } else if constexpr (std::is_same_v<U, OptionSpec>) {
     each(x.name, x.type, x.default_value, x.help, x.flags);
   } else if constexpr (std::is_same_v<U, OfferSpec>) {
@@ -131,6 +126,8 @@ class Encoder {
       Fields(value, *this);
     }
   }
+  void Put(mortise_string text) { Put(View(text)); }
+  void Put(const FileCall::Fields& fields);
   void Put(const absl::Status& status);
   void Put(const Attribute& attribute);
 
@@ -168,6 +165,9 @@ class Decoder {
       Fields(value, *this);
     }
   }
+  void Get(mortise_string& text) { text = ToC(Take(Number())); }
+  // Reads into what the fields point to.
+  void Get(FileCall::Fields& fields);
   void Get(Kind& kind);
   void Get(absl::Status& status);
   void Get(Attribute& attribute);

@@ -9,7 +9,7 @@
 #include "layers/changes.h"
 #include "layers/forwarding.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 // Past this, rounding an offset up to a block could overflow.
@@ -255,4 +255,4 @@ std::shared_ptr<FileSystem> AddBlockCache(
       table);
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

@@ -8,7 +8,7 @@
 #include "layers/environment.h"
 #include "mortise/sdk/filesystem.h"
 
-namespace mortise {
+namespace mortise::host {
 
 struct BlockLimits {
   uint64_t bytes = 0;       // Of all blocks. With 0 there is no cache.
@@ -23,6 +23,6 @@ std::shared_ptr<FileSystem> AddBlockCache(
     std::shared_ptr<FileSystem> inner, BlockLimits limits,
     std::shared_ptr<Environment> environment);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_BLOCK_CACHE_H_

@@ -10,7 +10,7 @@
 
 #include "base/descriptor.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 // Counting takes a lock that the whole host shares, so hits are saved up.
@@ -282,4 +282,4 @@ int64_t BlockTable::EvictToFit(uint64_t newcomer) {
   return evicted;
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

@@ -16,7 +16,7 @@
 #include "layers/block_cache.h"
 #include "mortise/sdk/fork.h"
 
-namespace mortise {
+namespace mortise::host {
 
 // One thread's fetching of some blocks, which others may wait for.
 class Fetch {
@@ -125,6 +125,6 @@ class BlockTable {
   LoopDetector loops_;
 };
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_BLOCK_TABLE_H_

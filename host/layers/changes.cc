@@ -2,7 +2,7 @@
 
 #include "layers/forwarding.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 class WatchedWriter final : public ForwardingWriter {
@@ -46,50 +46,21 @@ class WatchedFileSystem final : public ForwardingFileSystem {
   WatchedFileSystem(std::shared_ptr<FileSystem> inner, ChangeListener changed)
       : ForwardingFileSystem(std::move(inner)), changed_(std::move(changed)) {}
 
-  absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(
-      const Context& context, std::string_view path,
-      const WriteOptions& options) override {
-    const bool atomic = capabilities() & MORTISE_FS_ATOMIC_COMMIT;
-    auto writer = inner_->OpenWriter(context, path, options);
-    // A refusal, as of a stale version, shows that someone else changed it.
-    if (!atomic || !writer.ok()) changed_(path);
-    if (!writer.ok()) return writer;
-    return std::make_unique<WatchedWriter>(*std::move(writer), path, changed_,
-                                           atomic);
-  }
-
-  absl::Status MakeDirectory(const Context& context,
-                             std::string_view path) override {
-    return After(inner_->MakeDirectory(context, path), path);
-  }
-  absl::Status RemoveDirectory(const Context& context,
-                               std::string_view path) override {
-    return After(inner_->RemoveDirectory(context, path), path);
-  }
-  absl::Status RemoveFile(const Context& context,
-                          std::string_view path) override {
-    return After(inner_->RemoveFile(context, path), path);
-  }
-  absl::Status RemoveFiles(const Context& context,
-                           std::span<const std::string_view> paths,
-                           std::span<mortise_code> codes) override {
-    absl::Status status = inner_->RemoveFiles(context, paths, codes);
-    for (const std::string_view path : paths) changed_(path);
-    return status;
-  }
-  absl::Status Rename(const Context& context, std::string_view from,
-                      std::string_view to, uint64_t flags) override {
-    return After(After(inner_->Rename(context, from, to, flags), from), to);
-  }
-  absl::Status Copy(const Context& context, std::string_view from,
-                    std::string_view to, uint64_t flags) override {
-    return After(inner_->Copy(context, from, to, flags), to);
-  }
-
  private:
-  absl::Status After(absl::Status status, std::string_view path) const {
-    changed_(path);
+  absl::Status Perform(const Context& context, FileCall& call) override {
+    absl::Status status = call.Run(context, *inner_);
+    for (const std::string_view path : call.ChangedPaths()) changed_(path);
+    if (call.operation.opens == Operation::Opens::kWriter) WatchWriter(call);
     return status;
+  }
+
+  void WatchWriter(FileCall& call) const {
+    const bool atomic = capabilities() & MORTISE_FS_ATOMIC_COMMIT;
+    // A refusal, as of a stale version, shows that someone else changed it.
+    if (!atomic || !call.writer) changed_(call.path());
+    if (!call.writer) return;
+    call.writer = std::make_unique<WatchedWriter>(
+        std::move(call.writer), call.path(), changed_, atomic);
   }
 
   ChangeListener changed_;
@@ -103,4 +74,4 @@ std::shared_ptr<FileSystem> WatchChanges(std::shared_ptr<FileSystem> inner,
                                              std::move(changed));
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

@@ -7,7 +7,7 @@
 
 #include "mortise/sdk/filesystem.h"
 
-namespace mortise {
+namespace mortise::host {
 
 using ChangeListener = std::function<void(std::string_view path)>;
 
@@ -16,6 +16,6 @@ using ChangeListener = std::function<void(std::string_view path)>;
 std::shared_ptr<FileSystem> WatchChanges(std::shared_ptr<FileSystem> inner,
                                          ChangeListener changed);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_CHANGES_H_

@@ -7,7 +7,7 @@
 
 #include "base/descriptor.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 class Machine final : public Environment {
@@ -54,4 +54,4 @@ std::shared_ptr<Environment> NewEnvironment(std::string name,
   return std::make_shared<Machine>(std::move(name), services);
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

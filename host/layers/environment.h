@@ -11,7 +11,7 @@
 #include "mortise/sdk/config.h"
 #include "mortise/sdk/context.h"
 
-namespace mortise {
+namespace mortise::host {
 
 // Thread-safe.
 class Environment {
@@ -34,6 +34,6 @@ class Environment {
 std::shared_ptr<Environment> NewEnvironment(std::string name,
                                             Services services);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_ENVIRONMENT_H_

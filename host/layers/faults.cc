@@ -1,6 +1,5 @@
 #include "layers/faults.h"
 
-#include <algorithm>
 #include <mutex>
 #include <random>
 #include <set>
@@ -8,21 +7,25 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "mortise/sdk/fork.h"
+#include "operations/file_call.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
+
+using OperationNames = std::set<std::string, std::less<>>;
 
 class FaultInjector final : public Interceptor {
  public:
-  FaultInjector(double rate, uint64_t seed, std::set<std::string_view> chosen)
+  FaultInjector(double rate, uint64_t seed, OperationNames chosen)
       : rate_(rate), seed_(seed), chosen_(std::move(chosen)), random_(seed) {}
 
-  absl::Status Around(const Operation& operation,
+  absl::Status Around(const Invocation& invocation,
                       absl::FunctionRef<absl::Status()> next) override {
-    if (!chosen_.empty() && !chosen_.contains(operation.name)) return next();
+    if (!chosen_.empty() && !chosen_.contains(invocation.operation.name))
+      return next();
     if (Draw() >= rate_) return next();
-    return Error(MORTISE_UNAVAILABLE, "a fault injected into ", operation.name,
-                 " (fault_seed=", seed_, ")");
+    return Error(MORTISE_UNAVAILABLE, "a fault injected into ",
+                 invocation.operation.name, " (fault_seed=", seed_, ")");
   }
 
  private:
@@ -34,7 +37,7 @@ class FaultInjector final : public Interceptor {
 
   double rate_;
   uint64_t seed_;
-  std::set<std::string_view> chosen_;
+  OperationNames chosen_;
   ForkSafeMutex mutex_;
   std::mt19937_64 random_;
 };
@@ -47,19 +50,17 @@ absl::StatusOr<std::shared_ptr<Interceptor>> NewFaultInjector(
     return Error(MORTISE_INVALID_ARGUMENT, "fault_rate is ", rate,
                  "; it must be from 0 to 1");
   }
-  std::set<std::string_view> chosen;
+  OperationNames chosen;
   for (const absl::string_view part :
        absl::StrSplit(std::string(operations), ',', absl::SkipWhitespace())) {
     const std::string name(absl::StripAsciiWhitespace(part));
-    const auto* known =
-        std::find(std::begin(kOperationNames), std::end(kOperationNames), name);
-    if (known == std::end(kOperationNames)) {
+    if (!IsOperationName(name)) {
       return Error(MORTISE_INVALID_ARGUMENT, "fault_operations names ",
                    Quote(name), ", which is not a slot such as read_at");
     }
-    chosen.insert(*known);
+    chosen.insert(name);
   }
   return std::make_shared<FaultInjector>(rate, seed, std::move(chosen));
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

@@ -7,7 +7,7 @@
 
 #include "layers/intercept.h"
 
-namespace mortise {
+namespace mortise::host {
 
 // Fails a share of operations with UNAVAILABLE before they reach the plugin.
 // Whether the n-th of them fails depends only on the seed and on n.
@@ -15,6 +15,6 @@ namespace mortise {
 absl::StatusOr<std::shared_ptr<Interceptor>> NewFaultInjector(
     double rate, uint64_t seed, std::string_view operations);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_FAULTS_H_

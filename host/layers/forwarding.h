@@ -6,9 +6,9 @@
 #include <memory>
 #include <utility>
 
-#include "mortise/sdk/filesystem.h"
+#include "operations/file_calls.h"
 
-namespace mortise {
+namespace mortise::host {
 
 class ForwardingReader : public Reader {
  public:
@@ -63,7 +63,7 @@ class ForwardingCursor : public Cursor {
   std::unique_ptr<Cursor> inner_;
 };
 
-class ForwardingFileSystem : public FileSystem {
+class ForwardingFileSystem : public FileCallHandler {
  public:
   explicit ForwardingFileSystem(std::shared_ptr<FileSystem> inner)
       : inner_(std::move(inner)) {}
@@ -72,55 +72,15 @@ class ForwardingFileSystem : public FileSystem {
   Interface FindInterface(std::string_view id) override {
     return inner_->FindInterface(id);
   }
-  absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
-                                uint64_t flags) override {
-    return inner_->Stat(context, path, flags);
-  }
-  absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
-      const Context& context, std::string_view path,
-      const ReadHints& hints) override {
-    return inner_->OpenReader(context, path, hints);
-  }
-  absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(const Context& context,
-                                                     std::string_view path,
-                                                     uint64_t flags) override {
-    return inner_->OpenCursor(context, path, flags);
-  }
-  absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(
-      const Context& context, std::string_view path,
-      const WriteOptions& options) override {
-    return inner_->OpenWriter(context, path, options);
-  }
-  absl::Status MakeDirectory(const Context& context,
-                             std::string_view path) override {
-    return inner_->MakeDirectory(context, path);
-  }
-  absl::Status RemoveDirectory(const Context& context,
-                               std::string_view path) override {
-    return inner_->RemoveDirectory(context, path);
-  }
-  absl::Status RemoveFile(const Context& context,
-                          std::string_view path) override {
-    return inner_->RemoveFile(context, path);
-  }
-  absl::Status RemoveFiles(const Context& context,
-                           std::span<const std::string_view> paths,
-                           std::span<mortise_code> codes) override {
-    return inner_->RemoveFiles(context, paths, codes);
-  }
-  absl::Status Rename(const Context& context, std::string_view from,
-                      std::string_view to, uint64_t flags) override {
-    return inner_->Rename(context, from, to, flags);
-  }
-  absl::Status Copy(const Context& context, std::string_view from,
-                    std::string_view to, uint64_t flags) override {
-    return inner_->Copy(context, from, to, flags);
-  }
 
  protected:
+  absl::Status Perform(const Context& context, FileCall& call) override {
+    return call.Run(context, *inner_);
+  }
+
   std::shared_ptr<FileSystem> inner_;
 };
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_FORWARDING_H_

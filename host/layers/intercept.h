@@ -10,39 +10,18 @@
 
 #include "mortise/sdk/device.h"
 #include "mortise/sdk/filesystem.h"
+#include "operations/operation.h"
 
-namespace mortise {
+namespace mortise::host {
 
-struct Operation {
-  std::string_view name;             // That of the slot: "read_at".
-  std::string_view subject{};        // A path, or the name of an op.
-  uint64_t bytes = 0;                // Moved; final once the operation has run.
-  const Context* context = nullptr;  // Of a call to a filesystem.
+// One run of an operation.
+struct Invocation {
+  const Operation& operation;
+  std::string_view subject{};  // A path, or the name of an op.
+  // The bytes that it moves. For a read, this is set only once it has run.
+  uint64_t bytes = 0;
+  const Context* context = nullptr;  // Null for a call to a device.
 };
-
-// Every name that an Operation can have.
-inline constexpr std::string_view kOperationNames[] = {"stat",
-                                                       "open_reader",
-                                                       "read_at",
-                                                       "read_ranges",
-                                                       "map",
-                                                       "open_cursor",
-                                                       "next_entries",
-                                                       "open_writer",
-                                                       "write",
-                                                       "sync",
-                                                       "commit",
-                                                       "make_directory",
-                                                       "remove_directory",
-                                                       "remove_file",
-                                                       "remove_files",
-                                                       "rename",
-                                                       "copy",
-                                                       "allocate",
-                                                       "read",
-                                                       "prepare",
-                                                       "launch",
-                                                       "synchronize"};
 
 // Thread-safe.
 class Interceptor {
@@ -50,15 +29,15 @@ class Interceptor {
   virtual ~Interceptor() = default;
 
   // Runs the operation by calling `next`, or fails in its place.
-  virtual absl::Status Around(const Operation& operation,
+  virtual absl::Status Around(const Invocation& invocation,
                               absl::FunctionRef<absl::Status()> next) = 0;
 
   // Around, for a function that returns a StatusOr.
   template <typename Function>
-  auto AroundValue(const Operation& operation, Function next) {
+  auto AroundValue(const Invocation& invocation, Function next) {
     std::optional<std::invoke_result_t<Function>> result;
     const absl::Status status =
-        Around(operation, [&] { return result.emplace(next()).status(); });
+        Around(invocation, [&] { return result.emplace(next()).status(); });
     if (!status.ok()) result.emplace(status);
     return *std::move(result);
   }
@@ -69,6 +48,6 @@ std::shared_ptr<FileSystem> Intercept(std::shared_ptr<FileSystem> inner,
 std::shared_ptr<Driver> Intercept(std::shared_ptr<Driver> inner,
                                   std::shared_ptr<Interceptor> interceptor);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_INTERCEPT_H_

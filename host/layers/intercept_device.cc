@@ -1,6 +1,6 @@
 #include "layers/intercept.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 class InterceptedKernel final : public Kernel {
@@ -14,7 +14,7 @@ class InterceptedKernel final : public Kernel {
   absl::Status Launch(const Context& context, std::span<const Operand> inputs,
                       std::span<const Operand> outputs,
                       LaunchAllocator& allocator) override {
-    return interceptor_->Around({"launch", op_}, [&] {
+    return interceptor_->Around({kLaunch, op_}, [&] {
       return inner_->Launch(context, inputs, outputs, allocator);
     });
   }
@@ -35,25 +35,24 @@ class InterceptedDevice final : public Device {
 
   absl::StatusOr<std::unique_ptr<Memory>> Allocate(const Context& context,
                                                    uint64_t size) override {
-    return interceptor_->AroundValue({"allocate", {}, size}, [&] {
-      return inner_->Allocate(context, size);
-    });
+    return interceptor_->AroundValue(
+        {kAllocate, {}, size}, [&] { return inner_->Allocate(context, size); });
   }
   absl::Status Write(const Context& context, Operand to,
                      std::string_view data) override {
-    return interceptor_->Around({"write", {}, data.size()}, [&] {
+    return interceptor_->Around({kWriteMemory, {}, data.size()}, [&] {
       return inner_->Write(context, to, data);
     });
   }
   absl::Status Read(const Context& context, Operand from,
                     std::span<char> data) override {
-    return interceptor_->Around({"read", {}, data.size()}, [&] {
+    return interceptor_->Around({kReadMemory, {}, data.size()}, [&] {
       return inner_->Read(context, from, data);
     });
   }
   absl::Status Copy(const Context& context, Operand from, Operand to,
                     uint64_t size) override {
-    return interceptor_->Around({"copy", {}, size}, [&] {
+    return interceptor_->Around({kCopyMemory, {}, size}, [&] {
       return inner_->Copy(context, from, to, size);
     });
   }
@@ -61,14 +60,14 @@ class InterceptedDevice final : public Device {
       const Context& context, const Signature& signature) override {
     MORTISE_ASSIGN_OR_RETURN(
         auto kernel,
-        interceptor_->AroundValue({"prepare", signature.op.name}, [&] {
+        interceptor_->AroundValue({kPrepare, signature.op.name}, [&] {
           return inner_->Prepare(context, signature);
         }));
     return std::make_unique<InterceptedKernel>(std::move(kernel),
                                                signature.op.name, interceptor_);
   }
   absl::Status Synchronize(const Context& context) override {
-    return interceptor_->Around({"synchronize"},
+    return interceptor_->Around({kSynchronize},
                                 [&] { return inner_->Synchronize(context); });
   }
   absl::StatusOr<MemoryStats> GetMemoryStats(const Context& context) override {
@@ -119,4 +118,4 @@ std::shared_ptr<Driver> Intercept(std::shared_ptr<Driver> inner,
                                              std::move(interceptor));
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

@@ -11,7 +11,7 @@
 #include "layers/forwarding.h"
 #include "mortise/sdk/fork.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 struct Question {
@@ -266,4 +266,4 @@ std::shared_ptr<FileSystem> AddMetadataCache(
       answers);
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

@@ -8,7 +8,7 @@
 #include "layers/environment.h"
 #include "mortise/sdk/filesystem.h"
 
-namespace mortise {
+namespace mortise::host {
 
 struct MetadataLimits {
   std::chrono::nanoseconds age{0};
@@ -21,6 +21,6 @@ std::shared_ptr<FileSystem> AddMetadataCache(
     std::shared_ptr<FileSystem> inner, MetadataLimits limits,
     std::shared_ptr<Environment> environment);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_METADATA_CACHE_H_

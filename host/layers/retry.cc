@@ -4,13 +4,19 @@
 
 #include "layers/forwarding.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 bool MayPass(const absl::Status& status) {
   if (ReasonOf(status) == MORTISE_REASON_OUTCOME_UNKNOWN) return false;
   return absl::IsUnavailable(status) ||
          (absl::IsResourceExhausted(status) && RetryAfterOf(status));
+}
+
+bool MayRepeat(const Operation& operation, uint64_t claimed) {
+  return operation.repeats == Operation::Repeats::kAlways ||
+         (operation.repeats == Operation::Repeats::kWithAtomicCommit &&
+          (claimed & MORTISE_FS_ATOMIC_COMMIT));
 }
 
 class Retrier {
@@ -140,45 +146,29 @@ class RetryingFileSystem final : public ForwardingFileSystem {
   RetryingFileSystem(std::shared_ptr<FileSystem> inner, Retrier retrier)
       : ForwardingFileSystem(std::move(inner)), retrier_(std::move(retrier)) {}
 
-  absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
-                                uint64_t flags) override {
-    return retrier_.Get(context,
-                        [&] { return inner_->Stat(context, path, flags); });
-  }
-
-  absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
-      const Context& context, std::string_view path,
-      const ReadHints& hints) override {
-    auto reader = retrier_.Get(
-        context, [&] { return inner_->OpenReader(context, path, hints); });
-    // Reading a pipe uses its bytes up.
-    if (!reader.ok() || (*reader)->info().kind != Kind::kFile) return reader;
-    return std::make_unique<RetryingReader>(*std::move(reader), retrier_);
-  }
-
   absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(const Context& context,
                                                      std::string_view path,
                                                      uint64_t flags) override {
-    auto cursor = retrier_.Get(
-        context, [&] { return inner_->OpenCursor(context, path, flags); });
-    if (!cursor.ok()) return cursor;
-    return std::make_unique<RetryingCursor>(*std::move(cursor), inner_, path,
+    MORTISE_ASSIGN_OR_RETURN(
+        auto cursor, ForwardingFileSystem::OpenCursor(context, path, flags));
+    return std::make_unique<RetryingCursor>(std::move(cursor), inner_, path,
                                             flags, retrier_);
   }
 
-  // Only with atomic commit is opening sure to have left no trace.
-  absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(
-      const Context& context, std::string_view path,
-      const WriteOptions& options) override {
-    const auto open = [&] {
-      return inner_->OpenWriter(context, path, options);
-    };
-    return capabilities() & MORTISE_FS_ATOMIC_COMMIT
-               ? retrier_.Get(context, open)
-               : open();
+ private:
+  absl::Status Perform(const Context& context, FileCall& call) override {
+    const auto attempt = [&] { return call.Run(context, *inner_); };
+    MORTISE_RETURN_IF_ERROR(MayRepeat(call.operation, capabilities())
+                                ? retrier_.Run(context, attempt)
+                                : attempt());
+    // Reading a pipe uses its bytes up, so only a file's reads are repeated.
+    if (call.reader && call.reader->info().kind == Kind::kFile) {
+      call.reader =
+          std::make_unique<RetryingReader>(std::move(call.reader), retrier_);
+    }
+    return absl::OkStatus();
   }
 
- private:
   Retrier retrier_;
 };
 
@@ -191,4 +181,4 @@ std::shared_ptr<FileSystem> AddRetries(
       std::move(inner), Retrier(policy, std::move(environment)));
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

@@ -8,7 +8,7 @@
 #include "layers/retry.h"
 #include "layers/throttle.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 using std::chrono::milliseconds;
@@ -80,4 +80,4 @@ absl::StatusOr<std::shared_ptr<FileSystem>> AddStack(
                        environment);
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

@@ -9,7 +9,7 @@
 #include "layers/environment.h"
 #include "mortise/sdk/filesystem.h"
 
-namespace mortise {
+namespace mortise::host {
 
 // The host's options of these names.
 struct StackSettings {
@@ -29,6 +29,6 @@ absl::StatusOr<std::shared_ptr<FileSystem>> AddStack(
     std::shared_ptr<FileSystem> fs, const StackSettings& settings,
     const std::shared_ptr<Environment>& environment);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_STACK_H_

@@ -7,7 +7,7 @@
 #include "layers/intercept.h"
 #include "mortise/sdk/fork.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 using Time = Environment::Time;
@@ -52,15 +52,15 @@ class Throttle final : public Interceptor {
         bytes_(rates.bytes),
         environment_(std::move(environment)) {}
 
-  absl::Status Around(const Operation& operation,
+  absl::Status Around(const Invocation& invocation,
                       absl::FunctionRef<absl::Status()> next) override {
-    const Context& context = *operation.context;
-    const uint64_t written = operation.bytes;
-    MORTISE_RETURN_IF_ERROR(Admit(context, operation.name, written));
+    const Context& context = *invocation.context;
+    const uint64_t written = invocation.bytes;
+    MORTISE_RETURN_IF_ERROR(Admit(context, invocation.operation, written));
     MORTISE_RETURN_IF_ERROR(next());
     // How much a read moves is known only now. If it cannot wait, it keeps its
     // bytes, and the next read or write pays for them.
-    if (const uint64_t read = operation.bytes - written) {
+    if (const uint64_t read = invocation.bytes - written) {
       const Time now = environment_->Now();
       Wait(context, now, bytes_.Take(read, now)).IgnoreError();
     }
@@ -68,12 +68,12 @@ class Throttle final : public Interceptor {
   }
 
  private:
-  absl::Status Admit(const Context& context, std::string_view name,
+  absl::Status Admit(const Context& context, const Operation& operation,
                      uint64_t bytes) {
     MORTISE_RETURN_IF_ERROR(context.Check());
     const Time now = environment_->Now();
     Time turn = requests_.Take(1, now);
-    if (bytes > 0 || name.starts_with("read_")) {
+    if (bytes > 0 || operation.reads_bytes) {
       turn = std::max(turn, bytes_.Take(bytes, now));
     }
     absl::Status status = Wait(context, now, turn);
@@ -111,4 +111,4 @@ std::shared_ptr<FileSystem> AddThrottle(
                    std::make_shared<Throttle>(rates, std::move(environment)));
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

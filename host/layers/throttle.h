@@ -7,7 +7,7 @@
 #include "layers/environment.h"
 #include "mortise/sdk/filesystem.h"
 
-namespace mortise {
+namespace mortise::host {
 
 // For each second. 0 is no limit.
 struct Rates {
@@ -20,6 +20,6 @@ std::shared_ptr<FileSystem> AddThrottle(
     std::shared_ptr<FileSystem> inner, Rates rates,
     std::shared_ptr<Environment> environment);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_THROTTLE_H_

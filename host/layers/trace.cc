@@ -7,7 +7,7 @@
 #include "base/urls.h"
 #include "mortise/services.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 std::string JsonString(std::string_view text) {
@@ -31,26 +31,26 @@ class Tracer final : public Interceptor {
         services_(services),
         file_(std::move(file)) {}
 
-  absl::Status Around(const Operation& operation,
+  absl::Status Around(const Invocation& invocation,
                       absl::FunctionRef<absl::Status()> next) override {
     const auto start = Context::Clock::now();
     absl::Status status = next();
     const std::chrono::nanoseconds spent = Context::Clock::now() - start;
-    const uint64_t bytes = status.ok() ? operation.bytes : 0;
+    const uint64_t bytes = status.ok() ? invocation.bytes : 0;
 
-    const std::string counter = Cat(name_, ".", operation.name, ".");
+    const std::string counter = Cat(name_, ".", invocation.operation.name, ".");
     services_.Count(counter + "calls");
     services_.Count(counter + "ns", spent.count());
     if (!status.ok()) services_.Count(counter + "errors");
     if (bytes) services_.Count(counter + "bytes", static_cast<int64_t>(bytes));
 
     if (file_) {
-      Record(Cat(R"({"ph":"X","name":)", JsonString(operation.name),
+      Record(Cat(R"({"ph":"X","name":)", JsonString(invocation.operation.name),
                  R"(,"cat":)", JsonString(name_), R"(,"ts":)",
                  Microseconds(start.time_since_epoch()), R"(,"dur":)",
                  Microseconds(spent), R"(,"pid":)", getpid(), R"(,"tid":)",
                  gettid(), R"(,"args":{"subject":)",
-                 JsonString(BlankPath(name_, authority_, operation.subject)),
+                 JsonString(BlankPath(name_, authority_, invocation.subject)),
                  R"(,"bytes":)", bytes, R"(,"code":")",
                  absl::StatusCodeToString(status.code()), R"("}})"));
     }
@@ -106,4 +106,4 @@ std::shared_ptr<Interceptor> NewTracer(std::string name,
                                   std::move(file));
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

@@ -10,7 +10,7 @@
 #include "mortise/sdk/config.h"
 #include "mortise/sdk/fork.h"
 
-namespace mortise {
+namespace mortise::host {
 
 // A trace in Chrome's JSON array format. Each event is one append, so threads
 // and forked children share the file, and a crash loses only the closing
@@ -37,6 +37,6 @@ std::shared_ptr<Interceptor> NewTracer(std::string name,
                                        Services services,
                                        std::shared_ptr<TraceFile> file);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_TRACE_H_

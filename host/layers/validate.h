@@ -17,7 +17,7 @@
 #include "mortise/filesystem.h"
 #include "mortise/sdk/abi.h"
 
-namespace mortise {
+namespace mortise::host {
 
 // Remembers handles. A released one is recognised for as long as its validator
 // lives, or until 256 more have been released.
@@ -48,6 +48,6 @@ mortise_code ValidateCall(
     const Validation& validation, std::string_view function, mortise_call* call,
     absl::FunctionRef<mortise_code(mortise_call*)> callee);
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_HOST_LAYERS_VALIDATE_H_

@@ -6,7 +6,7 @@
 
 #include "internal/crossing.h"
 
-namespace mortise {
+namespace mortise::host {
 
 class Validator {
  public:
@@ -199,4 +199,4 @@ bool GuardedBytes::Deliver(uint64_t count) const {
 }
 
 }  // namespace validate
-}  // namespace mortise
+}  // namespace mortise::host

@@ -13,7 +13,7 @@
 #include "layers/validate.h"
 #include "mortise/sdk/fork.h"
 
-namespace mortise::validate {
+namespace mortise::host::validate {
 
 // The callee.
 struct Target {
@@ -173,6 +173,6 @@ class GuardedBytes {
   std::vector<char> copy_;
 };
 
-}  // namespace mortise::validate
+}  // namespace mortise::host::validate
 
 #endif  // MORTISE_HOST_LAYERS_VALIDATE_CALL_H_

@@ -3,7 +3,7 @@
 #include "layers/validate_call.h"
 #include "mortise/sdk/op.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace validate {
 namespace {
 
@@ -245,4 +245,4 @@ mortise_driver* Validate(Validation validation,
       validate::Track(std::move(target), driver, nullptr));
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

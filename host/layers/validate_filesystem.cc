@@ -2,8 +2,9 @@
 #include "internal/conversions.h"
 #include "layers/validate_call.h"
 #include "mortise/sdk/buffer.h"
+#include "operations/file_calls.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace validate {
 namespace {
 
@@ -43,7 +44,7 @@ mortise_code Deliver(const Visit& visit, Guarded<mortise_file_info>& info,
 
 mortise_code Stat(mortise_call* call, mortise_fs* fs, mortise_string path,
                   uint64_t flags, mortise_file_info* out) {
-  const Visit visit(call, "stat", fs, Threads::kAny);
+  const Visit visit(call, StatCall::kOperation.name, fs, Threads::kAny);
   Guarded<mortise_file_info> info;
   const mortise_code code = visit.Call(&Table::stat, path, flags, &info.value);
   return code ? code : Deliver(visit, info, out);
@@ -55,7 +56,7 @@ constexpr auto ReleaseReader =
 mortise_code OpenReader(mortise_call* call, mortise_fs* fs, mortise_string path,
                         const mortise_read_hints* hints, mortise_reader** out,
                         mortise_file_info* info_out) {
-  const Visit visit(call, "open_reader", fs, Threads::kAny);
+  const Visit visit(call, OpenReaderCall::kOperation.name, fs, Threads::kAny);
   Guarded<mortise_file_info> info;
   const mortise_read_hints given = ReadStruct(hints);
   mortise_reader* reader = nullptr;
@@ -89,7 +90,7 @@ mortise_code Deliver(const Visit& visit, const GuardedBytes& bytes,
 
 mortise_code ReadAt(mortise_call* call, mortise_reader* reader, uint64_t offset,
                     void* data, uint64_t size, uint64_t* count) {
-  const Visit visit(call, "read_at", reader, Threads::kAny);
+  const Visit visit(call, kReadAt.name, reader, Threads::kAny);
   GuardedBytes bytes(data, size);
   *count = kUnsetCount;
   const mortise_code code =
@@ -99,7 +100,7 @@ mortise_code ReadAt(mortise_call* call, mortise_reader* reader, uint64_t offset,
 
 mortise_code ReadRanges(mortise_call* call, mortise_reader* reader,
                         mortise_range* ranges, uint64_t range_count) {
-  const Visit visit(call, "read_ranges", reader, Threads::kAny);
+  const Visit visit(call, kReadRanges.name, reader, Threads::kAny);
   // The callee gets ranges of twice the size, as from a later host. One that
   // ignores the stride takes every other for an empty range, and ends halfway.
   struct Wider {
@@ -131,7 +132,7 @@ mortise_code ReadRanges(mortise_call* call, mortise_reader* reader,
 
 mortise_code Map(mortise_call* call, mortise_reader* reader,
                  mortise_buffer* content) {
-  const Visit visit(call, "map", reader, Threads::kAny);
+  const Visit visit(call, kMap.name, reader, Threads::kAny);
   *content = {};
   const mortise_code code = visit.Call(&Table::map, content);
   return code ? code : CheckBuffer(visit, *content);
@@ -139,7 +140,7 @@ mortise_code Map(mortise_call* call, mortise_reader* reader,
 
 mortise_code OpenCursor(mortise_call* call, mortise_fs* fs, mortise_string path,
                         uint64_t flags, mortise_cursor** out) {
-  const Visit visit(call, "open_cursor", fs, Threads::kAny);
+  const Visit visit(call, OpenCursorCall::kOperation.name, fs, Threads::kAny);
   mortise_cursor* cursor = nullptr;
   mortise_code code = visit.Call(&Table::open_cursor, path, flags, &cursor);
   if (!code) code = visit.Adopt(cursor, out);
@@ -197,7 +198,7 @@ struct EntryChecker {
 
 mortise_code NextEntries(mortise_call* call, mortise_cursor* cursor,
                          const mortise_entry_sink* sink) {
-  const Visit visit(call, "next_entries", cursor, Threads::kOneAtATime);
+  const Visit visit(call, kNextEntries.name, cursor, Threads::kOneAtATime);
   EntryChecker checker{visit, sink};
   const mortise_entry_sink checked{sizeof checked, &checker, EntryChecker::Add};
   const mortise_code code = visit.Call(&Table::next_entries, &checked);
@@ -208,7 +209,7 @@ mortise_code NextEntries(mortise_call* call, mortise_cursor* cursor,
 mortise_code OpenWriter(mortise_call* call, mortise_fs* fs, mortise_string path,
                         const mortise_write_options* options,
                         mortise_writer** out) {
-  const Visit visit(call, "open_writer", fs, Threads::kAny);
+  const Visit visit(call, OpenWriterCall::kOperation.name, fs, Threads::kAny);
   const mortise_write_options given = ReadStruct(options);
   mortise_writer* writer = nullptr;
   const mortise_code code =
@@ -231,18 +232,18 @@ mortise_code OnWriter(const Visit& visit, bool last, Slot slot,
 
 mortise_code Write(mortise_call* call, mortise_writer* writer, const void* data,
                    uint64_t size) {
-  return OnWriter({call, "write", writer, Threads::kOneAtATime}, false,
+  return OnWriter({call, kWrite.name, writer, Threads::kOneAtATime}, false,
                   &Table::write, data, size);
 }
 
 mortise_code Sync(mortise_call* call, mortise_writer* writer) {
-  return OnWriter({call, "sync", writer, Threads::kOneAtATime}, false,
+  return OnWriter({call, kSync.name, writer, Threads::kOneAtATime}, false,
                   &Table::sync);
 }
 
 mortise_code Commit(mortise_call* call, mortise_writer* writer,
                     mortise_buffer* out) {
-  const Visit visit(call, "commit", writer, Threads::kOneAtATime);
+  const Visit visit(call, kCommit.name, writer, Threads::kOneAtATime);
   mortise_buffer version{};
   mortise_code code = OnWriter(visit, true, &Table::commit, &version);
   if (code) return code;
@@ -252,28 +253,10 @@ mortise_code Commit(mortise_call* call, mortise_writer* writer,
   return code;
 }
 
-mortise_code MakeDirectory(mortise_call* call, mortise_fs* fs,
-                           mortise_string path) {
-  return Visit(call, "make_directory", fs, Threads::kAny)
-      .Call(&Table::make_directory, path);
-}
-
-mortise_code RemoveDirectory(mortise_call* call, mortise_fs* fs,
-                             mortise_string path) {
-  return Visit(call, "remove_directory", fs, Threads::kAny)
-      .Call(&Table::remove_directory, path);
-}
-
-mortise_code RemoveFile(mortise_call* call, mortise_fs* fs,
-                        mortise_string path) {
-  return Visit(call, "remove_file", fs, Threads::kAny)
-      .Call(&Table::remove_file, path);
-}
-
 mortise_code RemoveFiles(mortise_call* call, mortise_fs* fs,
                          const mortise_string* paths, uint64_t path_count,
                          mortise_code* codes) {
-  const Visit visit(call, "remove_files", fs, Threads::kAny);
+  const Visit visit(call, RemoveFilesCall::kOperation.name, fs, Threads::kAny);
   std::fill_n(codes, path_count, kUnsetCode);
   mortise_code code =
       visit.Call(&Table::remove_files, paths, path_count, codes);
@@ -285,45 +268,45 @@ mortise_code RemoveFiles(mortise_call* call, mortise_fs* fs,
   return code;
 }
 
-mortise_code Rename(mortise_call* call, mortise_fs* fs, mortise_string from,
-                    mortise_string to, uint64_t flags) {
-  return Visit(call, "rename", fs, Threads::kAny)
-      .Call(&Table::rename, from, to, flags);
+// The slot of an operation that needs no check of its own. The types of its
+// arguments are deduced from the slot to which it is assigned.
+template <typename Call, typename... Arguments>
+mortise_code CallSlot(mortise_call* call, mortise_fs* fs,
+                      Arguments... arguments) {
+  return Visit(call, Call::kOperation.name, fs, Threads::kAny)
+      .Call(Call::kSlot, arguments...);
 }
 
-mortise_code Copy(mortise_call* call, mortise_fs* fs, mortise_string from,
-                  mortise_string to, uint64_t flags) {
-  return Visit(call, "copy", fs, Threads::kAny)
-      .Call(&Table::copy, from, to, flags);
+constexpr Table MakeTable() {
+  Table table{};
+  table.struct_size = sizeof table;
+  table.release = ReleaseThrough<&Target::fs, &Table::release>;
+  table.capabilities = Capabilities;
+  table.find_interface = FindInterface<&Target::fs>;
+  FileCalls::ForEach(
+      [&]<typename Call>() { table.*Call::kSlot = CallSlot<Call>; });
+
+  // These have checks of their own.
+  table.stat = Stat;
+  table.open_reader = OpenReader;
+  table.open_cursor = OpenCursor;
+  table.open_writer = OpenWriter;
+  table.remove_files = RemoveFiles;
+
+  table.read_at = ReadAt;
+  table.read_ranges = ReadRanges;
+  table.map = Map;
+  table.release_reader = ReleaseReader;
+  table.next_entries = NextEntries;
+  table.release_cursor = ReleaseThrough<&Target::fs, &Table::release_cursor>;
+  table.write = Write;
+  table.sync = Sync;
+  table.commit = Commit;
+  table.release_writer = ReleaseThrough<&Target::fs, &Table::release_writer>;
+  return table;
 }
 
-constexpr Table kTable = {
-    .struct_size = sizeof(Table),
-    .create = nullptr,
-    .release = ReleaseThrough<&Target::fs, &Table::release>,
-    .capabilities = Capabilities,
-    .find_interface = FindInterface<&Target::fs>,
-    .stat = Stat,
-    .open_reader = OpenReader,
-    .read_at = ReadAt,
-    .read_ranges = ReadRanges,
-    .map = Map,
-    .release_reader = ReleaseReader,
-    .open_cursor = OpenCursor,
-    .next_entries = NextEntries,
-    .release_cursor = ReleaseThrough<&Target::fs, &Table::release_cursor>,
-    .open_writer = OpenWriter,
-    .write = Write,
-    .sync = Sync,
-    .commit = Commit,
-    .release_writer = ReleaseThrough<&Target::fs, &Table::release_writer>,
-    .make_directory = MakeDirectory,
-    .remove_directory = RemoveDirectory,
-    .remove_file = RemoveFile,
-    .remove_files = RemoveFiles,
-    .rename = Rename,
-    .copy = Copy,
-};
+constexpr Table kTable = MakeTable();
 
 }  // namespace
 }  // namespace validate
@@ -343,4 +326,4 @@ mortise_fs* Validate(Validation validation, const mortise_fs_table* table,
       validate::Track(std::move(target), fs, nullptr));
 }
 
-}  // namespace mortise
+}  // namespace mortise::host

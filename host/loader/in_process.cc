@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/capabilities.h"
 #include "base/rules.h"
 #include "internal/conversions.h"
 #include "loader/elf.h"
 #include "loader/provider.h"
+#include "operations/file_call.h"
 #include "runtime/exit_gate.h"
 
 namespace mortise::host {

@@ -8,10 +8,11 @@ namespace {
 struct Capability {
   uint64_t bit;
   const char* name;
-  uint64_t needs = 0;
+  uint64_t needs = 0;  // The other bits that a store must claim with this one.
 };
 
-constexpr Capability kCapabilities[] = {
+// Operations, modes and flags: what a caller can ask a store to do.
+constexpr Capability kRequestable[] = {
     {MORTISE_FS_LIST, "list"},
     {MORTISE_FS_LIST_RECURSIVE, "list-recursive", MORTISE_FS_LIST},
     {MORTISE_FS_READ_RANGES, "read-ranges"},
@@ -29,6 +30,10 @@ constexpr Capability kCapabilities[] = {
     {MORTISE_FS_RENAME_NO_REPLACE, "rename-no-replace", MORTISE_FS_RENAME},
     {MORTISE_FS_COPY, "copy"},
     {MORTISE_FS_LIST_PREFIX, "list-prefix", MORTISE_FS_LIST},
+};
+
+// What a store promises about how it behaves.
+constexpr Capability kPromises[] = {
     {MORTISE_FS_REAL_DIRECTORIES, "real-directories"},
     {MORTISE_FS_ATOMIC_COMMIT, "atomic-commit", MORTISE_FS_WRITE},
     {MORTISE_FS_ATOMIC_RENAME, "atomic-rename", MORTISE_FS_RENAME},
@@ -38,6 +43,12 @@ constexpr Capability kCapabilities[] = {
     {MORTISE_FS_FORK_SAFE, "fork-safe"},
     {MORTISE_FS_INTERRUPTIBLE, "interruptible"},
 };
+
+std::vector<Capability> AllCapabilities() {
+  std::vector<Capability> all(std::begin(kRequestable), std::end(kRequestable));
+  all.insert(all.end(), std::begin(kPromises), std::end(kPromises));
+  return all;
+}
 
 std::string List(uint64_t bits) {
   return absl::StrJoin(CapabilityNames(bits), ", ");
@@ -53,50 +64,28 @@ absl::Status CheckKnown(uint64_t flags, uint64_t known) {
 
 std::vector<std::string> CapabilityNames(uint64_t bits) {
   std::vector<std::string> names;
-  for (const Capability& capability : kCapabilities) {
+  for (const Capability& capability : AllCapabilities()) {
     if (bits & capability.bit) names.emplace_back(capability.name);
   }
   return names;
 }
 
 absl::StatusOr<uint64_t> ParseCapability(std::string_view name) {
-  for (const Capability& capability : kCapabilities) {
+  for (const Capability& capability : AllCapabilities()) {
     if (name == capability.name) return capability.bit;
   }
   return Error(MORTISE_INVALID_ARGUMENT, "no capability is named ", Quote(name),
                "; they are ", List(~uint64_t{0}));
 }
 
-absl::Status CheckClaims(const mortise_fs_table& table, uint64_t claimed) {
-  const struct {
-    uint64_t bit;
-    const char* name;
-    bool present;
-  } slots[] = {
-      {MORTISE_FS_LIST, "open_cursor", table.open_cursor != nullptr},
-      {MORTISE_FS_LIST, "next_entries", table.next_entries != nullptr},
-      {MORTISE_FS_READ_RANGES, "read_ranges", table.read_ranges != nullptr},
-      {MORTISE_FS_MAP, "map", table.map != nullptr},
-      {MORTISE_FS_WRITE, "open_writer", table.open_writer != nullptr},
-      {MORTISE_FS_WRITE, "write", table.write != nullptr},
-      {MORTISE_FS_WRITE, "commit", table.commit != nullptr},
-      {MORTISE_FS_SYNC, "sync", table.sync != nullptr},
-      {MORTISE_FS_DIRECTORIES, "make_directory",
-       table.make_directory != nullptr},
-      {MORTISE_FS_DIRECTORIES, "remove_directory",
-       table.remove_directory != nullptr},
-      {MORTISE_FS_REMOVE, "remove_file", table.remove_file != nullptr},
-      {MORTISE_FS_REMOVE_MANY, "remove_files", table.remove_files != nullptr},
-      {MORTISE_FS_RENAME, "rename", table.rename != nullptr},
-      {MORTISE_FS_COPY, "copy", table.copy != nullptr},
-  };
-  for (const auto& slot : slots) {
-    if ((claimed & slot.bit) && !slot.present) {
-      return Error(MORTISE_FAILED_PRECONDITION, "it claims ", List(slot.bit),
-                   " but has no ", slot.name, " slot");
-    }
-  }
-  for (const Capability& capability : kCapabilities) {
+uint64_t RequestableCapabilities() {
+  uint64_t bits = 0;
+  for (const Capability& capability : kRequestable) bits |= capability.bit;
+  return bits;
+}
+
+absl::Status CheckPrerequisites(uint64_t claimed) {
+  for (const Capability& capability : AllCapabilities()) {
     if ((claimed & capability.bit) && (capability.needs & ~claimed)) {
       return Error(MORTISE_FAILED_PRECONDITION, "it claims ", capability.name,
                    " but not ", List(capability.needs & ~claimed));

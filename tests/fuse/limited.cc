@@ -6,7 +6,7 @@
 namespace mortise {
 namespace {
 
-class Limited final : public ForwardingFileSystem {
+class Limited final : public host::ForwardingFileSystem {
  public:
   static absl::StatusOr<std::unique_ptr<Limited>> Create(const Context&,
                                                          const Config& config) {

@@ -5,6 +5,7 @@
 
 #include "isolation/peer.h"
 #include "isolation/server.h"
+#include "operations/file_calls.h"
 #include "service_tables.h"
 
 namespace mortise::host {
@@ -25,6 +26,13 @@ std::string NextMessage(std::string_view& input) {
     if (token == 0xff) break;
     if (token == 0xfe || token == 0xfd) {
       message.bytes() += take(token == 0xfe ? 8 : 1);
+    } else if (token == 0xf7) {  // The start of a call, with its name.
+      std::vector<std::string_view> names;
+      FileCalls::ForEach(
+          [&]<typename Call>() { names.push_back(Call::kOperation.name); });
+      const std::string_view choice = take(1);
+      const size_t index = choice.empty() ? 0 : choice[0] & 0xff;
+      message(Verb::kFileCall, 1, names[index % names.size()]);
     } else if (token >= 0xf8) {
       message(int64_t{0xf7} - token);
     } else {
@@ -66,7 +74,7 @@ Connect Scripted(std::initializer_list<std::string_view> setup,
 
 void CallReader(std::string_view input) {
   std::string script;
-  const std::string_view reader_of_nine_bytes("\2\1\11\0\0\0\0", 7);
+  const std::string_view reader_of_nine_bytes("\0\2\1\11\0\0\0\0", 8);
   const auto fs = *CreateRemoteFileSystem(
       {}, Scripted({"\1\xf8", reader_of_nine_bytes}, input, script), {});
   const auto reader = *fs->OpenReader({}, "/", {});
@@ -203,9 +211,13 @@ void ServeRequests(std::string_view input) {
   };
   // Objects 1 to 4, for the input to use.
   handle(Encoder()(Verb::kCreateFileSystem, 0).bytes());
-  handle(Encoder()(Verb::kOpenReader, 1, 0, ReadHints()).bytes());
-  handle(Encoder()(Verb::kOpenCursor, 1, 0, 0).bytes());
-  handle(Encoder()(Verb::kOpenWriter, 1, 0, 0, 0, 0, 0).bytes());
+  for (const std::string_view name :
+       {"open_reader", "open_cursor", "open_writer"}) {
+    const FileCall::Paths paths = {"/"};
+    handle(Encoder()(Verb::kFileCall, 1, name, paths,
+                     NewFileCall(name)->Arguments())
+               .bytes());
+  }
   while (!input.empty()) handle(NextMessage(input));
 }
 

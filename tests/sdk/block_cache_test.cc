@@ -5,7 +5,7 @@
 
 #include "layer_fixture.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 constexpr size_t kBlock = 4096;
@@ -35,8 +35,8 @@ class BlockCache : public LayerTest {
 
   // Starts a read of block 0, and holds its fetch back until `release_` opens.
   std::jthread Lead(const absl::Status& outcome) {
-    watcher_->after = [this, code = CodeOf(outcome)](const Operation& call) {
-      if (call.name != "read_at" || held_.exchange(true))
+    watcher_->after = [this, code = CodeOf(outcome)](const Invocation& call) {
+      if (call.operation.name != "read_at" || held_.exchange(true))
         return absl::OkStatus();
       time_->Count("held", 1);
       release_.wait();
@@ -160,8 +160,9 @@ TEST_F(BlockCache, DropsTheBlocksOfWhatIsChanged) {
 
 TEST_F(BlockCache, KeepsNoBlockThatAWriteHasOvertaken) {
   const auto reader = Open();
-  watcher_->after = [&](const Operation& call) {
-    const bool first = call.name == "read_at" && !held_.exchange(true);
+  watcher_->after = [&](const Invocation& call) {
+    const bool first =
+        call.operation.name == "read_at" && !held_.exchange(true);
     return first ? Write(*fs_, "/a", "new") : absl::OkStatus();
   };
   for (int i = 0; i < 3; ++i) Must(Read(*reader, 0, 1));
@@ -267,4 +268,4 @@ TEST_F(BlockCache, AChildDoesNotWaitForTheFetchOfItsParentsThread) {
 }
 
 }  // namespace
-}  // namespace mortise
+}  // namespace mortise::host

@@ -10,7 +10,7 @@
 #include "mortise/sdk/fork.h"
 #include "support/testing.h"
 
-namespace mortise {
+namespace mortise::host {
 
 using namespace std::chrono_literals;
 
@@ -53,18 +53,18 @@ class FakeEnvironment final : public Environment {
 // Counts the calls that reach the store, as "SLOT" and "SLOT.bytes".
 class Watcher final : public Interceptor {
  public:
-  using Hook = std::function<absl::Status(const Operation&)>;
+  using Hook = std::function<absl::Status(const Invocation&)>;
 
   explicit Watcher(std::shared_ptr<FakeEnvironment> counters)
       : counters_(std::move(counters)) {}
 
-  absl::Status Around(const Operation& operation,
+  absl::Status Around(const Invocation& invocation,
                       absl::FunctionRef<absl::Status()> next) override {
-    counters_->Count(operation.name, 1);
+    counters_->Count(invocation.operation.name, 1);
     MORTISE_RETURN_IF_ERROR(next());
-    counters_->Count(Cat(operation.name, ".bytes"),
-                     static_cast<int64_t>(operation.bytes));
-    return after ? after(operation) : absl::OkStatus();
+    counters_->Count(Cat(invocation.operation.name, ".bytes"),
+                     static_cast<int64_t>(invocation.bytes));
+    return after ? after(invocation) : absl::OkStatus();
   }
 
   Hook after;  // Runs once the store has answered, and may fail the call.
@@ -136,6 +136,6 @@ class LayerTest : public ::testing::Test {
   };
 };
 
-}  // namespace mortise
+}  // namespace mortise::host
 
 #endif  // MORTISE_TESTS_SDK_LAYER_FIXTURE_H_

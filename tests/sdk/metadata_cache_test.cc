@@ -5,7 +5,7 @@
 
 #include "layer_fixture.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 class MetadataCache : public LayerTest {
@@ -69,7 +69,9 @@ TEST_F(MetadataCache, KeepsNoListingThatIsTooLongUnfinishedOrFailed) {
   EXPECT_EQ(Must(List(*fs_, "/")), Must(List(*fs_, "/")));
   Must(Must(fs_->OpenCursor(kForever, "/0", 0))->Next(kForever));
   const auto cursor = Must(fs_->OpenCursor(kForever, "/0", 0));
-  watcher_->after = [](const Operation&) { return absl::UnavailableError(""); };
+  watcher_->after = [](const Invocation&) {
+    return absl::UnavailableError("");
+  };
   EXPECT_ERROR(cursor->Next(kForever), UNAVAILABLE);
   EXPECT_ERROR(fs_->Stat(kForever, "/0/f", 0), UNAVAILABLE);
   watcher_->after = nullptr;
@@ -98,8 +100,9 @@ TEST_F(MetadataCache, SeesAWriteThroughASymlink) {
 
 TEST_F(MetadataCache, KeepsNoAnswerThatAWriteHasOvertaken) {
   Must(Write(*store_, "/a", "1"));
-  watcher_->after = [&](const Operation& call) {
-    return call.name == "stat" ? Write(*fs_, "/a", "22") : absl::OkStatus();
+  watcher_->after = [&](const Invocation& call) {
+    return call.operation.name == "stat" ? Write(*fs_, "/a", "22")
+                                         : absl::OkStatus();
   };
   EXPECT_EQ(Size(*fs_, "/a"), 1);
   EXPECT_EQ(Size(*fs_, "/a"), 2);
@@ -151,4 +154,4 @@ TEST_F(MetadataCache, EachThreadSeesItsOwnWrites) {
 }
 
 }  // namespace
-}  // namespace mortise
+}  // namespace mortise::host

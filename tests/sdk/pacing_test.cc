@@ -4,7 +4,7 @@
 #include "layers/retry.h"
 #include "layers/throttle.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 const absl::Status kBusy = absl::UnavailableError("busy");
@@ -19,8 +19,9 @@ class Retry : public LayerTest {
   // The store does the work, and its answer is lost.
   void Fail(std::string_view slot, int times,
             const absl::Status& status = kBusy) {
-    watcher_->after = [=](const Operation& call) mutable {
-      return call.name == slot && times-- > 0 ? status : absl::OkStatus();
+    watcher_->after = [=](const Invocation& call) mutable {
+      return call.operation.name == slot && times-- > 0 ? status
+                                                        : absl::OkStatus();
     };
   }
   absl::Status Stat(const Context& context = kForever) {
@@ -121,9 +122,9 @@ TEST_F(Retry, RepeatsReadsAndNothingThatChangesTheStore) {
 
 TEST_F(Retry, AListingThatLosesABatchHasEachEntryOnce) {
   for (int i = 0; i < 700; ++i) Must(Write(*store_, Cat("/", i), ""));
-  watcher_->after = [&](const Operation& call) {
+  watcher_->after = [&](const Invocation& call) {
     const bool lost =
-        call.name == "next_entries" &&
+        call.operation.name == "next_entries" &&
         (Counted("next_entries") == 2 || Counted("next_entries") == 5);
     return lost ? kBusy : absl::OkStatus();
   };
@@ -184,4 +185,4 @@ TEST_F(Throttle, ACallThatGivesUpUsesNoTokens) {
 }
 
 }  // namespace
-}  // namespace mortise
+}  // namespace mortise::host

@@ -6,7 +6,7 @@
 #include "mortise/basic_call.h"
 #include "support/testing.h"
 
-namespace mortise {
+namespace mortise::host {
 namespace {
 
 class BrokenHost : public ::testing::Test {
@@ -150,4 +150,4 @@ TEST(Validate, AnyHostCanHaveItsOwnCallsChecked) {
 }
 
 }  // namespace
-}  // namespace mortise
+}  // namespace mortise::host

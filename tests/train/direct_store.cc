@@ -24,7 +24,7 @@ class DirectWriter final : public Writer {
   std::ofstream file_;
 };
 
-class DirectStore final : public ForwardingFileSystem {
+class DirectStore final : public host::ForwardingFileSystem {
  public:
   DirectStore(std::shared_ptr<FileSystem> files, bool renames)
       : ForwardingFileSystem(std::move(files)), renames_(renames) {}

@@ -20,8 +20,12 @@ std::vector<std::string> CapabilityNames(uint64_t bits);
 // INVALID_ARGUMENT, listing the names, for one that is not known.
 absl::StatusOr<uint64_t> ParseCapability(std::string_view name);
 
-// Whether the claims are backed by the slots and other claims that they need.
-absl::Status CheckClaims(const mortise_fs_table& table, uint64_t claimed);
+// The bits that stand for something a caller can ask for, as opposed to a
+// promise about how a store behaves.
+uint64_t RequestableCapabilities();
+
+// FAILED_PRECONDITION if a claimed bit needs another that is not claimed.
+absl::Status CheckPrerequisites(uint64_t claimed);
 
 // Whether what is written to a store lasts only as long as its instance.
 inline bool HoldsItsContent(uint64_t claimed) {

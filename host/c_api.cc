@@ -247,9 +247,10 @@ mortise_code mortise_host_write_file(mortise_call* call, mortise_host* host,
                                      mortise_string uri, const void* data,
                                      uint64_t size,
                                      const mortise_write_options* options) {
-  return Serve(call, [&](const Context& context) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(WriteOptions given, GivenFromC(options));
     return WriteFile(context, *host->files, View(uri),
-                     {static_cast<const char*>(data), size}, FromC(options));
+                     {static_cast<const char*>(data), size}, std::move(given));
   });
 }
 

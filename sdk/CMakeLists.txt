@@ -2,6 +2,7 @@ add_subdirectory(base)
 
 add_library(mortise_sdk STATIC
   src/abi.cc
+  src/attributes_in_c.cc
   src/composite.cc
   src/config.cc
   src/export_device.cc

@@ -203,9 +203,9 @@ absl::StatusOr<std::string> Host::ReadFile(const Context& context,
 absl::Status Host::WriteFile(const Context& context, std::string_view uri,
                              std::string_view content,
                              const WriteOptions& options) const {
-  const mortise_write_options lowered = ToC(options);
+  const WriteOptionsInC lowered(options);
   return Call(context, mortise_host_write_file, get(), ToC(uri), content.data(),
-              content.size(), &lowered);
+              content.size(), lowered.get());
 }
 
 absl::Status Host::Copy(const Context& context, std::string_view from,

@@ -171,16 +171,20 @@ void Wrap(std::unique_ptr<T>& handle, const std::shared_ptr<Core>& core,
 
 }  // namespace
 
+bool HaveSameScheme(std::string_view a, std::string_view b) {
+  return absl::EqualsIgnoreCase(std::string(ParseUri(a).scheme),
+                                std::string(ParseUri(b).scheme));
+}
+
 bool InSameStore(std::string_view a, std::string_view b) {
+  if (!HaveSameScheme(a, b)) return false;
   const Uri left = ParseUri(a);
   const Uri right = ParseUri(b);
-  const std::string scheme(left.scheme);
-  if (!absl::EqualsIgnoreCase(scheme, std::string(right.scheme))) return false;
   const auto is_this_machine = [](std::string_view authority) {
     return authority.empty() || authority == "localhost";
   };
   return left.authority == right.authority ||
-         (absl::EqualsIgnoreCase(scheme, "file") &&
+         (absl::EqualsIgnoreCase(std::string(left.scheme), "file") &&
           is_this_machine(left.authority) && is_this_machine(right.authority));
 }
 
@@ -240,8 +244,9 @@ absl::StatusOr<FileInfo> Router::Stat(const Context& context,
                                       std::string_view uri, uint64_t flags) {
   // Beside a local stat, even finding the store would show.
   const Store* local = local_.load(std::memory_order_acquire);
-  if (local && uri.starts_with('/') && uri.size() <= kLongestUri &&
-      local->fs.usable() && context.CheckCode() == MORTISE_OK) {
+  if (local && !(flags & MORTISE_FILE_ALL_ATTRIBUTES) && uri.starts_with('/') &&
+      uri.size() <= kLongestUri && local->fs.usable() &&
+      context.CheckCode() == MORTISE_OK) {
     return Annotated(*core_, "stat", uri,
                      [&] { return local->fs->Stat(context, uri, flags); });
   }
@@ -250,6 +255,8 @@ absl::StatusOr<FileInfo> Router::Stat(const Context& context,
                  // This store lasts for as long as the host has an owner.
                  if (uri.starts_with('/') && core_.use_count() > 0)
                    local_.store(&store, std::memory_order_release);
+                 if (!(store.capabilities & MORTISE_FS_ATTRIBUTES))
+                   flags &= ~uint64_t{MORTISE_FILE_ALL_ATTRIBUTES};
                  return store.fs->Stat(context, path, flags);
                });
 }
@@ -277,6 +284,21 @@ absl::Status Router::Perform(const Context& context, FileCall& call) {
   if (!has_source) return Route(context, operation.verb, uri, run);
   return Route(context, Cat(operation.verb, " ", Quote(source), " to"), uri,
                run);
+}
+
+absl::Status Router::Copy(const Context& context, std::string_view from,
+                          std::string_view to, uint64_t flags) {
+  if (InSameStore(from, to) || !HaveSameScheme(from, to))
+    return FileCallHandler::Copy(context, from, to, flags);
+  MORTISE_ASSIGN_OR_RETURN(const uint64_t source,
+                           CapabilitiesOf(context, from));
+  MORTISE_ASSIGN_OR_RETURN(const uint64_t target, CapabilitiesOf(context, to));
+  // Without tickets, this gives the refusal of a copy between two stores.
+  if (!(source & target & MORTISE_FS_COPY_BETWEEN))
+    return FileCallHandler::Copy(context, from, to, flags);
+  MORTISE_ASSIGN_OR_RETURN(const std::string ticket,
+                           IssueTicket(context, from));
+  return CopyByTicket(context, to, ticket, flags);
 }
 
 absl::Status Router::RemoveFiles(const Context& context,

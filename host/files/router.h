@@ -31,6 +31,9 @@ class Router final : public FileCallHandler {
   absl::Status RemoveFiles(const Context& context,
                            std::span<const std::string_view> uris,
                            std::span<mortise_code> codes) override;
+  // Between two stores of one scheme, this copies by ticket if both can.
+  absl::Status Copy(const Context& context, std::string_view from,
+                    std::string_view to, uint64_t flags) override;
 
  private:
   absl::Status Perform(const Context& context, FileCall& call) override;
@@ -45,6 +48,9 @@ class Router final : public FileCallHandler {
   std::shared_ptr<Core> core_;
   std::atomic<const Store*> local_ = nullptr;  // Of plain paths, once known.
 };
+
+// Whether one plugin serves both URIs.
+bool HaveSameScheme(std::string_view a, std::string_view b);
 
 // Whether the instance that serves one URI can take the path of the other. A
 // local file has two spellings, file:///a and file://localhost/a.

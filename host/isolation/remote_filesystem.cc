@@ -111,9 +111,9 @@ class RemoteReader final : public Reader {
   absl::StatusOr<uint64_t> ReadAt(const Context& context, uint64_t offset,
                                   std::span<char> data) override {
     MORTISE_ASSIGN_OR_RETURN(const SharedObject object, Get(context));
-    // A store that can map has its bytes at hand, so reading them in pieces,
+    // A local store has its bytes at hand, so reading them in pieces,
     // while the host copies the last piece out, costs it no round trips.
-    const bool in_pieces = instance_->capabilities() & MORTISE_FS_MAP;
+    const bool in_pieces = instance_->capabilities() & MORTISE_FS_LOCAL;
     uint64_t done = 0;
     while (true) {
       Bulk bulk{.download = data.subspan(

@@ -14,6 +14,24 @@ void Decoder::Get(FileCall::Fields& fields) {
     std::visit([this](auto* value) { Get(*value); }, field);
 }
 
+void Encoder::Put(const std::shared_ptr<const FileAttributes>& attributes) {
+  Put(attributes != nullptr);
+  if (attributes) Put(*attributes);
+}
+
+void Decoder::Get(std::shared_ptr<const FileAttributes>& attributes) {
+  std::optional<FileAttributes> sent;
+  Get(sent);
+  attributes =
+      sent ? std::make_shared<FileAttributes>(*std::move(sent)) : nullptr;
+}
+
+void Decoder::Get(FileAttributes::Pairs& pairs) {
+  std::vector<std::pair<std::string, std::string>> sent;
+  Get(sent);
+  pairs = {sent.begin(), sent.end()};
+}
+
 void Encoder::Put(const absl::Status& status) {
   Put(CodeOf(status));
   if (status.ok()) return;

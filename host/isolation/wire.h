@@ -68,11 +68,18 @@ template <typename T, typename Archive>
 void Fields(T& x, Archive& each) {
   using U = std::remove_const_t<T>;
   if constexpr (std::is_same_v<U, FileInfo>) {
-    each(x.kind, x.size, x.modified_ns, x.version, x.volume_id, x.file_id);
+    each(x.kind, x.size, x.modified_ns, x.version, x.volume_id, x.file_id,
+         x.attributes);
+  } else if constexpr (std::is_same_v<U, FileAttributes>) {
+    each(x.mode, x.initial_mode, x.modified_ns, x.owner, x.properties,
+         x.metadata, x.checksums, x.native, x.link_target, x.version_id);
+  } else if constexpr (std::is_same_v<U, FileAttributes::Owner>) {
+    each(x.user_id, x.group_id);
   } else if constexpr (std::is_same_v<U, Entry>) {
     each(x.name, x.info);
   } else if constexpr (std::is_same_v<U, ReadHints>) {
-    each(x.access, x.version, x.size, x.first_offset, x.first_size);
+    each(x.access, x.version, x.size, x.first_offset, x.first_size,
+         x.attributes);
   } else if constexpr (std::is_same_v<U, mortise_pair>) {
     each(x.name, x.value);
   } else if constexpr (std::is_same_v<U, OptionSpec>) {
@@ -126,6 +133,12 @@ class Encoder {
       Fields(value, *this);
     }
   }
+  template <typename T>
+  void Put(const std::optional<T>& value) {
+    Put(value.has_value());
+    if (value) Put(*value);
+  }
+  void Put(const std::shared_ptr<const FileAttributes>& attributes);
   void Put(mortise_string text) { Put(View(text)); }
   void Put(const FileCall::Fields& fields);
   void Put(const absl::Status& status);
@@ -165,6 +178,15 @@ class Decoder {
       Fields(value, *this);
     }
   }
+  template <typename T>
+  void Get(std::optional<T>& value) {
+    bool present = false;
+    Get(present);
+    value.reset();
+    if (present) Get(value.emplace());
+  }
+  void Get(std::shared_ptr<const FileAttributes>& attributes);
+  void Get(FileAttributes::Pairs& pairs);
   void Get(mortise_string& text) { text = ToC(Take(Number())); }
   // Reads into what the fields point to.
   void Get(FileCall::Fields& fields);

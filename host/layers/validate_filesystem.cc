@@ -23,19 +23,66 @@ mortise_code CheckBuffer(const Visit& visit, const mortise_buffer& buffer) {
                       "gave a buffer with a size and no data");
 }
 
+// The overloads of these three do nothing for an argument that is an input. For
+// an output they set it up before a call, check it after a success, and give it
+// back if a check has failed.
+template <typename Input>
+void ClearOutput(Input) {}
+template <typename Input>
+mortise_code CheckOutput(const Visit&, Input) {
+  return MORTISE_OK;
+}
+template <typename Input>
+void ReleaseOutput(Input) {}
+
+void ClearOutput(mortise_buffer* buffer) { *buffer = {}; }
+mortise_code CheckOutput(const Visit& visit, mortise_buffer* buffer) {
+  return CheckBuffer(visit, *buffer);
+}
+void ReleaseOutput(mortise_buffer* buffer) { mortise_release_buffer(buffer); }
+
+constexpr auto ReleaseReader =
+    ReleaseThrough<&Target::fs, &Table::release_reader, mortise_reader>;
+
+void ClearOutput(mortise_reader** reader) { *reader = nullptr; }
+mortise_code CheckOutput(const Visit& visit, mortise_reader** reader) {
+  return visit.Adopt(*reader, reader);
+}
+void ReleaseOutput(mortise_reader** reader) {
+  if (*reader) ReleaseReader(*reader);
+}
+
+mortise_code CheckOutput(const Visit& visit, mortise_file_info* out) {
+  const mortise_file_info info = ReadStruct(out);
+  if (const mortise_code code = CheckBuffer(visit, info.version)) return code;
+  if (const mortise_code code = CheckBuffer(visit, info.attributes))
+    return code;
+  if (info.kind == 0)
+    return visit.Breach(Rule::kOutputSet, "gave OK and no kind");
+  if (info.size < MORTISE_UNKNOWN_SIZE)
+    return visit.Breach(Rule::kStat, Cat("gave a size of ", info.size));
+  return MORTISE_OK;
+}
+void ReleaseOutput(mortise_file_info* out) {
+  mortise_file_info info = ReadStruct(out);
+  mortise_release_buffer(&info.version);
+  mortise_release_buffer(&info.attributes);
+}
+
 // Gives the caller the info, or releases it and reports what is wrong with it.
+// `wanted` has the bits of the attributes that the caller has asked for.
 mortise_code Deliver(const Visit& visit, Guarded<mortise_file_info>& info,
-                     mortise_file_info* out) {
+                     uint64_t wanted, mortise_file_info* out) {
   mortise_code code = info.Check(visit);
-  if (!code) code = CheckBuffer(visit, info.value.version);
-  if (!code && info.value.kind == 0) {
-    code = visit.Breach(Rule::kOutputSet, "gave OK and no kind");
-  }
-  if (!code && info.value.size < MORTISE_UNKNOWN_SIZE) {
-    code = visit.Breach(Rule::kStat, Cat("gave a size of ", info.value.size));
+  if (!code) code = CheckOutput(visit, &info.value);
+  if (!code && !wanted && info.value.attributes.data) {
+    code = visit.Breach(Rule::kAttributesRead,
+                        "gave attributes that were not asked for");
   }
   if (code) {
-    mortise_release_buffer(&info.value.version);
+    info.value.struct_size =
+        sizeof info.value;  // The callee may have changed it.
+    ReleaseOutput(&info.value);
   } else {
     info.CopyTo(out);
   }
@@ -47,11 +94,9 @@ mortise_code Stat(mortise_call* call, mortise_fs* fs, mortise_string path,
   const Visit visit(call, StatCall::kOperation.name, fs, Threads::kAny);
   Guarded<mortise_file_info> info;
   const mortise_code code = visit.Call(&Table::stat, path, flags, &info.value);
-  return code ? code : Deliver(visit, info, out);
+  return code ? code
+              : Deliver(visit, info, flags & MORTISE_FILE_ALL_ATTRIBUTES, out);
 }
-
-constexpr auto ReleaseReader =
-    ReleaseThrough<&Target::fs, &Table::release_reader, mortise_reader>;
 
 mortise_code OpenReader(mortise_call* call, mortise_fs* fs, mortise_string path,
                         const mortise_read_hints* hints, mortise_reader** out,
@@ -65,10 +110,10 @@ mortise_code OpenReader(mortise_call* call, mortise_fs* fs, mortise_string path,
   if (code) return code;
   code = visit.Adopt(reader, out);
   if (code) {
-    mortise_release_buffer(&info.value.version);
+    ReleaseOutput(&info.value);
     return code;
   }
-  code = Deliver(visit, info, info_out);
+  code = Deliver(visit, info, given.attributes, info_out);
   if (code) ReleaseReader(*out);
   return code;
 }
@@ -273,8 +318,14 @@ mortise_code RemoveFiles(mortise_call* call, mortise_fs* fs,
 template <typename Call, typename... Arguments>
 mortise_code CallSlot(mortise_call* call, mortise_fs* fs,
                       Arguments... arguments) {
-  return Visit(call, Call::kOperation.name, fs, Threads::kAny)
-      .Call(Call::kSlot, arguments...);
+  const Visit visit(call, Call::kOperation.name, fs, Threads::kAny);
+  (ClearOutput(arguments), ...);
+  if (const mortise_code code = visit.Call(Call::kSlot, arguments...))
+    return code;
+  mortise_code code = MORTISE_OK;
+  ((code = code ? code : CheckOutput(visit, arguments)), ...);
+  if (code) (ReleaseOutput(arguments), ...);
+  return code;
 }
 
 constexpr Table MakeTable() {
@@ -320,8 +371,7 @@ mortise_fs* Validate(Validation validation, const mortise_fs_table* table,
   auto target = std::make_shared<validate::Target>();
   target->validation = std::move(validation);
   target->fs = ReadStruct(table);
-  if (target->fs.capabilities)
-    target->capabilities = target->fs.capabilities(fs);
+  target->capabilities = ClaimsOf(table, fs);
   return reinterpret_cast<mortise_fs*>(
       validate::Track(std::move(target), fs, nullptr));
 }

@@ -87,7 +87,10 @@ class InProcess final : public Provider {
                                 const std::string& name) const {
     for (const OfferSpec& offer : manifest_.offers) {
       if (offer.interface_id != id || offer.name != name) continue;
-      Table table = ReadStruct(static_cast<const Table*>(offer.table));
+      const auto* offered = static_cast<const Table*>(offer.table);
+      Table table = ReadStruct(offered);
+      // The size of a shorter table tells which revision it was built for.
+      table.struct_size = std::min(table.struct_size, offered->struct_size);
       if constexpr (requires { table.create; }) {
         if (!table.create) table.release = nullptr;  // There is no instance.
       }

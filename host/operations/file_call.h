@@ -24,9 +24,10 @@ namespace mortise::host {
 class FileCall {
  public:
   // A pointer to one argument or result, of a type that isolation can send.
-  using Field = std::variant<uint64_t*, int64_t*, std::string_view*,
-                             std::string*, std::vector<mortise_pair>*,
-                             std::vector<mortise_code>*, ReadHints*, FileInfo*>;
+  using Field =
+      std::variant<uint64_t*, int64_t*, std::string_view*, std::string*,
+                   std::vector<mortise_pair>*, std::vector<mortise_code>*,
+                   ReadHints*, FileInfo*, FileAttributes*>;
   using Fields = std::vector<Field>;
   using Paths = absl::InlinedVector<std::string_view, 2>;
 

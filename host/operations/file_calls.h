@@ -78,14 +78,15 @@ struct OpenWriterCall final : FileCall {
   OpenWriterCall() : FileCall(kOperation) {}
 
   absl::Status Check(uint64_t claimed) const override {
-    return CheckWriteMode(claimed, options.mode);
+    return CheckWriteOptions(claimed, options);
   }
   absl::Status Run(const Context& context, FileSystem& fs) override {
     options.metadata = metadata;
     return Keep(fs.OpenWriter(context, path(), options), writer);
   }
   Fields Arguments() override {
-    return {&options.mode, &options.version, &options.size_hint, &metadata};
+    return {&options.mode, &options.version, &options.size_hint, &metadata,
+            &options.attributes};
   }
 
   WriteOptions options;
@@ -195,6 +196,160 @@ struct CopyCall final : FileCall {
   uint64_t flags = 0;
 };
 
+// Setting the same attributes twice does no harm, so it may be repeated.
+struct SetAttributesCall final : FileCall {
+  static constexpr auto kSlot = &mortise_fs_table::set_attributes;
+  static constexpr Operation kOperation{
+      .name = "set_attributes",
+      .verb = "set attributes of",
+      .capability = MORTISE_FS_SET_ATTRIBUTES,
+      .changes = Operation::Changes::kLastPath,
+      .repeats = Operation::Repeats::kAlways};
+  SetAttributesCall() : FileCall(kOperation) {}
+
+  absl::Status Check(uint64_t claimed) const override {
+    return CheckSetAttributes(claimed, attributes, flags);
+  }
+  absl::Status Run(const Context& context, FileSystem& fs) override {
+    return fs.SetAttributes(context, path(), attributes, flags);
+  }
+  Fields Arguments() override { return {&attributes, &flags}; }
+
+  FileAttributes attributes;
+  uint64_t flags = 0;
+};
+
+struct MakeDirectoryWithCall final : FileCall {
+  static constexpr auto kSlot = &mortise_fs_table::make_directory_with;
+  static constexpr Operation kOperation{
+      .name = "make_directory_with",
+      .verb = "make directory",
+      .capability = MORTISE_FS_DIRECTORY_ATTRIBUTES,
+      .changes = Operation::Changes::kLastPath};
+  MakeDirectoryWithCall() : FileCall(kOperation) {}
+
+  absl::Status Check(uint64_t claimed) const override {
+    return CheckDirectoryAttributes(claimed, attributes);
+  }
+  absl::Status Run(const Context& context, FileSystem& fs) override {
+    return fs.MakeDirectoryWith(context, path(), attributes);
+  }
+  Fields Arguments() override { return {&attributes}; }
+
+  FileAttributes attributes;
+};
+
+struct MakeLinkCall final : FileCall {
+  static constexpr auto kSlot = &mortise_fs_table::make_link;
+  static constexpr Operation kOperation{
+      .name = "make_link",
+      .verb = "make symlink",
+      .capability = MORTISE_FS_LINKS,
+      .changes = Operation::Changes::kLastPath};
+  MakeLinkCall() : FileCall(kOperation) {}
+
+  absl::Status Check(uint64_t claimed) const override {
+    return CheckNewLink(claimed, target, attributes, flags);
+  }
+  absl::Status Run(const Context& context, FileSystem& fs) override {
+    return fs.MakeLink(context, path(), target, attributes, flags);
+  }
+  Fields Arguments() override { return {&target, &attributes, &flags}; }
+
+  std::string_view target;
+  FileAttributes attributes;
+  uint64_t flags = 0;
+};
+
+struct IssueTicketCall final : FileCall {
+  static constexpr auto kSlot = &mortise_fs_table::issue_ticket;
+  static constexpr Operation kOperation{.name = "issue_ticket",
+                                        .verb = "copy from",
+                                        .capability = MORTISE_FS_COPY_BETWEEN,
+                                        .repeats = Operation::Repeats::kAlways};
+  IssueTicketCall() : FileCall(kOperation) {}
+
+  absl::Status Run(const Context& context, FileSystem& fs) override {
+    return Keep(fs.IssueTicket(context, path()), ticket);
+  }
+  Fields Results() override { return {&ticket}; }
+
+  std::string ticket;
+};
+
+struct CopyByTicketCall final : FileCall {
+  static constexpr auto kSlot = &mortise_fs_table::copy_by_ticket;
+  static constexpr Operation kOperation{
+      .name = "copy_by_ticket",
+      .verb = "copy to",
+      .capability = MORTISE_FS_COPY_BETWEEN,
+      .changes = Operation::Changes::kLastPath};
+  CopyByTicketCall() : FileCall(kOperation) {}
+
+  absl::Status Check(uint64_t claimed) const override {
+    return CheckTicketFlags(claimed, flags);
+  }
+  absl::Status Run(const Context& context, FileSystem& fs) override {
+    return fs.CopyByTicket(context, path(), ticket, flags);
+  }
+  Fields Arguments() override { return {&ticket, &flags}; }
+
+  std::string_view ticket;
+  uint64_t flags = 0;
+};
+
+struct OpenVersionCall final : FileCall {
+  static constexpr auto kSlot = &mortise_fs_table::open_version;
+  static constexpr Operation kOperation{.name = "open_version",
+                                        .verb = "open a version of",
+                                        .capability = MORTISE_FS_OLD_VERSIONS,
+                                        .repeats = Operation::Repeats::kAlways,
+                                        .opens = Operation::Opens::kReader};
+  OpenVersionCall() : FileCall(kOperation) {}
+
+  absl::Status Run(const Context& context, FileSystem& fs) override {
+    return Keep(fs.OpenVersion(context, path(), version_id, hints), reader);
+  }
+  Fields Arguments() override { return {&version_id, &hints}; }
+
+  std::string_view version_id;
+  ReadHints hints;
+};
+
+struct MakeBucketCall final : FileCall {
+  static constexpr auto kSlot = &mortise_fs_table::make_bucket;
+  static constexpr Operation kOperation{
+      .name = "make_bucket",
+      .verb = "make bucket",
+      .capability = MORTISE_FS_BUCKETS,
+      .changes = Operation::Changes::kLastPath};
+  MakeBucketCall() : FileCall(kOperation) {}
+
+  absl::Status Check(uint64_t claimed) const override {
+    return CheckBucketPath(claimed, path());
+  }
+  absl::Status Run(const Context& context, FileSystem& fs) override {
+    return fs.MakeBucket(context, path());
+  }
+};
+
+struct RemoveBucketCall final : FileCall {
+  static constexpr auto kSlot = &mortise_fs_table::remove_bucket;
+  static constexpr Operation kOperation{
+      .name = "remove_bucket",
+      .verb = "remove bucket",
+      .capability = MORTISE_FS_BUCKETS,
+      .changes = Operation::Changes::kLastPath};
+  RemoveBucketCall() : FileCall(kOperation) {}
+
+  absl::Status Check(uint64_t claimed) const override {
+    return CheckBucketPath(claimed, path());
+  }
+  absl::Status Run(const Context& context, FileSystem& fs) override {
+    return fs.RemoveBucket(context, path());
+  }
+};
+
 // A list of the structs above.
 template <typename... Calls>
 struct CallList {
@@ -207,10 +362,11 @@ struct CallList {
   }
 };
 
-using FileCalls =
-    CallList<StatCall, OpenReaderCall, OpenCursorCall, OpenWriterCall,
-             MakeDirectoryCall, RemoveDirectoryCall, RemoveFileCall,
-             RemoveFilesCall, RenameCall, CopyCall>;
+using FileCalls = CallList<
+    StatCall, OpenReaderCall, OpenCursorCall, OpenWriterCall, MakeDirectoryCall,
+    RemoveDirectoryCall, RemoveFileCall, RemoveFilesCall, RenameCall, CopyCall,
+    SetAttributesCall, MakeDirectoryWithCall, MakeLinkCall, IssueTicketCall,
+    CopyByTicketCall, OpenVersionCall, MakeBucketCall, RemoveBucketCall>;
 
 // The table's other fields are struct_size, create, capabilities,
 // find_interface and the four that release a handle.
@@ -305,6 +461,70 @@ class FileCallHandler : public FileSystem {
     CopyCall call;
     call.flags = flags;
     return PerformOn(context, call, {from, to});
+  }
+
+  absl::Status SetAttributes(const Context& context, std::string_view path,
+                             const FileAttributes& attributes,
+                             uint64_t flags) override {
+    SetAttributesCall call;
+    call.attributes = attributes;
+    call.flags = flags;
+    return PerformOn(context, call, {path});
+  }
+
+  absl::Status MakeDirectoryWith(const Context& context, std::string_view path,
+                                 const FileAttributes& attributes) override {
+    MakeDirectoryWithCall call;
+    call.attributes = attributes;
+    return PerformOn(context, call, {path});
+  }
+
+  absl::Status MakeLink(const Context& context, std::string_view path,
+                        std::string_view target,
+                        const FileAttributes& attributes,
+                        uint64_t flags) override {
+    MakeLinkCall call;
+    call.target = target;
+    call.attributes = attributes;
+    call.flags = flags;
+    return PerformOn(context, call, {path});
+  }
+
+  absl::StatusOr<std::string> IssueTicket(const Context& context,
+                                          std::string_view path) override {
+    IssueTicketCall call;
+    MORTISE_RETURN_IF_ERROR(PerformOn(context, call, {path}));
+    return std::move(call.ticket);
+  }
+
+  absl::Status CopyByTicket(const Context& context, std::string_view to,
+                            std::string_view ticket, uint64_t flags) override {
+    CopyByTicketCall call;
+    call.ticket = ticket;
+    call.flags = flags;
+    return PerformOn(context, call, {to});
+  }
+
+  absl::StatusOr<std::unique_ptr<Reader>> OpenVersion(
+      const Context& context, std::string_view path,
+      std::string_view version_id, const ReadHints& hints) override {
+    OpenVersionCall call;
+    call.version_id = version_id;
+    call.hints = hints;
+    MORTISE_RETURN_IF_ERROR(PerformOn(context, call, {path}));
+    return std::move(call.reader);
+  }
+
+  absl::Status MakeBucket(const Context& context,
+                          std::string_view path) override {
+    MakeBucketCall call;
+    return PerformOn(context, call, {path});
+  }
+
+  absl::Status RemoveBucket(const Context& context,
+                            std::string_view path) override {
+    RemoveBucketCall call;
+    return PerformOn(context, call, {path});
   }
 
  protected:

@@ -1,5 +1,7 @@
 #include "base/capabilities.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_join.h"
 
 namespace mortise {
@@ -30,6 +32,21 @@ constexpr Capability kRequestable[] = {
     {MORTISE_FS_RENAME_NO_REPLACE, "rename-no-replace", MORTISE_FS_RENAME},
     {MORTISE_FS_COPY, "copy"},
     {MORTISE_FS_LIST_PREFIX, "list-prefix", MORTISE_FS_LIST},
+    {MORTISE_FS_ATTRIBUTES, "attributes"},
+    {MORTISE_FS_SET_ATTRIBUTES, "set-attributes", MORTISE_FS_ATTRIBUTES},
+    {MORTISE_FS_DIRECTORY_ATTRIBUTES, "directory-attributes",
+     MORTISE_FS_DIRECTORIES | MORTISE_FS_SET_ATTRIBUTES},
+    {MORTISE_FS_LINKS, "links", MORTISE_FS_ATTRIBUTES},
+    {MORTISE_FS_COPY_BETWEEN, "copy-between", MORTISE_FS_COPY},
+    {MORTISE_FS_OLD_VERSIONS, "old-versions", MORTISE_FS_ATTRIBUTES},
+    {MORTISE_FS_BUCKETS, "buckets"},
+    {MORTISE_FS_KEEPS_MODE, "keeps-mode", MORTISE_FS_SET_ATTRIBUTES},
+    {MORTISE_FS_KEEPS_TIME, "keeps-time", MORTISE_FS_SET_ATTRIBUTES},
+    {MORTISE_FS_KEEPS_OWNER, "keeps-owner", MORTISE_FS_SET_ATTRIBUTES},
+    {MORTISE_FS_KEEPS_PROPERTIES, "keeps-properties",
+     MORTISE_FS_SET_ATTRIBUTES},
+    {MORTISE_FS_KEEPS_METADATA, "keeps-metadata", MORTISE_FS_SET_ATTRIBUTES},
+    {MORTISE_FS_KEEPS_CHECKSUMS, "keeps-checksums", MORTISE_FS_SET_ATTRIBUTES},
 };
 
 // What a store promises about how it behaves.
@@ -42,6 +59,26 @@ constexpr Capability kPromises[] = {
     {MORTISE_FS_SHARED, "shared"},
     {MORTISE_FS_FORK_SAFE, "fork-safe"},
     {MORTISE_FS_INTERRUPTIBLE, "interruptible"},
+    {MORTISE_FS_LOCAL, "local"},
+};
+
+struct AttributeFacts {
+  uint64_t bit;
+  const char* name;     // As a message says it.
+  uint64_t capability;  // Of a store that keeps it; 0 if it is only read.
+};
+
+constexpr AttributeFacts kAttributes[] = {
+    {MORTISE_FILE_MODE, "a mode", MORTISE_FS_KEEPS_MODE},
+    {MORTISE_FILE_INITIAL_MODE, "an initial mode", MORTISE_FS_KEEPS_MODE},
+    {MORTISE_FILE_TIME, "a time", MORTISE_FS_KEEPS_TIME},
+    {MORTISE_FILE_OWNER, "an owner", MORTISE_FS_KEEPS_OWNER},
+    {MORTISE_FILE_PROPERTIES, "properties", MORTISE_FS_KEEPS_PROPERTIES},
+    {MORTISE_FILE_METADATA, "metadata", MORTISE_FS_KEEPS_METADATA},
+    {MORTISE_FILE_CHECKSUMS, "checksums", MORTISE_FS_KEEPS_CHECKSUMS},
+    {MORTISE_FILE_NATIVE, "native attributes", MORTISE_FS_SET_ATTRIBUTES},
+    {MORTISE_FILE_LINK_TARGET, "a link's target", 0},
+    {MORTISE_FILE_VERSION_ID, "a version id", 0},
 };
 
 std::vector<Capability> AllCapabilities() {
@@ -58,6 +95,38 @@ absl::Status CheckKnown(uint64_t flags, uint64_t known) {
   if ((flags & ~known) == 0) return absl::OkStatus();
   return Error(MORTISE_UNIMPLEMENTED, "unknown flags 0x",
                absl::Hex(flags & ~known));
+}
+
+// Checks the attributes that a caller gives. `unsuitable` has the bits of
+// those that make no sense for `subject`.
+absl::Status CheckGiven(uint64_t claimed, const FileAttributes& given,
+                        uint64_t unsuitable, std::string_view subject) {
+  const uint64_t present = given.present();
+  for (const AttributeFacts& attribute : kAttributes) {
+    if (!(present & attribute.bit)) continue;
+    if (!attribute.capability || (unsuitable & attribute.bit)) {
+      return Error(MORTISE_INVALID_ARGUMENT, subject, " cannot be given ",
+                   attribute.name);
+    }
+    MORTISE_RETURN_IF_ERROR(Require(claimed, attribute.capability));
+  }
+  constexpr uint32_t kWidestMode = 07777;
+  if (given.mode > kWidestMode || given.initial_mode > kWidestMode)
+    return Error(MORTISE_INVALID_ARGUMENT, "a mode is at most 07777");
+  // To chown(2), the largest number means "leave it as it is".
+  if (given.owner && (given.owner->user_id == UINT32_MAX ||
+                      given.owner->group_id == UINT32_MAX)) {
+    return Error(MORTISE_INVALID_ARGUMENT,
+                 "the id of a user or a group is below ", UINT32_MAX);
+  }
+  if (!given.properties) return absl::OkStatus();
+  for (const auto& [name, value] : *given.properties) {
+    if (std::ranges::count(kPropertyNames, name) == 0) {
+      return Error(MORTISE_INVALID_ARGUMENT, "no property is named ",
+                   Quote(name));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -84,6 +153,15 @@ uint64_t RequestableCapabilities() {
   return bits;
 }
 
+uint64_t ClaimsOf(const mortise_fs_table* table, mortise_fs* fs) {
+  constexpr uint64_t kBitsOfRevision1 = 0xff'0000'ffff;
+  const auto ask = ReadStruct(table).capabilities;
+  const uint64_t claimed = ask ? ask(fs) : 0;
+  const bool revision_1 =
+      table->struct_size <= offsetof(mortise_fs_table, set_attributes);
+  return revision_1 ? claimed & kBitsOfRevision1 : claimed;
+}
+
 absl::Status CheckPrerequisites(uint64_t claimed) {
   for (const Capability& capability : AllCapabilities()) {
     if ((claimed & capability.bit) && (capability.needs & ~claimed)) {
@@ -100,8 +178,19 @@ absl::Status Require(uint64_t claimed, uint64_t needed) {
                List(needed & ~claimed));
 }
 
-absl::Status CheckStatFlags(uint64_t flags) {
-  return CheckKnown(flags, MORTISE_STAT_NO_FOLLOW);
+uint64_t AttributesKeptBy(uint64_t claimed) {
+  uint64_t kept = 0;
+  for (const AttributeFacts& attribute : kAttributes) {
+    if (claimed & attribute.capability) kept |= attribute.bit;
+  }
+  return kept;
+}
+
+absl::Status CheckStatFlags(uint64_t claimed, uint64_t flags) {
+  MORTISE_RETURN_IF_ERROR(CheckKnown(
+      flags, uint64_t{MORTISE_STAT_NO_FOLLOW} | MORTISE_FILE_ALL_ATTRIBUTES));
+  return Require(
+      claimed, flags & MORTISE_FILE_ALL_ATTRIBUTES ? MORTISE_FS_ATTRIBUTES : 0);
 }
 
 absl::Status CheckListFlags(uint64_t claimed, uint64_t flags) {
@@ -141,9 +230,59 @@ absl::Status CheckRenameFlags(uint64_t claimed, uint64_t flags) {
 }
 
 absl::Status CheckCopyFlags(uint64_t claimed, uint64_t flags) {
+  MORTISE_RETURN_IF_ERROR(CheckKnown(
+      flags, uint64_t{MORTISE_NO_REPLACE} | MORTISE_KEEP_ATTRIBUTES));
+  return Require(
+      claimed,
+      MORTISE_FS_COPY |
+          (flags & MORTISE_NO_REPLACE ? MORTISE_FS_CREATE_ONLY : 0) |
+          (flags & MORTISE_KEEP_ATTRIBUTES ? MORTISE_FS_SET_ATTRIBUTES : 0));
+}
+
+absl::Status CheckWriteOptions(uint64_t claimed, const WriteOptions& options) {
+  MORTISE_RETURN_IF_ERROR(CheckWriteMode(claimed, options.mode));
+  return CheckGiven(claimed, options.attributes, 0, "a new file");
+}
+
+absl::Status CheckSetAttributes(uint64_t claimed,
+                                const FileAttributes& attributes,
+                                uint64_t flags) {
+  MORTISE_RETURN_IF_ERROR(CheckKnown(flags, MORTISE_STAT_NO_FOLLOW));
+  MORTISE_RETURN_IF_ERROR(Require(claimed, MORTISE_FS_SET_ATTRIBUTES));
+  return CheckGiven(claimed, attributes,
+                    MORTISE_FILE_INITIAL_MODE | MORTISE_FILE_CHECKSUMS,
+                    "a file that exists");
+}
+
+absl::Status CheckDirectoryAttributes(uint64_t claimed,
+                                      const FileAttributes& attributes) {
+  MORTISE_RETURN_IF_ERROR(Require(claimed, MORTISE_FS_DIRECTORY_ATTRIBUTES));
+  return CheckGiven(claimed, attributes, MORTISE_FILE_CHECKSUMS, "a directory");
+}
+
+absl::Status CheckNewLink(uint64_t claimed, std::string_view target,
+                          const FileAttributes& attributes, uint64_t flags) {
   MORTISE_RETURN_IF_ERROR(CheckKnown(flags, MORTISE_NO_REPLACE));
-  return Require(claimed,
-                 MORTISE_FS_COPY | (flags ? MORTISE_FS_CREATE_ONLY : 0));
+  MORTISE_RETURN_IF_ERROR(Require(
+      claimed, MORTISE_FS_LINKS | (flags ? MORTISE_FS_CREATE_ONLY : 0)));
+  if (target.empty() || target.find('\0') != target.npos) {
+    return Error(MORTISE_INVALID_ARGUMENT,
+                 "a symlink's target is not empty, and has no NUL");
+  }
+  return CheckGiven(claimed, attributes,
+                    ~uint64_t{MORTISE_FILE_TIME | MORTISE_FILE_OWNER},
+                    "a symlink");
+}
+
+absl::Status CheckTicketFlags(uint64_t claimed, uint64_t flags) {
+  MORTISE_RETURN_IF_ERROR(Require(claimed, MORTISE_FS_COPY_BETWEEN));
+  return CheckCopyFlags(claimed, flags);
+}
+
+absl::Status CheckBucketPath(uint64_t claimed, std::string_view path) {
+  MORTISE_RETURN_IF_ERROR(Require(claimed, MORTISE_FS_BUCKETS));
+  if (path == "/") return absl::OkStatus();
+  return Error(MORTISE_INVALID_ARGUMENT, "a bucket is named without a path");
 }
 
 }  // namespace mortise

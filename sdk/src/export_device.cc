@@ -3,7 +3,6 @@
 #include "internal/crossing.h"
 #include "mortise/sdk/buffer.h"
 #include "mortise/sdk/device.h"
-#include "unsupported.h"
 
 namespace mortise {
 namespace {
@@ -231,16 +230,16 @@ constexpr mortise_device_table kTable = {
 }  // namespace
 
 absl::StatusOr<MemoryStats> Device::GetMemoryStats(const Context&) {
-  return Unsupported("memory statistics");
+  return internal::Unsupported("memory statistics");
 }
 
 absl::StatusOr<Location> Device::Locate(const Context&, Memory&) {
-  return Unsupported("DLPack");
+  return internal::Unsupported("DLPack");
 }
 
 absl::StatusOr<std::unique_ptr<Memory>> Device::Borrow(const Context&,
                                                        std::string_view) {
-  return Unsupported("borrowing memory");
+  return internal::Unsupported("borrowing memory");
 }
 
 Interface Driver::FindInterface(std::string_view) { return {}; }

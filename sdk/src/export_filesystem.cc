@@ -1,4 +1,4 @@
-// FileSystem -> mortise_fs_table.
+// Export: the C table through which a FileSystem is called.
 
 #include "base/capabilities.h"
 #include "internal/conversions.h"
@@ -26,6 +26,8 @@ struct Child {
 
 Instance& Of(mortise_fs* fs) { return reinterpret_cast<Exported*>(fs)->fs; }
 
+// Gives the verdict on a call's arguments, unless this filesystem is to see
+// every call.
 absl::Status Screen(mortise_fs* fs, absl::Status verdict) {
   return reinterpret_cast<Exported*>(fs)->screens ? std::move(verdict)
                                                   : absl::OkStatus();
@@ -51,7 +53,14 @@ void ReleaseChild(CHandle* handle) {
   delete reinterpret_cast<Child<T>*>(handle);
 }
 
-void Fill(const FileInfo& from, mortise_file_info* to) {
+// `wanted` has the bits of the attributes that the caller has asked for.
+void Fill(const FileInfo& from, uint64_t wanted, mortise_file_info* to) {
+  // A caller that was built for revision 1 has no field for attributes.
+  if (wanted && from.attributes &&
+      to->struct_size >= offsetof(mortise_file_info, attributes) +
+                             sizeof to->attributes) [[unlikely]] {
+    to->attributes = AttributesToBuffer(from.attributes);
+  }
   to->kind = static_cast<int64_t>(from.kind);
   to->size = from.size;
   to->modified_ns = from.modified_ns;
@@ -68,6 +77,17 @@ void Release(mortise_fs* fs) { delete reinterpret_cast<Exported*>(fs); }
 
 uint64_t Capabilities(mortise_fs* fs) { return Of(fs)->capabilities(); }
 
+absl::Status ScreenFor(mortise_fs* fs, uint64_t capability) {
+  return Screen(fs, Require(Capabilities(fs), capability));
+}
+
+// Hands a text result to the caller, who may not want it.
+absl::Status Give(absl::StatusOr<std::string> text, mortise_buffer* out) {
+  if (!text.ok()) return std::move(text).status();
+  if (out) *out = Buffer::Of(*std::move(text)).Detach();
+  return absl::OkStatus();
+}
+
 const void* FindInterface(mortise_fs* fs, mortise_string id,
                           void** self) noexcept {
   const Interface found = Of(fs)->FindInterface(View(id));
@@ -80,10 +100,13 @@ const void* FindInterface(mortise_fs* fs, mortise_string id,
                                    mortise_string path, uint64_t flags,
                                    mortise_file_info* info) {
   return ServeInline(call, [&](const Context& context) -> absl::Status {
-    if (flags) MORTISE_RETURN_IF_ERROR(Screen(fs, CheckStatFlags(flags)));
+    if (flags) {
+      MORTISE_RETURN_IF_ERROR(
+          Screen(fs, CheckStatFlags(Capabilities(fs), flags)));
+    }
     auto found = Of(fs)->Stat(context, View(path), flags);
     if (!found.ok()) return std::move(found).status();
-    Fill(*found, info);
+    Fill(*found, flags & MORTISE_FILE_ALL_ATTRIBUTES, info);
     return absl::OkStatus();
   });
 }
@@ -92,12 +115,10 @@ mortise_code OpenReader(mortise_call* call, mortise_fs* fs, mortise_string path,
                         const mortise_read_hints* hints,
                         mortise_reader** reader, mortise_file_info* info) {
   return Serve(call, [&](const Context& context) -> absl::Status {
-    const mortise_read_hints given = ReadStruct(hints);
-    const ReadHints converted{given.access, View(given.version), given.size,
-                              given.first_offset, given.first_size};
+    const ReadHints converted = FromC(hints);
     MORTISE_RETURN_IF_ERROR(
         Adopt(fs, Of(fs)->OpenReader(context, View(path), converted), reader));
-    Fill(Object<Reader>(*reader).info(), info);
+    Fill(Object<Reader>(*reader).info(), converted.attributes, info);
     return absl::OkStatus();
   });
 }
@@ -167,9 +188,9 @@ mortise_code OpenWriter(mortise_call* call, mortise_fs* fs, mortise_string path,
                         const mortise_write_options* options,
                         mortise_writer** writer) {
   return Serve(call, [&](const Context& context) -> absl::Status {
-    const WriteOptions converted = FromC(options);
+    MORTISE_ASSIGN_OR_RETURN(const WriteOptions converted, GivenFromC(options));
     MORTISE_RETURN_IF_ERROR(
-        Screen(fs, CheckWriteMode(Capabilities(fs), converted.mode)));
+        Screen(fs, CheckWriteOptions(Capabilities(fs), converted)));
     return Adopt(fs, Of(fs)->OpenWriter(context, View(path), converted),
                  writer);
   });
@@ -191,11 +212,8 @@ mortise_code Sync(mortise_call* call, mortise_writer* writer) {
 
 mortise_code Commit(mortise_call* call, mortise_writer* writer,
                     mortise_buffer* version) {
-  return Serve(call, [&](const Context& context) -> absl::Status {
-    MORTISE_ASSIGN_OR_RETURN(std::string committed,
-                             Object<Writer>(writer).Commit(context));
-    if (version) *version = Buffer::Of(std::move(committed)).Detach();
-    return absl::OkStatus();
+  return Serve(call, [&](const Context& context) {
+    return Give(Object<Writer>(writer).Commit(context), version);
   });
 }
 
@@ -227,6 +245,82 @@ mortise_code OnTwoPaths(mortise_call* call, mortise_fs* fs, mortise_string from,
   });
 }
 
+mortise_code SetAttributes(mortise_call* call, mortise_fs* fs,
+                           mortise_string path,
+                           const mortise_file_attributes* attributes,
+                           uint64_t flags) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const auto given, GivenFromC(attributes));
+    MORTISE_RETURN_IF_ERROR(
+        Screen(fs, CheckSetAttributes(Capabilities(fs), given, flags)));
+    return Of(fs)->SetAttributes(context, View(path), given, flags);
+  });
+}
+
+mortise_code MakeDirectoryWith(mortise_call* call, mortise_fs* fs,
+                               mortise_string path,
+                               const mortise_file_attributes* attributes) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const auto given, GivenFromC(attributes));
+    MORTISE_RETURN_IF_ERROR(
+        Screen(fs, CheckDirectoryAttributes(Capabilities(fs), given)));
+    return Of(fs)->MakeDirectoryWith(context, View(path), given);
+  });
+}
+
+mortise_code MakeLink(mortise_call* call, mortise_fs* fs, mortise_string path,
+                      mortise_string target,
+                      const mortise_file_attributes* attributes,
+                      uint64_t flags) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const auto given, GivenFromC(attributes));
+    MORTISE_RETURN_IF_ERROR(
+        Screen(fs, CheckNewLink(Capabilities(fs), View(target), given, flags)));
+    return Of(fs)->MakeLink(context, View(path), View(target), given, flags);
+  });
+}
+
+mortise_code IssueTicket(mortise_call* call, mortise_fs* fs,
+                         mortise_string path, mortise_buffer* ticket) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_RETURN_IF_ERROR(ScreenFor(fs, MORTISE_FS_COPY_BETWEEN));
+    return Give(Of(fs)->IssueTicket(context, View(path)), ticket);
+  });
+}
+
+mortise_code CopyByTicket(mortise_call* call, mortise_fs* fs, mortise_string to,
+                          mortise_string ticket, uint64_t flags) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_RETURN_IF_ERROR(
+        Screen(fs, CheckTicketFlags(Capabilities(fs), flags)));
+    return Of(fs)->CopyByTicket(context, View(to), View(ticket), flags);
+  });
+}
+
+mortise_code OpenVersion(mortise_call* call, mortise_fs* fs,
+                         mortise_string path, mortise_string version_id,
+                         const mortise_read_hints* hints,
+                         mortise_reader** reader, mortise_file_info* info) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_RETURN_IF_ERROR(ScreenFor(fs, MORTISE_FS_OLD_VERSIONS));
+    const ReadHints converted = FromC(hints);
+    MORTISE_RETURN_IF_ERROR(Adopt(
+        fs,
+        Of(fs)->OpenVersion(context, View(path), View(version_id), converted),
+        reader));
+    Fill(Object<Reader>(*reader).info(), converted.attributes, info);
+    return absl::OkStatus();
+  });
+}
+
+template <auto Method>
+mortise_code OnBucket(mortise_call* call, mortise_fs* fs, mortise_string path) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_RETURN_IF_ERROR(ScreenFor(fs, MORTISE_FS_BUCKETS));
+    return (*Of(fs).*Method)(context, View(path));
+  });
+}
+
 constexpr mortise_fs_table kTable = {
     .struct_size = sizeof(mortise_fs_table),
     .create = nullptr,
@@ -253,6 +347,14 @@ constexpr mortise_fs_table kTable = {
     .remove_files = RemoveFiles,
     .rename = OnTwoPaths<&FileSystem::Rename, CheckRenameFlags>,
     .copy = OnTwoPaths<&FileSystem::Copy, CheckCopyFlags>,
+    .set_attributes = SetAttributes,
+    .make_directory_with = MakeDirectoryWith,
+    .make_link = MakeLink,
+    .issue_ticket = IssueTicket,
+    .copy_by_ticket = CopyByTicket,
+    .open_version = OpenVersion,
+    .make_bucket = OnBucket<&FileSystem::MakeBucket>,
+    .remove_bucket = OnBucket<&FileSystem::RemoveBucket>,
 };
 
 }  // namespace

@@ -1,60 +1,16 @@
 #include "mortise/sdk/filesystem.h"
 
 #include "internal/conversions.h"
-#include "unsupported.h"
 
 namespace mortise {
 
-absl::Status Reader::ReadRanges(const Context&, std::span<Range>) {
-  return Unsupported("vectored reads");
-}
-
-absl::StatusOr<Buffer> Reader::Map(const Context&) {
-  return Unsupported("mapping");
-}
-
-absl::Status Writer::Sync(const Context&) { return Unsupported("sync"); }
-
 Interface FileSystem::FindInterface(std::string_view) { return {}; }
-
-absl::StatusOr<std::unique_ptr<Cursor>> FileSystem::OpenCursor(const Context&,
-                                                               std::string_view,
-                                                               uint64_t) {
-  return Unsupported("listing");
-}
-
-absl::StatusOr<std::unique_ptr<Writer>> FileSystem::OpenWriter(
-    const Context&, std::string_view, const WriteOptions&) {
-  return Unsupported("writing");
-}
-
-absl::Status FileSystem::MakeDirectory(const Context&, std::string_view) {
-  return Unsupported("making directories");
-}
-
-absl::Status FileSystem::RemoveDirectory(const Context&, std::string_view) {
-  return Unsupported("removing directories");
-}
-
-absl::Status FileSystem::RemoveFile(const Context&, std::string_view) {
-  return Unsupported("removing files");
-}
 
 absl::Status FileSystem::RemoveFiles(const Context&,
                                      std::span<const std::string_view>,
                                      std::span<mortise_code> codes) {
   std::fill(codes.begin(), codes.end(), MORTISE_UNIMPLEMENTED);
-  return Unsupported("removing many files at once");
-}
-
-absl::Status FileSystem::Rename(const Context&, std::string_view,
-                                std::string_view, uint64_t) {
-  return Unsupported("renaming");
-}
-
-absl::Status FileSystem::Copy(const Context&, std::string_view,
-                              std::string_view, uint64_t) {
-  return Unsupported("copying");
+  return internal::Unsupported("removing many files at once");
 }
 
 uint64_t CopyFrom(std::string_view content, uint64_t offset,
@@ -94,18 +50,41 @@ mortise_entry ToC(const Entry& entry) {
           ToC(entry.info.version)};
 }
 
-mortise_write_options ToC(const WriteOptions& options) {
-  return {sizeof(mortise_write_options), options.mode,
-          ToC(options.version),          options.size_hint,
-          options.metadata.data(),       options.metadata.size()};
+mortise_read_hints ToC(const ReadHints& hints) {
+  return {sizeof(mortise_read_hints),
+          hints.access,
+          ToC(hints.version),
+          hints.size,
+          hints.first_offset,
+          hints.first_size,
+          hints.attributes};
 }
 
-WriteOptions FromC(const mortise_write_options* options) {
+ReadHints FromC(const mortise_read_hints* hints) {
+  const mortise_read_hints copy = ReadStruct(hints);
+  return {copy.access,       View(copy.version), copy.size,
+          copy.first_offset, copy.first_size,    copy.attributes};
+}
+
+WriteOptionsInC::WriteOptionsInC(const WriteOptions& options)
+    : attributes_(options.attributes),
+      options_{sizeof options_,
+               options.mode,
+               ToC(options.version),
+               options.size_hint,
+               options.metadata.data(),
+               options.metadata.size(),
+               attributes_.get()->present ? attributes_.get() : nullptr} {}
+
+absl::StatusOr<WriteOptions> GivenFromC(const mortise_write_options* options) {
   const mortise_write_options copy = ReadStruct(options);
-  return {copy.mode,
-          View(copy.version),
-          copy.size_hint,
-          {copy.metadata, copy.metadata_count}};
+  MORTISE_ASSIGN_OR_RETURN(FileAttributes attributes,
+                           GivenFromC(copy.attributes));
+  return WriteOptions{copy.mode,
+                      View(copy.version),
+                      copy.size_hint,
+                      {copy.metadata, copy.metadata_count},
+                      std::move(attributes)};
 }
 
 }  // namespace mortise

@@ -1,7 +1,8 @@
-// mortise_fs_table -> FileSystem. A NULL slot falls to the base class, which
-// answers UNIMPLEMENTED. An answer that would make the caller read out of
-// bounds is refused here; the validate layer checks the rest.
+// Import: the FileSystem that calls a C table. A NULL slot falls to the base
+// class, which answers UNIMPLEMENTED. An answer that would make the caller read
+// out of bounds is refused here; the validate layer checks the rest.
 
+#include "base/capabilities.h"
 #include "internal/conversions.h"
 #include "internal/crossing.h"
 #include "mortise/sdk/filesystem.h"
@@ -20,10 +21,23 @@ Kind KindOf(int64_t kind) {
   return known ? static_cast<Kind>(kind) : Kind::kOther;
 }
 
+[[gnu::noinline]] std::shared_ptr<const FileAttributes> TakeAttributes(
+    const mortise_buffer& lent) {
+  const Buffer owned(lent);
+  return std::make_shared<FileAttributes>(
+      FromC(static_cast<const mortise_file_attributes*>(lent.data)));
+}
+
+// Converts the info, and releases its buffers.
 FileInfo Take(const mortise_file_info& info) {
   const Buffer version(info.version);
-  return {KindOf(info.kind),           info.size,      info.modified_ns,
-          std::string(version.view()), info.volume_id, info.file_id};
+  return {KindOf(info.kind),
+          info.size,
+          info.modified_ns,
+          std::string(version.view()),
+          info.volume_id,
+          info.file_id,
+          info.attributes.data ? TakeAttributes(info.attributes) : nullptr};
 }
 
 absl::Status CheckCount(uint64_t count, uint64_t size) {
@@ -146,11 +160,11 @@ class ImportedCursor final : public Cursor {
 
 class ImportedFileSystem final : public FileSystem {
  public:
-  explicit ImportedFileSystem(SharedInstance instance)
+  ImportedFileSystem(SharedInstance instance, uint64_t capabilities)
       : instance_(std::move(instance)),
         table_(instance_->table),
         fs_(instance_->fs.get()),
-        capabilities_(table_.capabilities ? table_.capabilities(fs_) : 0) {}
+        capabilities_(capabilities) {}
 
   uint64_t capabilities() const override { return capabilities_; }
 
@@ -175,16 +189,7 @@ class ImportedFileSystem final : public FileSystem {
   absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
       const Context& context, std::string_view path,
       const ReadHints& hints) override {
-    const mortise_read_hints converted{sizeof converted,   hints.access,
-                                       ToC(hints.version), hints.size,
-                                       hints.first_offset, hints.first_size};
-    mortise_reader* reader = nullptr;
-    auto info = NewStruct<mortise_file_info>();
-    MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
-      return table_.open_reader(call, fs_, ToC(path), &converted, &reader,
-                                &info);
-    }));
-    return std::make_unique<ImportedReader>(instance_, reader, Take(info));
+    return CallForReader(context, table_.open_reader, hints, ToC(path));
   }
 
   absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(const Context& context,
@@ -206,10 +211,15 @@ class ImportedFileSystem final : public FileSystem {
     if (!table_.open_writer || !table_.write || !table_.commit) {
       return FileSystem::OpenWriter(context, path, options);
     }
-    const mortise_write_options converted = ToC(options);
+    // A table of revision 1 would not see attributes, and so not refuse them.
+    if (options.attributes.present()) {
+      MORTISE_RETURN_IF_ERROR(
+          Require(capabilities_, MORTISE_FS_SET_ATTRIBUTES));
+    }
+    const WriteOptionsInC converted(options);
     mortise_writer* writer = nullptr;
     MORTISE_RETURN_IF_ERROR(Invoke(context, [&](mortise_call* call) {
-      return table_.open_writer(call, fs_, ToC(path), &converted, &writer);
+      return table_.open_writer(call, fs_, ToC(path), converted.get(), &writer);
     }));
     return std::make_unique<ImportedWriter>(instance_, writer);
   }
@@ -260,12 +270,95 @@ class ImportedFileSystem final : public FileSystem {
     return Call(context, table_.copy, ToC(from), ToC(to), flags);
   }
 
+  absl::Status SetAttributes(const Context& context, std::string_view path,
+                             const FileAttributes& attributes,
+                             uint64_t flags) override {
+    if (!table_.set_attributes)
+      return FileSystem::SetAttributes(context, path, attributes, flags);
+    return Call(context, table_.set_attributes, ToC(path),
+                AttributesInC(attributes).get(), flags);
+  }
+
+  absl::Status MakeDirectoryWith(const Context& context, std::string_view path,
+                                 const FileAttributes& attributes) override {
+    if (!table_.make_directory_with)
+      return FileSystem::MakeDirectoryWith(context, path, attributes);
+    return Call(context, table_.make_directory_with, ToC(path),
+                AttributesInC(attributes).get());
+  }
+
+  absl::Status MakeLink(const Context& context, std::string_view path,
+                        std::string_view target,
+                        const FileAttributes& attributes,
+                        uint64_t flags) override {
+    if (!table_.make_link)
+      return FileSystem::MakeLink(context, path, target, attributes, flags);
+    return Call(context, table_.make_link, ToC(path), ToC(target),
+                AttributesInC(attributes).get(), flags);
+  }
+
+  absl::StatusOr<std::string> IssueTicket(const Context& context,
+                                          std::string_view path) override {
+    if (!table_.issue_ticket) return FileSystem::IssueTicket(context, path);
+    return CallForText(context, table_.issue_ticket, ToC(path));
+  }
+
+  absl::Status CopyByTicket(const Context& context, std::string_view to,
+                            std::string_view ticket, uint64_t flags) override {
+    if (!table_.copy_by_ticket)
+      return FileSystem::CopyByTicket(context, to, ticket, flags);
+    return Call(context, table_.copy_by_ticket, ToC(to), ToC(ticket), flags);
+  }
+
+  absl::StatusOr<std::unique_ptr<Reader>> OpenVersion(
+      const Context& context, std::string_view path,
+      std::string_view version_id, const ReadHints& hints) override {
+    if (!table_.open_version)
+      return FileSystem::OpenVersion(context, path, version_id, hints);
+    return CallForReader(context, table_.open_version, hints, ToC(path),
+                         ToC(version_id));
+  }
+
+  absl::Status MakeBucket(const Context& context,
+                          std::string_view path) override {
+    if (!table_.make_bucket) return FileSystem::MakeBucket(context, path);
+    return Call(context, table_.make_bucket, ToC(path));
+  }
+
+  absl::Status RemoveBucket(const Context& context,
+                            std::string_view path) override {
+    if (!table_.remove_bucket) return FileSystem::RemoveBucket(context, path);
+    return Call(context, table_.remove_bucket, ToC(path));
+  }
+
  private:
   template <typename Slot, typename... Arguments>
   absl::Status Call(const Context& context, Slot slot, Arguments... arguments) {
     return Invoke(context, [&](mortise_call* call) {
       return slot(call, fs_, arguments...);
     });
+  }
+
+  // For a slot whose last argument is a buffer of text.
+  template <typename Slot, typename... Arguments>
+  absl::StatusOr<std::string> CallForText(const Context& context, Slot slot,
+                                          Arguments... arguments) {
+    mortise_buffer text{};
+    MORTISE_RETURN_IF_ERROR(Call(context, slot, arguments..., &text));
+    return std::string(Buffer(text).view());
+  }
+
+  // For a slot whose last arguments are hints, a reader and its info.
+  template <typename Slot, typename... Arguments>
+  absl::StatusOr<std::unique_ptr<Reader>> CallForReader(
+      const Context& context, Slot slot, const ReadHints& hints,
+      Arguments... arguments) {
+    const mortise_read_hints converted = ToC(hints);
+    mortise_reader* reader = nullptr;
+    auto info = NewStruct<mortise_file_info>();
+    MORTISE_RETURN_IF_ERROR(
+        Call(context, slot, arguments..., &converted, &reader, &info));
+    return std::make_unique<ImportedReader>(instance_, reader, Take(info));
   }
 
   SharedInstance instance_;
@@ -285,8 +378,10 @@ Entry FromC(const mortise_entry* entry) {
 
 std::unique_ptr<FileSystem> Import(const mortise_fs_table* table,
                                    Handle<mortise_fs> fs) {
+  const uint64_t capabilities = ClaimsOf(table, fs.get());
   return std::make_unique<ImportedFileSystem>(
-      std::make_shared<Instance>(Instance{ReadStruct(table), std::move(fs)}));
+      std::make_shared<Instance>(Instance{ReadStruct(table), std::move(fs)}),
+      capabilities);
 }
 
 }  // namespace mortise

@@ -74,7 +74,7 @@ Connect Scripted(std::initializer_list<std::string_view> setup,
 
 void CallReader(std::string_view input) {
   std::string script;
-  const std::string_view reader_of_nine_bytes("\0\2\1\11\0\0\0\0", 8);
+  const std::string_view reader_of_nine_bytes("\0\2\1\11\0\0\0\0\0", 9);
   const auto fs = *CreateRemoteFileSystem(
       {}, Scripted({"\1\xf8", reader_of_nine_bytes}, input, script), {});
   const auto reader = *fs->OpenReader({}, "/", {});

@@ -29,6 +29,7 @@
 #ifndef MORTISE_FILESYSTEM_H_
 #define MORTISE_FILESYSTEM_H_
 
+#include "mortise/attributes.h"
 #include "mortise/core.h"
 
 #ifdef __cplusplus
@@ -70,6 +71,34 @@ typedef struct mortise_cursor mortise_cursor;
 #define MORTISE_FS_COPY (UINT64_C(1) << 14)               // copy
 #define MORTISE_FS_LIST_PREFIX (UINT64_C(1) << 15)        // LIST
 
+// [attributes-read] stat and open_reader give those of the attributes asked for
+// that the file has, and may give more. They agree with each other, and those
+// of a reader belong to the content that it reads. If none is asked for, none
+// is given.
+#define MORTISE_FS_ATTRIBUTES (UINT64_C(1) << 16)
+
+// [attributes-at-creation] A file, directory or symlink that is made with
+// attributes has them from the first moment at which it can be seen, and a
+// file's bytes are never open to more people than its mode allows. The time and
+// the checksums that a writer is given are those of the committed file.
+#define MORTISE_FS_SET_ATTRIBUTES (UINT64_C(1) << 17)  // set_attributes
+// make_directory_with, DIRECTORIES, SET_ATTRIBUTES
+#define MORTISE_FS_DIRECTORY_ATTRIBUTES (UINT64_C(1) << 18)
+#define MORTISE_FS_LINKS (UINT64_C(1) << 19)  // make_link, ATTRIBUTES
+// issue_ticket, copy_by_ticket, COPY
+#define MORTISE_FS_COPY_BETWEEN (UINT64_C(1) << 20)
+#define MORTISE_FS_OLD_VERSIONS (UINT64_C(1) << 21)  // open_version, ATTRIBUTES
+#define MORTISE_FS_BUCKETS (UINT64_C(1) << 22)  // make_bucket, remove_bucket
+
+// The attributes that a store keeps when it is given them. Each of these needs
+// SET_ATTRIBUTES, which needs ATTRIBUTES. Native attributes have no bit.
+#define MORTISE_FS_KEEPS_MODE (UINT64_C(1) << 48)  // The initial mode too.
+#define MORTISE_FS_KEEPS_TIME (UINT64_C(1) << 49)
+#define MORTISE_FS_KEEPS_OWNER (UINT64_C(1) << 50)
+#define MORTISE_FS_KEEPS_PROPERTIES (UINT64_C(1) << 51)
+#define MORTISE_FS_KEEPS_METADATA (UINT64_C(1) << 52)
+#define MORTISE_FS_KEEPS_CHECKSUMS (UINT64_C(1) << 53)
+
 // A directory exists from make_directory until remove_directory, and a new name
 // needs its parent. Without this, a directory also exists while any name lies
 // under it, as in an object store.
@@ -107,6 +136,11 @@ typedef struct mortise_cursor mortise_cursor;
 // code and does nothing. Without this bit it may also run to its end as usual.
 #define MORTISE_FS_INTERRUPTIBLE (UINT64_C(1) << 39)
 
+// The content is on this machine. A call then costs no round trip over a
+// network, and the modes and owners are this machine's own, so a host trusts
+// them.
+#define MORTISE_FS_LOCAL (UINT64_C(1) << 40)
+
 // A host takes a kind that it does not know as MORTISE_KIND_OTHER.
 enum {
   MORTISE_KIND_FILE = 1,
@@ -128,9 +162,14 @@ typedef struct mortise_file_info {
   // that the host can see a loop or a copy onto itself. Otherwise both are 0.
   uint64_t volume_id;
   uint64_t file_id;
+  // Empty unless attributes were asked for; a caller that asks has this field.
+  // `data` points to a mortise_file_attributes. The caller releases it.
+  mortise_buffer attributes;
 } mortise_file_info;
 
-// A flag of stat: describe a symlink itself. A store with none ignores it.
+// A flag of stat and of set_attributes: the path means a symlink itself. A
+// store with none ignores it. With MORTISE_FS_ATTRIBUTES, stat also takes the
+// MORTISE_FILE_ bits as flags.
 enum { MORTISE_STAT_NO_FOLLOW = 1 };
 
 enum {
@@ -151,6 +190,9 @@ typedef struct mortise_read_hints {
   // The first range that will be read, for opening to fetch as well.
   uint64_t first_offset;
   uint64_t first_size;
+  // The MORTISE_FILE_ bits of the attributes that are wanted in the file's
+  // info. For a store with MORTISE_FS_ATTRIBUTES this is no mere hint.
+  uint64_t attributes;
 } mortise_read_hints;
 
 // One part of a vectored read. The plugin fills `data` and sets `count`.
@@ -185,14 +227,26 @@ typedef struct mortise_write_options {
   // for.
   const mortise_pair* metadata;
   uint64_t metadata_count;
+  // NULL, or the attributes of the file, which override `metadata`. A caller
+  // gives them only to a store with MORTISE_FS_SET_ATTRIBUTES, since an older
+  // one would not see them.
+  const mortise_file_attributes* attributes;
 } mortise_write_options;
 
-// A flag of rename (with MORTISE_FS_RENAME_NO_REPLACE) and of copy (with
-// MORTISE_FS_CREATE_ONLY).
+// A flag of rename (with MORTISE_FS_RENAME_NO_REPLACE), and of copy,
+// copy_by_ticket and make_link (with MORTISE_FS_CREATE_ONLY).
 //
 // [no-replace] With this flag a target that exists is left alone, and the call
 // gives ALREADY_EXISTS.
 enum { MORTISE_NO_REPLACE = 1 };
+
+// A flag of copy and copy_by_ticket (with MORTISE_FS_SET_ATTRIBUTES).
+//
+// [copy-attributes] With this flag the copy is made with every attribute of the
+// source that the store keeps and the caller has the right to give. Without it,
+// the copy still has the source's properties, and a new file's mode is no wider
+// than the source's.
+enum { MORTISE_KEEP_ATTRIBUTES = 2 };
 
 // Flags of open_cursor.
 enum {
@@ -357,6 +411,70 @@ typedef struct mortise_fs_table {
   // onto itself is FAILED_PRECONDITION. Any thread.
   mortise_code (*copy)(mortise_call* call, mortise_fs* fs, mortise_string from,
                        mortise_string to, uint64_t flags);
+
+  // [set-attributes] Sets the attributes that are present, and keeps the others
+  // and the content. A list of pairs replaces the whole list. The version may
+  // change. An initial mode, checksums, a link's target and a version id cannot
+  // be set, and are INVALID_ARGUMENT. A directory needs
+  // MORTISE_FS_DIRECTORY_ATTRIBUTES; without real directories, it then stays
+  // when it is emptied, even if no attribute was present. Any thread.
+  mortise_code (*set_attributes)(mortise_call* call, mortise_fs* fs,
+                                 mortise_string path,
+                                 const mortise_file_attributes* attributes,
+                                 uint64_t flags);
+
+  // Does what make_directory does, and gives the directory attributes. Any
+  // thread.
+  mortise_code (*make_directory_with)(
+      mortise_call* call, mortise_fs* fs, mortise_string path,
+      const mortise_file_attributes* attributes);
+
+  // [links] Makes a symlink, replacing a file or a symlink at the path. The
+  // target is bytes, is not empty, and need not exist. With
+  // MORTISE_STAT_NO_FOLLOW, stat gives it back as the attribute link_target. A
+  // store with real directories follows its links, and shows them with the kind
+  // SYMLINK. Any other shows a link as a file whose content is the target, and
+  // gives that attribute to stat and open_reader alike. Of the attributes, a
+  // link takes the time and the owner. Any thread.
+  mortise_code (*make_link)(mortise_call* call, mortise_fs* fs,
+                            mortise_string path, mortise_string target,
+                            const mortise_file_attributes* attributes,
+                            uint64_t flags);
+
+  // [copy-between] These two copy a file between instances, such as two buckets
+  // of one service, so that none of its bytes pass through the process. The
+  // source's instance issues a ticket, which is opaque and may hold a secret.
+  // The target's instance does with it what copy does, and loses no attribute.
+  // If it does not recognise the ticket, or cannot reach that file, it changes
+  // nothing and fails with reason CROSS_DEVICE. It never copies another file of
+  // the same name. If the file has been replaced, it copies the content for
+  // which the ticket was issued, or fails with reason VERSION_CHANGED. Any
+  // thread.
+  mortise_code (*issue_ticket)(mortise_call* call, mortise_fs* fs,
+                               mortise_string path, mortise_buffer* ticket);
+  mortise_code (*copy_by_ticket)(mortise_call* call, mortise_fs* fs,
+                                 mortise_string to, mortise_string ticket,
+                                 uint64_t flags);
+
+  // [old-versions] Opens the content that had this version_id among its
+  // attributes, even if the file has since been replaced or removed. If the
+  // store no longer has that content, it gives NOT_FOUND, and never another
+  // version. It is otherwise like open_reader. Any thread.
+  mortise_code (*open_version)(mortise_call* call, mortise_fs* fs,
+                               mortise_string path, mortise_string version_id,
+                               const mortise_read_hints* hints,
+                               mortise_reader** reader,
+                               mortise_file_info* info);
+
+  // [buckets] These two make and remove the bucket that the instance's
+  // authority names, which no other operation ever does. The path is "/", and
+  // any other is INVALID_ARGUMENT. make_bucket gives ALREADY_EXISTS for a
+  // bucket that is there. remove_bucket gives NOT_FOUND for one that is not,
+  // and refuses one that holds anything with reason NOT_EMPTY. Any thread.
+  mortise_code (*make_bucket)(mortise_call* call, mortise_fs* fs,
+                              mortise_string path);
+  mortise_code (*remove_bucket)(mortise_call* call, mortise_fs* fs,
+                                mortise_string path);
 } mortise_fs_table;
 
 #ifdef __cplusplus

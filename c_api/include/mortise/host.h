@@ -118,7 +118,9 @@ MORTISE_HOST_API void mortise_host_counters(mortise_host* host,
 // Gives every store as one filesystem whose paths are URIs. Release it through
 // the table. It claims every operation, and refuses with UNIMPLEMENTED one that
 // the store in question does not claim; but it does read_ranges and
-// remove_files one by one where it must.
+// remove_files one by one where it must. Its stat and open_reader give no
+// attributes from a store that has none. Its copy also works between two stores
+// of one scheme that have MORTISE_FS_COPY_BETWEEN.
 MORTISE_HOST_API mortise_code mortise_host_files(mortise_call* call,
                                                  mortise_host* host,
                                                  const mortise_fs_table** table,

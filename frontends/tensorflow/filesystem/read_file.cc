@@ -30,7 +30,7 @@ absl::StatusOr<std::unique_ptr<ReadFile>> ReadFile::Open(const Host& host,
   MORTISE_ASSIGN_OR_RETURN(
       auto reader,
       host.files().OpenReader({}, uri, {.first_size = kGFileBuffer}));
-  const bool remote = !(capabilities & MORTISE_FS_MAP);
+  const bool remote = !(capabilities & MORTISE_FS_LOCAL);
   return std::unique_ptr<ReadFile>(
       new ReadFile(host, std::move(uri), remote, std::move(reader)));
 }

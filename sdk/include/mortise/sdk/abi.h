@@ -69,6 +69,14 @@ mortise_code Serve(
     mortise_call* call,
     absl::FunctionRef<absl::Status(const Context&)> function) noexcept;
 
+namespace internal {
+
+// What an operation gives if a plugin has not overridden it.
+inline absl::Status Unsupported(std::string_view what) {
+  return Error(MORTISE_UNIMPLEMENTED, "the plugin does not support ", what);
+}
+
+}  // namespace internal
 }  // namespace mortise
 
 #endif  // MORTISE_SDK_ABI_H_

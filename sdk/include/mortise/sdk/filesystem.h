@@ -15,6 +15,7 @@
 
 #include "mortise/filesystem.h"
 #include "mortise/sdk/abi.h"
+#include "mortise/sdk/attributes.h"
 #include "mortise/sdk/buffer.h"
 
 namespace mortise {
@@ -26,6 +27,7 @@ enum class Kind {
   kOther = MORTISE_KIND_OTHER,
 };
 
+// What stat, a listing or an open reader says about a path.
 struct FileInfo {
   Kind kind = Kind::kFile;
   int64_t size = MORTISE_UNKNOWN_SIZE;
@@ -33,6 +35,9 @@ struct FileInfo {
   std::string version{};
   uint64_t volume_id = 0;
   uint64_t file_id = 0;
+  // Null unless attributes were asked for and the store has some. A listing
+  // never has them.
+  std::shared_ptr<const FileAttributes> attributes{};
 };
 
 struct Entry {
@@ -46,6 +51,7 @@ struct ReadHints {
   int64_t size = 0;
   uint64_t first_offset = 0;
   uint64_t first_size = 0;
+  uint64_t attributes = 0;  // The MORTISE_FILE_ bits of those that are wanted.
 };
 
 struct Range {
@@ -59,9 +65,10 @@ struct WriteOptions {
   std::string_view version{};
   uint64_t size_hint = 0;
   std::span<const mortise_pair> metadata{};
+  FileAttributes attributes{};  // These need MORTISE_FS_SET_ATTRIBUTES.
 };
 
-// Thread-safe.
+// A file that is open for reading at any offset. Thread-safe.
 class Reader {
  public:
   explicit Reader(FileInfo info) : info_(std::move(info)) {}
@@ -74,9 +81,14 @@ class Reader {
   virtual absl::StatusOr<uint64_t> ReadAt(const Context& context,
                                           uint64_t offset,
                                           std::span<char> data) = 0;
-  virtual absl::Status ReadRanges(const Context& context,
-                                  std::span<Range> ranges);
-  virtual absl::StatusOr<Buffer> Map(const Context& context);
+  // Does for each range what ReadAt would, and sets its count.
+  virtual absl::Status ReadRanges(const Context&, std::span<Range>) {
+    return internal::Unsupported("vectored reads");
+  }
+  // Gives the whole file as read-only memory, which may outlive the reader.
+  virtual absl::StatusOr<Buffer> Map(const Context&) {
+    return internal::Unsupported("mapping");
+  }
 
  private:
   FileInfo info_;
@@ -90,17 +102,22 @@ uint64_t CopyFrom(std::string_view content, uint64_t offset,
 absl::Status ReadEachRange(const Context& context, Reader& reader,
                            std::span<Range> ranges);
 
-// One call at a time. Destroying it abandons what was not synced or committed.
+// A file that is being written from its start to its end. It takes one call at
+// a time. Destroying it abandons what was not synced or committed.
 class Writer {
  public:
   virtual ~Writer() = default;
+  // Takes all of `data`, or fails.
   virtual absl::Status Write(const Context& context, std::string_view data) = 0;
-  virtual absl::Status Sync(const Context& context);
-  // Gives the new version, or "".
+  // Publishes what has been written so far, and stays open.
+  virtual absl::Status Sync(const Context&) {
+    return internal::Unsupported("sync");
+  }
+  // Publishes the file and gives its new version, or "". No call follows it.
   virtual absl::StatusOr<std::string> Commit(const Context& context) = 0;
 };
 
-// One call at a time.
+// A listing that is under way. It takes one call at a time.
 class Cursor {
  public:
   virtual ~Cursor() = default;
@@ -108,40 +125,134 @@ class Cursor {
   virtual absl::StatusOr<std::vector<Entry>> Next(const Context& context) = 0;
 };
 
+// A store of files. Only Stat and OpenReader are required. Export has checked
+// flags, modes and attributes against capabilities() before a method is called.
+//
 // Thread-safe. An implementation's readers, writers and cursors may refer to
-// it: Export keeps it alive for them.
+// it, since Export keeps it alive for them.
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
 
+  // The MORTISE_FS_ bits that this instance claims. They never change.
   virtual uint64_t capabilities() const { return 0; }
+
+  // Gives another interface of this instance, such as a vendor's own.
   virtual Interface FindInterface(std::string_view id);
 
+  // Describes what is at the path. `flags` has MORTISE_STAT_NO_FOLLOW and the
+  // MORTISE_FILE_ bits of the attributes that are wanted.
   virtual absl::StatusOr<FileInfo> Stat(const Context& context,
                                         std::string_view path,
                                         uint64_t flags) = 0;
+
   virtual absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
       const Context& context, std::string_view path,
       const ReadHints& hints) = 0;
+
+  // Starts to list a directory. `flags` has MORTISE_LIST_ bits.
   virtual absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(
-      const Context& context, std::string_view path, uint64_t flags);
+      const Context&, std::string_view /*path*/, uint64_t /*flags*/) {
+    return internal::Unsupported("listing");
+  }
+
+  // Starts to write a file.
   virtual absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(
-      const Context& context, std::string_view path,
-      const WriteOptions& options);
-  virtual absl::Status MakeDirectory(const Context& context,
-                                     std::string_view path);
-  virtual absl::Status RemoveDirectory(const Context& context,
-                                       std::string_view path);
-  virtual absl::Status RemoveFile(const Context& context,
-                                  std::string_view path);
-  // `codes` is as long as `paths`.
+      const Context&, std::string_view /*path*/,
+      const WriteOptions& /*options*/) {
+    return internal::Unsupported("writing");
+  }
+
+  // Makes one directory, whose parent exists.
+  virtual absl::Status MakeDirectory(const Context&,
+                                     std::string_view /*path*/) {
+    return internal::Unsupported("making directories");
+  }
+
+  // Removes a directory that is empty.
+  virtual absl::Status RemoveDirectory(const Context&,
+                                       std::string_view /*path*/) {
+    return internal::Unsupported("removing directories");
+  }
+
+  // Removes anything but a directory.
+  virtual absl::Status RemoveFile(const Context&, std::string_view /*path*/) {
+    return internal::Unsupported("removing files");
+  }
+
+  // Tries to remove each path, and sets its code. `codes` is as long as
+  // `paths`.
   virtual absl::Status RemoveFiles(const Context& context,
                                    std::span<const std::string_view> paths,
                                    std::span<mortise_code> codes);
-  virtual absl::Status Rename(const Context& context, std::string_view from,
-                              std::string_view to, uint64_t flags);
-  virtual absl::Status Copy(const Context& context, std::string_view from,
-                            std::string_view to, uint64_t flags);
+
+  // Moves a file or a directory. `flags` may be MORTISE_NO_REPLACE.
+  virtual absl::Status Rename(const Context&, std::string_view /*from*/,
+                              std::string_view /*to*/, uint64_t /*flags*/) {
+    return internal::Unsupported("renaming");
+  }
+
+  // Copies one file. `flags` has MORTISE_NO_REPLACE and
+  // MORTISE_KEEP_ATTRIBUTES.
+  virtual absl::Status Copy(const Context&, std::string_view /*from*/,
+                            std::string_view /*to*/, uint64_t /*flags*/) {
+    return internal::Unsupported("copying");
+  }
+
+  // Sets the attributes that have a value, and keeps the others. `flags` may be
+  // MORTISE_STAT_NO_FOLLOW.
+  virtual absl::Status SetAttributes(const Context&, std::string_view /*path*/,
+                                     const FileAttributes& /*attributes*/,
+                                     uint64_t /*flags*/) {
+    return internal::Unsupported("setting attributes");
+  }
+
+  // Makes a directory that has these attributes from its first moment.
+  virtual absl::Status MakeDirectoryWith(const Context&,
+                                         std::string_view /*path*/,
+                                         const FileAttributes& /*attributes*/) {
+    return internal::Unsupported("directories with attributes");
+  }
+
+  // Makes a symlink. Stat reads one, as the attribute link_target. `flags` may
+  // be MORTISE_NO_REPLACE.
+  virtual absl::Status MakeLink(const Context&, std::string_view /*path*/,
+                                std::string_view /*target*/,
+                                const FileAttributes& /*attributes*/,
+                                uint64_t /*flags*/) {
+    return internal::Unsupported("symlinks");
+  }
+
+  // Describes a file so that another instance can copy it with CopyByTicket.
+  virtual absl::StatusOr<std::string> IssueTicket(const Context&,
+                                                  std::string_view /*path*/) {
+    return internal::Unsupported("copying between stores");
+  }
+
+  // Copies the file of a ticket within its service. `flags` are those of Copy.
+  virtual absl::Status CopyByTicket(const Context&, std::string_view /*to*/,
+                                    std::string_view /*ticket*/,
+                                    uint64_t /*flags*/) {
+    return internal::Unsupported("copying between stores");
+  }
+
+  // Opens the content that had the attribute `version_id`.
+  virtual absl::StatusOr<std::unique_ptr<Reader>> OpenVersion(
+      const Context&, std::string_view /*path*/,
+      std::string_view /*version_id*/, const ReadHints& /*hints*/) {
+    return internal::Unsupported("older versions");
+  }
+
+  // Makes the bucket that this instance stands for. It refuses any path
+  // but "/".
+  virtual absl::Status MakeBucket(const Context&, std::string_view /*path*/) {
+    return internal::Unsupported("making buckets");
+  }
+
+  // Removes that bucket, if it is empty.
+  virtual absl::Status RemoveBucket(const Context&, std::string_view /*path*/) {
+    return internal::Unsupported("removing buckets");
+  }
 };
 
 // RemoveFiles as one RemoveFile after another.

@@ -19,8 +19,46 @@ Struct& ElementAt(Struct* array, uint64_t index) {
 // A C struct points into the value that it was made from.
 mortise_entry ToC(const Entry& entry);
 Entry FromC(const mortise_entry* entry);
-mortise_write_options ToC(const WriteOptions& options);
-WriteOptions FromC(const mortise_write_options* options);
+mortise_read_hints ToC(const ReadHints& hints);
+ReadHints FromC(const mortise_read_hints* hints);
+
+// Reads the attributes that a store reports, and passes over unknown ones.
+FileAttributes FromC(const mortise_file_attributes* attributes);
+// Reads those that a caller gives, and refuses unknown ones. NULL gives none.
+absl::StatusOr<FileAttributes> GivenFromC(
+    const mortise_file_attributes* attributes);
+absl::StatusOr<WriteOptions> GivenFromC(const mortise_write_options* options);
+
+// For mortise_file_info::attributes. The buffer shares ownership.
+mortise_buffer AttributesToBuffer(
+    std::shared_ptr<const FileAttributes> attributes);
+
+// The classes below hold a C struct and the arrays that it points to. Its text
+// points into the value that it was made from, which must outlive it.
+
+class AttributesInC {
+ public:
+  explicit AttributesInC(const FileAttributes& attributes);
+  AttributesInC(const AttributesInC&) = delete;
+  AttributesInC& operator=(const AttributesInC&) = delete;
+  const mortise_file_attributes* get() const { return &attributes_; }
+
+ private:
+  mortise_pairs Lend(const std::optional<FileAttributes::Pairs>& pairs);
+
+  std::vector<std::vector<mortise_pair>> arrays_;
+  mortise_file_attributes attributes_;
+};
+
+class WriteOptionsInC {
+ public:
+  explicit WriteOptionsInC(const WriteOptions& options);
+  const mortise_write_options* get() const { return &options_; }
+
+ private:
+  AttributesInC attributes_;
+  mortise_write_options options_;
+};
 
 class OpInC {
  public:

@@ -350,6 +350,24 @@ struct RemoveBucketCall final : FileCall {
   }
 };
 
+struct SignUrlCall final : FileCall {
+  static constexpr auto kSlot = &mortise_fs_table::sign_url;
+  static constexpr Operation kOperation{.name = "sign_url",
+                                        .verb = "sign",
+                                        .capability = MORTISE_FS_SIGN,
+                                        .repeats = Operation::Repeats::kAlways};
+  SignUrlCall() : FileCall(kOperation) {}
+
+  absl::Status Run(const Context& context, FileSystem& fs) override {
+    return Keep(fs.SignUrl(context, path(), options), url);
+  }
+  Fields Arguments() override { return {&options.method, &options.lifetime_s}; }
+  Fields Results() override { return {&url}; }
+
+  SignOptions options;
+  std::string url;
+};
+
 // A list of the structs above.
 template <typename... Calls>
 struct CallList {
@@ -362,11 +380,13 @@ struct CallList {
   }
 };
 
-using FileCalls = CallList<
-    StatCall, OpenReaderCall, OpenCursorCall, OpenWriterCall, MakeDirectoryCall,
-    RemoveDirectoryCall, RemoveFileCall, RemoveFilesCall, RenameCall, CopyCall,
-    SetAttributesCall, MakeDirectoryWithCall, MakeLinkCall, IssueTicketCall,
-    CopyByTicketCall, OpenVersionCall, MakeBucketCall, RemoveBucketCall>;
+using FileCalls =
+    CallList<StatCall, OpenReaderCall, OpenCursorCall, OpenWriterCall,
+             MakeDirectoryCall, RemoveDirectoryCall, RemoveFileCall,
+             RemoveFilesCall, RenameCall, CopyCall, SetAttributesCall,
+             MakeDirectoryWithCall, MakeLinkCall, IssueTicketCall,
+             CopyByTicketCall, OpenVersionCall, MakeBucketCall,
+             RemoveBucketCall, SignUrlCall>;
 
 // The table's other fields are struct_size, create, capabilities,
 // find_interface and the four that release a handle.
@@ -525,6 +545,15 @@ class FileCallHandler : public FileSystem {
                             std::string_view path) override {
     RemoveBucketCall call;
     return PerformOn(context, call, {path});
+  }
+
+  absl::StatusOr<std::string> SignUrl(const Context& context,
+                                      std::string_view path,
+                                      const SignOptions& options) override {
+    SignUrlCall call;
+    call.options = options;
+    MORTISE_RETURN_IF_ERROR(PerformOn(context, call, {path}));
+    return std::move(call.url);
   }
 
  protected:

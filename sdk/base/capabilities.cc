@@ -40,6 +40,7 @@ constexpr Capability kRequestable[] = {
     {MORTISE_FS_COPY_BETWEEN, "copy-between", MORTISE_FS_COPY},
     {MORTISE_FS_OLD_VERSIONS, "old-versions", MORTISE_FS_ATTRIBUTES},
     {MORTISE_FS_BUCKETS, "buckets"},
+    {MORTISE_FS_SIGN, "sign"},
     {MORTISE_FS_KEEPS_MODE, "keeps-mode", MORTISE_FS_SET_ATTRIBUTES},
     {MORTISE_FS_KEEPS_TIME, "keeps-time", MORTISE_FS_SET_ATTRIBUTES},
     {MORTISE_FS_KEEPS_OWNER, "keeps-owner", MORTISE_FS_SET_ATTRIBUTES},

@@ -321,6 +321,17 @@ mortise_code OnBucket(mortise_call* call, mortise_fs* fs, mortise_string path) {
   });
 }
 
+mortise_code SignUrl(mortise_call* call, mortise_fs* fs, mortise_string path,
+                     const mortise_sign_options* options, mortise_buffer* url) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_RETURN_IF_ERROR(ScreenFor(fs, MORTISE_FS_SIGN));
+    const mortise_sign_options given = ReadStruct(options);
+    return Give(Of(fs)->SignUrl(context, View(path),
+                                {View(given.method), given.lifetime_s}),
+                url);
+  });
+}
+
 constexpr mortise_fs_table kTable = {
     .struct_size = sizeof(mortise_fs_table),
     .create = nullptr,
@@ -355,6 +366,7 @@ constexpr mortise_fs_table kTable = {
     .open_version = OpenVersion,
     .make_bucket = OnBucket<&FileSystem::MakeBucket>,
     .remove_bucket = OnBucket<&FileSystem::RemoveBucket>,
+    .sign_url = SignUrl,
 };
 
 }  // namespace

@@ -331,6 +331,15 @@ class ImportedFileSystem final : public FileSystem {
     return Call(context, table_.remove_bucket, ToC(path));
   }
 
+  absl::StatusOr<std::string> SignUrl(const Context& context,
+                                      std::string_view path,
+                                      const SignOptions& options) override {
+    if (!table_.sign_url) return FileSystem::SignUrl(context, path, options);
+    const mortise_sign_options converted{sizeof converted, ToC(options.method),
+                                         options.lifetime_s};
+    return CallForText(context, table_.sign_url, ToC(path), &converted);
+  }
+
  private:
   template <typename Slot, typename... Arguments>
   absl::Status Call(const Context& context, Slot slot, Arguments... arguments) {

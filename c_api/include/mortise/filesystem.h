@@ -89,6 +89,7 @@ typedef struct mortise_cursor mortise_cursor;
 #define MORTISE_FS_COPY_BETWEEN (UINT64_C(1) << 20)
 #define MORTISE_FS_OLD_VERSIONS (UINT64_C(1) << 21)  // open_version, ATTRIBUTES
 #define MORTISE_FS_BUCKETS (UINT64_C(1) << 22)  // make_bucket, remove_bucket
+#define MORTISE_FS_SIGN (UINT64_C(1) << 23)     // sign_url
 
 // The attributes that a store keeps when it is given them. Each of these needs
 // SET_ATTRIBUTES, which needs ATTRIBUTES. Native attributes have no bit.
@@ -279,6 +280,12 @@ typedef struct mortise_entry_sink {
   void* self;
   void (*add)(void* self, const mortise_entry* entry);
 } mortise_entry_sink;
+
+typedef struct mortise_sign_options {
+  uint64_t struct_size;
+  mortise_string method;  // "GET", "HEAD", "PUT" or "DELETE".
+  int64_t lifetime_s;     // How long the URL works, from now. At least 1.
+} mortise_sign_options;
 
 // No pointer argument is NULL, but for `fs` when there is no `create`, and for
 // `data` when `size` is 0. A NULL release slot means that nothing needs it.
@@ -475,6 +482,16 @@ typedef struct mortise_fs_table {
                               mortise_string path);
   mortise_code (*remove_bucket)(mortise_call* call, mortise_fs* fs,
                                 mortise_string path);
+
+  // [sign] Gives an http or https URL with which anybody may use that one
+  // method on that one file until the lifetime has passed. It changes nothing,
+  // and the file need not exist. Another method, or a lifetime that is below 1
+  // or longer than the store allows, is INVALID_ARGUMENT. An instance whose
+  // credentials cannot sign gives FAILED_PRECONDITION. Any thread.
+  mortise_code (*sign_url)(mortise_call* call, mortise_fs* fs,
+                           mortise_string path,
+                           const mortise_sign_options* options,
+                           mortise_buffer* url);
 } mortise_fs_table;
 
 #ifdef __cplusplus

@@ -68,6 +68,11 @@ struct WriteOptions {
   FileAttributes attributes{};  // These need MORTISE_FS_SET_ATTRIBUTES.
 };
 
+struct SignOptions {
+  std::string_view method = "GET";
+  int64_t lifetime_s = 3600;
+};
+
 // A file that is open for reading at any offset. Thread-safe.
 class Reader {
  public:
@@ -252,6 +257,13 @@ class FileSystem {
   // Removes that bucket, if it is empty.
   virtual absl::Status RemoveBucket(const Context&, std::string_view /*path*/) {
     return internal::Unsupported("removing buckets");
+  }
+
+  // Gives a URL with which anybody may use the file for a while.
+  virtual absl::StatusOr<std::string> SignUrl(const Context&,
+                                              std::string_view /*path*/,
+                                              const SignOptions& /*options*/) {
+    return internal::Unsupported("signed URLs");
   }
 };
 

@@ -1,5 +1,5 @@
-// The reference's kernels, in the groups of host/ops, whose definitions say what
-// each must do. A kernel may rely on its op's shape rule having passed.
+// The reference's kernels, in the groups of host/ops, whose definitions say
+// what each must do. A kernel may rely on its op's shape rule having passed.
 
 #ifndef MORTISE_PLUGINS_REFERENCE_KERNELS_H_
 #define MORTISE_PLUGINS_REFERENCE_KERNELS_H_

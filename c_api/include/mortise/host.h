@@ -206,7 +206,18 @@ enum {
   MORTISE_COPY_RECURSIVE = 1,  // Allows a directory; a move always does.
   // A file that exists at the target is left, and so is its source. It is no
   // error. The target's store must have create-only writes.
-  MORTISE_COPY_SKIP_EXISTING = 2
+  MORTISE_COPY_SKIP_EXISTING = 2,
+  // Carries every attribute that both stores keep, as a move always does. An
+  // owner that the caller has no right to give is passed over.
+  MORTISE_COPY_PRESERVE = 4,
+  // Copies each symlink as a symlink, `from` included, as a move always does.
+  MORTISE_COPY_KEEP_LINKS = 8,
+  // Also preserves owners, and the setuid and setgid bits, from a source that
+  // is not MORTISE_FS_LOCAL. It needs MORTISE_COPY_PRESERVE, or a move.
+  MORTISE_COPY_TRUST_SOURCE = 16,
+  // Follows even the symlinks that an object store keeps in a tree, so that the
+  // copy has none. It is refused with MORTISE_COPY_KEEP_LINKS, and in a move.
+  MORTISE_COPY_FOLLOW_LINKS = 32
 };
 
 typedef struct mortise_copy_progress {
@@ -229,18 +240,29 @@ typedef struct mortise_copy_options {
 } mortise_copy_options;
 
 // Copies within a store or between two. `to` is the name of the copy itself; a
-// directory is merged into one that is there. A recursive copy follows
-// symlinks, and refuses a loop and a name that would lead outside `to`. It goes
-// on past an entry that fails, and ends with the code of the first failure. Its
-// message then counts the failures, and names the first few unless `failed` has
-// been told of them. Each file arrives whole or not at all if the target has
-// atomic commit. `options` may be NULL.
+// directory is merged into one that is there. Each file arrives whole or not at
+// all if the target has atomic commit. `options` may be NULL.
+//
+// A new file or directory gets the mode of its source, under the umask and
+// without setuid or setgid, and one that exists keeps its own. A target that
+// keeps properties also gets the source's properties and metadata.
+//
+// Symlinks in the source are followed, and a loop is refused. One that an
+// object store keeps is followed only within that store, and inside a tree it
+// is copied as a symlink. Nothing is written through a symlink below `to`, or
+// under a name that would lead outside `to`. With MORTISE_COPY_KEEP_LINKS, a
+// source that is not local is not written through a symlink at `to` either.
+//
+// A recursive copy goes on past an entry that fails, and ends with the code of
+// the first failure. Its message then counts the failures, and names the first
+// few unless `failed` has been told of them.
 MORTISE_HOST_API mortise_code
 mortise_host_copy(mortise_call* call, mortise_host* host, mortise_string from,
                   mortise_string to, const mortise_copy_options* options);
 
-// Renames where the store can. Otherwise it copies, and once all has arrived
-// removes what it copied; it refuses a symlink then, which a copy would lose.
+// Renames where the store can. Otherwise it copies, with attributes and
+// symlinks, and once all has arrived removes what it copied. Between stores of
+// one scheme it loses no attribute, or else fails and keeps the source.
 // Two names for one file, such as an object and its place in a mounted folder,
 // are FAILED_PRECONDITION, and the file is left whole.
 MORTISE_HOST_API mortise_code

@@ -40,7 +40,7 @@ def on_two_ranks(command: Command, **parameters: str | int) -> Command:
         **parameters,
     }
     flags = [word for pair in parameters.items() for word in ("--mca", *pair)]
-    return [ROOT / "tests/mpi/mpirun.sh", 2, *flags, *command]
+    return [ROOT / "tests/plugins/mpi/mpirun.sh", 2, *flags, *command]
 
 
 def open_mpi(

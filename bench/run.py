@@ -125,7 +125,7 @@ def main() -> None:
     if arguments.report:
         write_report()
         return
-    sys.path.append(str(ROOT / "tests/cloud"))
+    sys.path.append(str(ROOT / "tests/plugins/cloud"))
     importlib.import_module("servers").go_offline()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     SAVED.parent.mkdir(exist_ok=True)

@@ -32,10 +32,23 @@ function(mortise_add_test name)
   endforeach()
 endfunction()
 
+# mortise_add_test_folders(<program> <folder under tests/>...)
+# Gives a program every *_test.cc of the folders. They are compiled as one, since most
+# are too small to be worth a compilation each.
+function(mortise_add_test_folders program first)
+  set(patterns ${first} ${ARGN})
+  list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/tests/\\0/*_test.cc")
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  target_sources(${program} PRIVATE ${sources})
+  cmake_path(GET first FILENAME group)
+  set_source_files_properties(${sources} TARGET_DIRECTORY ${program}
+                              PROPERTIES UNITY_GROUP ${group})
+endfunction()
+
 # The Python tests of the current folder.
 function(mortise_add_script_test name)
   add_test(NAME ${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
-           COMMAND ../support/unittest.sh "${PROJECT_BINARY_DIR}")
+           COMMAND "${PROJECT_SOURCE_DIR}/tests/support/unittest.sh" "${PROJECT_BINARY_DIR}")
   set_tests_properties(${name} PROPERTIES TIMEOUT 1800)
 endfunction()
 
@@ -43,39 +56,42 @@ add_subdirectory(support)
 add_subdirectory(fuzz)
 
 find_package(nlohmann_json REQUIRED)
-file(GLOB product_tests CONFIGURE_DEPENDS
-  c_api/*_test.cc examples/*_test.cc frontends/*_test.cc host/*_test.cc
-  plugins/*_test.cc sdk/*_test.cc)
 mortise_add_test(product_test
-  SOURCES ${product_tests}
   LIBRARIES mortise_host_private nlohmann_json::nlohmann_json
   DEPENDS host_stub mortise_cli mortise_examples mortise_test_plugins
   SHARDS 2)
+mortise_add_test_folders(product_test c_api)
+mortise_add_test_folders(product_test sdk sdk/base host/layers host/ops)
+mortise_add_test_folders(product_test host host/files host/isolation host/loader host/runtime)
+mortise_add_test_folders(product_test plugins/bundle plugins/cpu plugins/memory plugins/parallel
+                                      plugins/posix plugins/reference)
+mortise_add_test_folders(product_test frontends/cli)
+mortise_add_test_folders(product_test examples)
 
 if(NOT MORTISE_SANITIZE)
   add_test(NAME c_headers COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/c_api/compile_headers.sh"
                                   "${PROJECT_SOURCE_DIR}/c_api/include")
-  add_subdirectory(frontends)
+  add_subdirectory(frontends/cli)
 endif()
 
 add_subdirectory(conformance)
-add_subdirectory(train)
+add_subdirectory(examples/train)
 if(MORTISE_BUILD_OPENCL)
-  add_subdirectory(opencl)
+  add_subdirectory(plugins/opencl)
 endif()
 if(MORTISE_BUILD_TENSORFLOW)
-  add_subdirectory(tensorflow)
+  add_subdirectory(frontends/tensorflow)
 endif()
 if(MORTISE_BUILD_PYTHON)
-  add_subdirectory(python)
+  add_subdirectory(frontends/python)
 endif()
 if(MORTISE_BUILD_MPI)
-  add_subdirectory(mpi)
+  add_subdirectory(plugins/mpi)
 endif()
 if(MORTISE_BUILD_CLOUD)
-  add_subdirectory(cloud)
+  add_subdirectory(plugins/cloud)
   if(MORTISE_BUILD_FUSE)
-    add_subdirectory(fuse)
+    add_subdirectory(frontends/fuse)
   endif()
 endif()
 

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MORTISE_BUILD") or ROOT / "build/release").resolve()
 TOOL = BUILD / "bin/mortise"
 
-sys.path.insert(0, str(ROOT / "tests/cloud"))
+sys.path.insert(0, str(ROOT / "tests/plugins/cloud"))
 
 import servers
 

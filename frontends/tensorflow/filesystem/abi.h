@@ -1,5 +1,6 @@
 // The structs through which TensorFlow calls a filesystem plugin, at ABI 0.
-// tests/tensorflow/test_library.py compares them with TensorFlow's own header.
+// tests/frontends/tensorflow/test_library.py compares them with TensorFlow's
+// own header.
 
 #ifndef MORTISE_FRONTENDS_TENSORFLOW_FILESYSTEM_ABI_H_
 #define MORTISE_FRONTENDS_TENSORFLOW_FILESYSTEM_ABI_H_

@@ -13,7 +13,9 @@ if(MORTISE_BUILD_BASICS OR MORTISE_BUILD_TOOL)
             posix/filesystem.cc posix/reader.cc posix/shared_directory.cc posix/staging.cc
             posix/succession.cc posix/writer.cc
     LIBRARIES Mortise::sdk mortise_base)
-  mortise_add_bundled_plugin(memory SOURCES memory/memory.cc LIBRARIES Mortise::sdk)
+  mortise_add_bundled_plugin(memory
+    SOURCES memory/handles.cc memory/memory.cc memory/node.cc memory/tree.cc
+    LIBRARIES Mortise::sdk mortise_base)
   add_subdirectory(parallel)
   add_subdirectory(reference)
 endif()

@@ -1,281 +1,70 @@
 // mem://, a filesystem in the memory of the process. Each authority is a store
-// of its own. It fills every slot in the plainest way, so read it first.
-//
-// A file's content is an immutable string that is shared. That alone gives
-// pinned reads, mapping and copying for free, and makes a commit one swap.
+// of its own. It fills the slots in the plainest way, so read it first.
 
-#include <algorithm>
-#include <chrono>
-#include <map>
-#include <mutex>
-
-#include "absl/strings/str_split.h"
-#include "mortise/sdk/fork.h"
+#include "base/capabilities.h"
+#include "handles.h"
 #include "mortise/sdk/plugin.h"
 
-namespace mortise {
+namespace mortise::memory {
 namespace {
 
-using Content = std::shared_ptr<const std::string>;
+using enum LastLink;
 
-struct Node {
-  FileInfo info;
-  Content content;  // Null for a directory.
-  bool is_directory() const { return !content; }
-};
-
-absl::Status Missing() {
-  return Error(MORTISE_NOT_FOUND, "no such file or directory");
-}
-absl::Status Exists() { return Error(MORTISE_ALREADY_EXISTS, "it exists"); }
-absl::Status IsADirectory() {
-  return ErrorForReason(MORTISE_REASON_IS_A_DIRECTORY);
-}
-absl::Status NotADirectory() {
-  return ErrorForReason(MORTISE_REASON_NOT_A_DIRECTORY);
+// As on a disk, "link/" means the directory that the link leads to.
+LastLink LastLinkOf(std::string_view path, uint64_t stat_flags) {
+  return (stat_flags & MORTISE_STAT_NO_FOLLOW) && !path.ends_with('/')
+             ? kKeep
+             : kFollow;
 }
 
-// Every node under its path: "" for the root, then "/a", "/a/b". It takes no
-// lock; MemoryFileSystem does.
-class Tree {
- public:
-  // A path whose parent is a directory, and what is there now, if anything.
-  struct Slot {
-    std::string key;
-    const Node* node;
-    bool names_directory;  // It was written with a trailing '/'.
-  };
+int64_t WriteModeOf(uint64_t flags) {
+  return flags & MORTISE_NO_REPLACE ? MORTISE_WRITE_CREATE_ONLY
+                                    : MORTISE_WRITE_REPLACE;
+}
 
-  Tree() { Put("", nullptr); }
-
-  absl::StatusOr<Slot> Locate(std::string_view path) const {
-    if (!path.starts_with('/')) {
-      return Error(MORTISE_INVALID_ARGUMENT, "a path starts with '/'");
-    }
-    Slot slot{"", Find(""), path.ends_with('/')};
-    if (slot.names_directory) path.remove_suffix(1);
-    if (path.empty()) return slot;
-    for (const absl::string_view name :
-         absl::StrSplit(std::string(path.substr(1)), '/')) {
-      if (name.empty() || name == "." || name == "..") {
-        return Error(MORTISE_INVALID_ARGUMENT,
-                     "a name may not be empty, '.' or '..'");
-      }
-      if (!slot.node) return Missing();
-      if (!slot.node->is_directory()) return NotADirectory();
-      absl::StrAppend(&slot.key, "/", name);
-      slot.node = Find(slot.key);
-    }
-    if (slot.names_directory && slot.node && !slot.node->is_directory()) {
-      return NotADirectory();
-    }
-    return slot;
+FileAttributes AttributesForCopy(const Node& source, uint64_t flags) {
+  FileAttributes given = source.kept();
+  if (flags & MORTISE_KEEP_ATTRIBUTES) {
+    given.modified_ns = source.info.modified_ns;
+    return given;
   }
+  if (given.mode) given.initial_mode = *given.mode & 0777;
+  given.mode.reset();
+  given.owner.reset();
+  return given;
+}
 
-  absl::StatusOr<Slot> LocateExisting(std::string_view path) const {
-    MORTISE_ASSIGN_OR_RETURN(Slot slot, Locate(path));
-    if (!slot.node) return Missing();
-    return slot;
+// Checks that a rename may put the source in the place of the target.
+absl::Status CheckReplaceable(const Tree& tree, const Tree::Slot& source,
+                              const Tree::Slot& target) {
+  if (!source.node->is_directory()) {
+    if (target.node && target.node->is_directory()) return IsADirectory();
+    return target.names_directory ? NotADirectory() : absl::OkStatus();
   }
-
-  absl::StatusOr<Slot> LocateFile(std::string_view path) const {
-    MORTISE_ASSIGN_OR_RETURN(Slot slot, LocateExisting(path));
-    if (slot.node->is_directory()) return IsADirectory();
-    return slot;
+  if (target.key.starts_with(source.key + "/")) {
+    return Error(MORTISE_INVALID_ARGUMENT,
+                 "a directory cannot be moved into itself");
   }
-
-  absl::StatusOr<Slot> LocateDirectory(std::string_view path) const {
-    MORTISE_ASSIGN_OR_RETURN(Slot slot, LocateExisting(path));
-    if (!slot.node->is_directory()) return NotADirectory();
-    return slot;
+  if (target.node && !target.node->is_directory()) return NotADirectory();
+  if (tree.HasChildren(target.key)) {
+    return ErrorForReason(MORTISE_REASON_NOT_EMPTY);
   }
+  return absl::OkStatus();
+}
 
-  // Where a writer in this mode may put a file.
-  absl::StatusOr<Slot> LocateForWriting(std::string_view path, int64_t mode,
-                                        std::string_view version) const {
-    MORTISE_ASSIGN_OR_RETURN(Slot slot, Locate(path));
-    if (slot.names_directory || (slot.node && slot.node->is_directory())) {
-      return IsADirectory();
-    }
-    if (mode == MORTISE_WRITE_CREATE_ONLY && slot.node) return Exists();
-    if (mode == MORTISE_WRITE_IF_VERSION &&
-        (!slot.node || slot.node->info.version != version)) {
-      return ErrorForReason(MORTISE_REASON_VERSION_CHANGED);
-    }
-    return slot;
-  }
-
-  const Node& Put(const std::string& key, Content content) {
-    const std::chrono::nanoseconds now =
-        std::chrono::system_clock::now().time_since_epoch();
-    FileInfo info{Kind::kDirectory, 0, now.count()};
-    if (content) {
-      info = {Kind::kFile, std::ssize(*content), now.count(), Cat(++version_)};
-    }
-    return nodes_[key] = {std::move(info), std::move(content)};
-  }
-
-  void Erase(const std::string& key) { nodes_.erase(key); }
-
-  bool HasChildren(const std::string& key) const {
-    const auto first = nodes_.lower_bound(key + "/");
-    return first != nodes_.end() && first->first.starts_with(key + "/");
-  }
-
-  // Moves a node and all below it.
-  void Move(const std::string& from, const std::string& to) {
-    nodes_[to] = std::move(nodes_.extract(from).mapped());
-    while (HasChildren(from)) {
-      auto child = nodes_.extract(nodes_.lower_bound(from + "/"));
-      child.key().replace(0, from.size(), to);
-      nodes_.insert(std::move(child));
-    }
-  }
-
-  // A batch of the entries below a directory whose names begin with `start` and
-  // sort after `after`.
-  std::vector<Entry> List(const std::string& key, const std::string& start,
-                          const std::string& after, bool recursive) const {
-    constexpr size_t kBatch = 256;
-    const std::string prefix = key + "/";
-    const std::string wanted = prefix + start;
-    std::vector<Entry> batch;
-    auto next = after.empty() ? nodes_.lower_bound(wanted)
-                              : nodes_.upper_bound(prefix + after);
-    while (batch.size() < kBatch && next != nodes_.end() &&
-           next->first.starts_with(wanted)) {
-      const size_t slash = next->first.find('/', prefix.size());
-      if (recursive || slash == std::string::npos) {
-        batch.push_back({next->first.substr(prefix.size()), next->second.info});
-        ++next;
-      } else {  // Skip the whole subdirectory: '0' is the byte after '/'.
-        next = nodes_.lower_bound(next->first.substr(0, slash) + "0");
-      }
-    }
-    return batch;
-  }
-
- private:
-  const Node* Find(const std::string& key) const {
-    const auto found = nodes_.find(key);
-    return found == nodes_.end() ? nullptr : &found->second;
-  }
-
-  std::map<std::string, Node> nodes_;
-  uint64_t version_ = 0;
-};
-
-// The tree behind its lock. Every operation goes through With, which is also
-// what makes the plugin interruptible and fork-safe.
-class Store {
- public:
-  template <typename Function>
-  std::invoke_result_t<Function, Tree&> With(const Context& context,
-                                             Function function) {
-    MORTISE_RETURN_IF_ERROR(context.Check());
-    const std::lock_guard lock(mutex_);
-    return function(tree_);
-  }
-
- private:
-  ForkSafeMutex mutex_;
-  Tree tree_;
-};
-
-class MemoryReader final : public Reader {
- public:
-  explicit MemoryReader(const Node& node)
-      : Reader(node.info), content_(node.content) {}
-
-  absl::StatusOr<uint64_t> ReadAt(const Context& context, uint64_t offset,
-                                  std::span<char> data) override {
-    MORTISE_RETURN_IF_ERROR(context.Check());
-    return CopyFrom(*content_, offset, data);
-  }
-
-  absl::Status ReadRanges(const Context& context,
-                          std::span<Range> ranges) override {
-    return ReadEachRange(context, *this, ranges);
-  }
-
-  absl::StatusOr<Buffer> Map(const Context& context) override {
-    MORTISE_RETURN_IF_ERROR(context.Check());
-    return Buffer::Holding(*content_, std::make_unique<Content>(content_));
-  }
-
- private:
-  Content content_;
-};
-
-class MemoryWriter final : public Writer {
- public:
-  MemoryWriter(Store& store, std::string_view path, const WriteOptions& options)
-      : store_(store),
-        path_(path),
-        mode_(options.mode),
-        version_(options.version) {}
-
-  absl::Status Write(const Context& context, std::string_view data) override {
-    MORTISE_RETURN_IF_ERROR(context.Check());
-    pending_ += data;
-    return absl::OkStatus();
-  }
-
-  absl::Status Sync(const Context& context) override {
-    return Commit(context).status();
-  }
-
-  absl::StatusOr<std::string> Commit(const Context& context) override {
-    return store_.With(context, [&](Tree& tree) -> absl::StatusOr<std::string> {
-      MORTISE_ASSIGN_OR_RETURN(const Tree::Slot slot,
-                               tree.LocateForWriting(path_, mode_, version_));
-      std::string content = std::exchange(pending_, {});
-      if (mode_ == MORTISE_WRITE_APPEND && slot.node) {
-        content.insert(0, *slot.node->content);
-      }
-      mode_ = MORTISE_WRITE_APPEND;  // For what follows a sync.
-      return tree
-          .Put(slot.key, std::make_shared<std::string>(std::move(content)))
-          .info.version;
-    });
-  }
-
- private:
-  Store& store_;
-  std::string path_;
-  int64_t mode_;
-  std::string version_;
-  std::string pending_;
-};
-
-class MemoryCursor final : public Cursor {
- public:
-  MemoryCursor(Store& store, std::string key, std::string_view start,
-               bool recursive)
-      : store_(store),
-        key_(std::move(key)),
-        start_(start),
-        recursive_(recursive) {}
-
-  absl::StatusOr<std::vector<Entry>> Next(const Context& context) override {
-    return store_.With(
-        context, [&](Tree& tree) -> absl::StatusOr<std::vector<Entry>> {
-          std::vector<Entry> batch = tree.List(key_, start_, last_, recursive_);
-          if (!batch.empty()) last_ = batch.back().name;
-          return batch;
-        });
-  }
-
- private:
-  Store& store_;
-  std::string key_;
-  std::string start_;
-  bool recursive_;
-  std::string last_;
-};
-
+// One authority's store. Each operation is one step under its lock.
 class MemoryFileSystem final : public FileSystem {
  public:
+  static absl::StatusOr<std::unique_ptr<MemoryFileSystem>> Create(
+      const Context& /*context*/, const Config& config) {
+    MORTISE_ASSIGN_OR_RETURN(const int64_t old_versions,
+                             config.IntegerIn("old_versions", 0));
+    return std::make_unique<MemoryFileSystem>(old_versions);
+  }
+
+  explicit MemoryFileSystem(size_t old_versions)
+      : keeps_old_versions_(old_versions > 0), store_(old_versions) {}
+
   uint64_t capabilities() const override {
     return MORTISE_FS_LIST | MORTISE_FS_LIST_RECURSIVE |
            MORTISE_FS_LIST_PREFIX | MORTISE_FS_READ_RANGES | MORTISE_FS_MAP |
@@ -286,62 +75,118 @@ class MemoryFileSystem final : public FileSystem {
            MORTISE_FS_REAL_DIRECTORIES | MORTISE_FS_ATOMIC_COMMIT |
            MORTISE_FS_ATOMIC_RENAME | MORTISE_FS_PINNED_READS |
            MORTISE_FS_VERSIONS | MORTISE_FS_FORK_SAFE |
-           MORTISE_FS_INTERRUPTIBLE;
+           MORTISE_FS_INTERRUPTIBLE | MORTISE_FS_ATTRIBUTES |
+           MORTISE_FS_SET_ATTRIBUTES | MORTISE_FS_DIRECTORY_ATTRIBUTES |
+           MORTISE_FS_LINKS | MORTISE_FS_KEEPS_MODE | MORTISE_FS_KEEPS_TIME |
+           MORTISE_FS_KEEPS_OWNER | MORTISE_FS_KEEPS_PROPERTIES |
+           MORTISE_FS_KEEPS_METADATA |
+           (keeps_old_versions_ ? MORTISE_FS_OLD_VERSIONS : 0);
   }
 
   absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
-                                uint64_t /*flags*/) override {
+                                uint64_t flags) override {
     return store_.With(context, [&](Tree& tree) -> absl::StatusOr<FileInfo> {
-      MORTISE_ASSIGN_OR_RETURN(const auto slot, tree.LocateExisting(path));
-      return slot.node->info;
+      MORTISE_ASSIGN_OR_RETURN(
+          const auto slot, tree.LocateExisting(path, LastLinkOf(path, flags)));
+      return slot.node->Describe(Readable(flags));
     });
   }
 
   absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
       const Context& context, std::string_view path,
-      const ReadHints& /*hints*/) override {
+      const ReadHints& hints) override {
     return store_.With(
         context, [&](Tree& tree) -> absl::StatusOr<std::unique_ptr<Reader>> {
-          MORTISE_ASSIGN_OR_RETURN(const auto slot, tree.LocateFile(path));
-          return std::make_unique<MemoryReader>(*slot.node);
+          MORTISE_ASSIGN_OR_RETURN(const auto slot,
+                                   tree.LocateFile(path, kFollow));
+          return NewReader(*slot.node, Readable(hints.attributes));
         });
+  }
+
+  absl::StatusOr<std::unique_ptr<Reader>> OpenVersion(
+      const Context& context, std::string_view path,
+      std::string_view version_id, const ReadHints& hints) override {
+    MORTISE_ASSIGN_OR_RETURN(const Node file,
+                             store_.With(context, [&](Tree& tree) {
+                               return tree.FindVersion(path, version_id);
+                             }));
+    return NewReader(file, hints.attributes);
   }
 
   absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(const Context& context,
                                                      std::string_view path,
                                                      uint64_t flags) override {
-    if (flags & MORTISE_LIST_PREFIX) {
-      // No key begins with the path unless its directory is there.
-      MORTISE_RETURN_IF_ERROR(context.Check());
-      const size_t slash = path.rfind('/');
-      return std::make_unique<MemoryCursor>(store_, Cat(path.substr(0, slash)),
-                                            path.substr(slash + 1), false);
-    }
-    MORTISE_ASSIGN_OR_RETURN(auto slot, store_.With(context, [&](Tree& tree) {
-      return tree.LocateDirectory(path);
-    }));
-    return std::make_unique<MemoryCursor>(store_, std::move(slot.key), "",
-                                          flags & MORTISE_LIST_RECURSIVE);
+    const bool by_prefix = flags & MORTISE_LIST_PREFIX;
+    const size_t start = by_prefix ? path.rfind('/') + 1 : path.size();
+    return store_.With(
+        context, [&](Tree& tree) -> absl::StatusOr<std::unique_ptr<Cursor>> {
+          const auto slot =
+              tree.LocateDirectory(path.substr(0, start), kFollow);
+          if (!slot.ok() && !by_prefix) return slot.status();
+          // By prefix, a missing directory is empty. Nothing is below the key
+          // "/".
+          return NewCursor(store_, slot.ok() ? slot->key : "/",
+                           path.substr(start), flags & MORTISE_LIST_RECURSIVE);
+        });
   }
 
   absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(
       const Context& context, std::string_view path,
       const WriteOptions& options) override {
+    MORTISE_RETURN_IF_ERROR(CheckKeepable(options.attributes));
     // The commit checks again; this only lets the caller fail early.
     MORTISE_RETURN_IF_ERROR(store_.With(context, [&](Tree& tree) {
-      return tree.LocateForWriting(path, options.mode, options.version)
+      return tree.LocateForWriting(path, kFollow, options.mode, options.version)
           .status();
     }));
-    return std::make_unique<MemoryWriter>(store_, path, options);
+    return NewWriter(store_, path, options);
   }
 
   absl::Status MakeDirectory(const Context& context,
                              std::string_view path) override {
+    return MakeDirectoryWith(context, path, {});
+  }
+
+  absl::Status MakeDirectoryWith(const Context& context, std::string_view path,
+                                 const FileAttributes& attributes) override {
+    MORTISE_RETURN_IF_ERROR(CheckKeepable(attributes));
     return store_.With(context, [&](Tree& tree) -> absl::Status {
-      MORTISE_ASSIGN_OR_RETURN(const auto slot, tree.Locate(path));
-      if (slot.node)
-        return slot.node->is_directory() ? Exists() : NotADirectory();
-      tree.Put(slot.key, nullptr);
+      if (tree.LocateDirectory(path, kFollow).ok()) return Exists();
+      MORTISE_ASSIGN_OR_RETURN(const auto slot, tree.Locate(path, kKeep));
+      if (slot.node) return NotADirectory();
+      tree.Put(slot, Node::Make(Kind::kDirectory), attributes);
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status MakeLink(const Context& context, std::string_view path,
+                        std::string_view target,
+                        const FileAttributes& attributes,
+                        uint64_t flags) override {
+    return store_.With(context, [&](Tree& tree) -> absl::Status {
+      MORTISE_ASSIGN_OR_RETURN(
+          const auto slot,
+          tree.LocateForWriting(path, kKeep, WriteModeOf(flags)));
+      tree.Put(
+          slot,
+          Node::Make(Kind::kSymlink, std::make_shared<std::string>(target)),
+          attributes);
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status SetAttributes(const Context& context, std::string_view path,
+                             const FileAttributes& attributes,
+                             uint64_t flags) override {
+    MORTISE_RETURN_IF_ERROR(CheckKeepable(attributes));
+    return store_.With(context, [&](Tree& tree) -> absl::Status {
+      MORTISE_ASSIGN_OR_RETURN(
+          const auto slot, tree.LocateExisting(path, LastLinkOf(path, flags)));
+      // A symlink takes later what it could have been made with.
+      if (slot.node->is_link())
+        MORTISE_RETURN_IF_ERROR(
+            CheckNewLink(capabilities(), *slot.node->content, attributes, 0));
+      tree.SetAttributes(slot.key, attributes);
       return absl::OkStatus();
     });
   }
@@ -349,7 +194,8 @@ class MemoryFileSystem final : public FileSystem {
   absl::Status RemoveDirectory(const Context& context,
                                std::string_view path) override {
     return store_.With(context, [&](Tree& tree) -> absl::Status {
-      MORTISE_ASSIGN_OR_RETURN(const auto slot, tree.LocateDirectory(path));
+      MORTISE_ASSIGN_OR_RETURN(const auto slot,
+                               tree.LocateDirectory(path, kKeep));
       if (tree.HasChildren(slot.key)) {
         return ErrorForReason(MORTISE_REASON_NOT_EMPTY);
       }
@@ -364,7 +210,7 @@ class MemoryFileSystem final : public FileSystem {
   absl::Status RemoveFile(const Context& context,
                           std::string_view path) override {
     return store_.With(context, [&](Tree& tree) -> absl::Status {
-      MORTISE_ASSIGN_OR_RETURN(const auto slot, tree.LocateFile(path));
+      MORTISE_ASSIGN_OR_RETURN(const auto slot, tree.LocateFile(path, kKeep));
       tree.Erase(slot.key);
       return absl::OkStatus();
     });
@@ -379,8 +225,9 @@ class MemoryFileSystem final : public FileSystem {
   absl::Status Rename(const Context& context, std::string_view from,
                       std::string_view to, uint64_t flags) override {
     return store_.With(context, [&](Tree& tree) -> absl::Status {
-      MORTISE_ASSIGN_OR_RETURN(const auto source, tree.LocateExisting(from));
-      MORTISE_ASSIGN_OR_RETURN(const auto target, tree.Locate(to));
+      MORTISE_ASSIGN_OR_RETURN(const auto source,
+                               tree.LocateExisting(from, kKeep));
+      MORTISE_ASSIGN_OR_RETURN(const auto target, tree.Locate(to, kKeep));
       if (target.node && (flags & MORTISE_NO_REPLACE)) return Exists();
       if (source.key == target.key) return absl::OkStatus();
       MORTISE_RETURN_IF_ERROR(CheckReplaceable(tree, source, target));
@@ -391,45 +238,38 @@ class MemoryFileSystem final : public FileSystem {
 
   absl::Status Copy(const Context& context, std::string_view from,
                     std::string_view to, uint64_t flags) override {
-    const int64_t mode = flags & MORTISE_NO_REPLACE ? MORTISE_WRITE_CREATE_ONLY
-                                                    : MORTISE_WRITE_REPLACE;
     return store_.With(context, [&](Tree& tree) -> absl::Status {
-      MORTISE_ASSIGN_OR_RETURN(const auto source, tree.LocateFile(from));
-      MORTISE_ASSIGN_OR_RETURN(const auto target,
-                               tree.LocateForWriting(to, mode, ""));
+      MORTISE_ASSIGN_OR_RETURN(const auto source,
+                               tree.LocateFile(from, kFollow));
+      MORTISE_ASSIGN_OR_RETURN(
+          const auto target,
+          tree.LocateForWriting(to, kFollow, WriteModeOf(flags)));
       if (source.key == target.key) {
         return Error(MORTISE_FAILED_PRECONDITION, "they are the same file");
       }
-      tree.Put(target.key, source.node->content);
+      tree.Put(target, Node::Make(Kind::kFile, source.node->content),
+               AttributesForCopy(*source.node, flags));
       return absl::OkStatus();
     });
   }
 
  private:
-  static absl::Status CheckReplaceable(const Tree& tree,
-                                       const Tree::Slot& source,
-                                       const Tree::Slot& target) {
-    if (!source.node->is_directory()) {
-      if (target.node && target.node->is_directory()) return IsADirectory();
-      return target.names_directory ? NotADirectory() : absl::OkStatus();
-    }
-    if (target.key.starts_with(source.key + "/")) {
-      return Error(MORTISE_INVALID_ARGUMENT,
-                   "a directory cannot be moved into itself");
-    }
-    if (target.node && !target.node->is_directory()) return NotADirectory();
-    if (tree.HasChildren(target.key)) {
-      return ErrorForReason(MORTISE_REASON_NOT_EMPTY);
-    }
-    return absl::OkStatus();
+  // A version id is of use only where old versions can be opened.
+  uint64_t Readable(uint64_t wanted) const {
+    return keeps_old_versions_ ? wanted
+                               : wanted & ~uint64_t{MORTISE_FILE_VERSION_ID};
   }
 
+  bool keeps_old_versions_;
   Store store_;
 };
 
 }  // namespace
-}  // namespace mortise
+}  // namespace mortise::memory
 
 MORTISE_PLUGIN("org.mortise.memory", MORTISE_VERSION,
                "Files in the memory of the process",
-               mortise::Offer::Of<mortise::MemoryFileSystem>("mem"))
+               mortise::Offer::Of<mortise::memory::MemoryFileSystem>(
+                   "mem", {{"old_versions", MORTISE_OPTION_INTEGER, "0",
+                            "How many former contents of each path to keep, so "
+                            "that they can be read by their version id"}}))

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "base/option_scopes.h"
 #include "base/urls.h"
 #include "mortise/host/uri.h"
 
@@ -114,45 +115,14 @@ absl::Status NoSuchOption(const std::vector<OptionSpec>& options,
                "; the nearest is ", Quote(nearest->name));
 }
 
-struct Scope {
-  std::string name;  // Empty for all.
-  std::string authority;
-
-  // It is the same however a web origin is spelt.
-  std::string key() const {
-    if (authority.empty()) return name;
-    if (!TakesUrl(name)) return Cat(name, "://", authority);
-    return WebOrigin(name, authority)
-        .insert(name.size() + 3, authority, 0, authority.rfind('@') + 1);
-  }
-  bool Covers(const OfferSpec& offer) const {
-    return name.empty() || name == offer.name;
-  }
-};
-
-// The keys of the scopes that cover an instance, with the narrowest first.
-std::vector<std::string> ScopesOf(const OfferSpec& offer,
-                                  std::string_view authority) {
-  std::vector<std::string> keys;
-  if (!authority.empty()) {
-    keys.push_back(Scope{offer.name, std::string(authority)}.key());
-    // The scope of an origin also covers URLs that have a login.
-    if (TakesUrl(offer.name)) keys.push_back(WebOrigin(offer.name, authority));
-  }
-  keys.insert(keys.end(), {offer.name, ""});
-  return keys;
-}
-
-absl::StatusOr<Scope> ParseScope(std::string_view text) {
+absl::StatusOr<OptionScope> ParseScope(std::string_view text) {
   const Uri uri = ParseUri(text);
-  if (uri.origin.empty())
-    return Scope{absl::AsciiStrToLower(std::string(text)), ""};
+  if (uri.origin.empty()) return OptionScope(text);
   if (uri.path != "/") {
     return Error(MORTISE_INVALID_ARGUMENT, "the scope ", Quote(text),
                  " has a path; options go with a scheme or a bucket");
   }
-  return Scope{absl::AsciiStrToLower(std::string(uri.scheme)),
-               std::string(uri.authority)};
+  return OptionScope(uri.scheme, uri.authority);
 }
 
 template <typename T>
@@ -198,13 +168,13 @@ absl::StatusOr<std::string> ParseOptionValue(const OptionSpec& option,
 absl::Status Options::Set(const std::vector<Claim>& claims,
                           std::string_view scope_text, std::string_view name,
                           std::string_view value) {
-  MORTISE_ASSIGN_OR_RETURN(const Scope scope, ParseScope(scope_text));
+  MORTISE_ASSIGN_OR_RETURN(const OptionScope scope, ParseScope(scope_text));
   std::vector<OptionSpec> known;
-  if (scope.name.empty()) known = Settable({});
+  if (scope.offer().empty()) known = Settable({});
   std::set<const OfferSpec*> affected;
   bool secret = false;
   for (const Claim& claim : claims) {
-    if (!scope.Covers(*claim.offer)) continue;
+    if (!scope.offer().empty() && scope.offer() != claim.offer->name) continue;
     const std::vector<OptionSpec> own = Settable(*claim.offer);
     known.insert(known.begin(), own.begin(), own.end());
     if (const OptionSpec* option = Named(own, name)) {
@@ -215,7 +185,7 @@ absl::Status Options::Set(const std::vector<Claim>& claims,
   }
   if (known.empty()) {
     return Error(MORTISE_INVALID_ARGUMENT, "no plugin that is loaded offers ",
-                 Quote(scope.name), ", so it has no options");
+                 Quote(scope.offer()), ", so it has no options");
   }
   const OptionSpec* option = Named(known, name);
   if (!option) return NoSuchOption(known, scope_text, name);
@@ -224,11 +194,11 @@ absl::Status Options::Set(const std::vector<Claim>& claims,
   const std::lock_guard lock(mutex_);
   for (const auto& each : in_use_) {
     const auto& [offer, authority] = each.first;
+    const OptionScope instance(offer->name, authority);
     if (affected.contains(offer) &&
-        absl::c_linear_search(ScopesOf(*offer, authority), scope.key())) {
+        absl::c_linear_search(instance.KeysOutwards(), scope.key())) {
       return Error(MORTISE_FAILED_PRECONDITION, "option ", name,
-                   " comes too late: ",
-                   Quote(Scope{offer->name, authority}.key()), " is in use");
+                   " comes too late: ", Quote(instance.key()), " is in use");
     }
   }
   values_[{scope.key(), std::string(name)}] = {std::string(value)};
@@ -240,7 +210,8 @@ absl::Status Options::Set(const std::vector<Claim>& claims,
 std::string Options::Get(const OfferSpec& offer, std::string_view authority,
                          const OptionSpec& option) const {
   const std::lock_guard lock(mutex_);
-  for (const std::string& scope : ScopesOf(offer, authority)) {
+  for (const std::string& scope :
+       OptionScope(offer.name, authority).KeysOutwards()) {
     const auto found = values_.find({scope, option.name});
     if (found == values_.end()) continue;
     // It fails only if it was set for other offers, before this one was loaded.
@@ -276,23 +247,19 @@ InstanceSpec Options::SpecFor(const OfferSpec& offer,
 std::vector<std::string> Options::WithholdSecrets(const Claim& claim,
                                                   InstanceSpec& spec) {
   const OfferSpec& offer = *claim.offer;
-  const bool web = TakesUrl(offer.name);
-  // An instance with no host only says what it can do, and sends nothing.
-  if (web && spec.authority.empty()) return {};
-  const std::string asker = web ? WebOrigin(offer.name, spec.authority)
-                                : Cat(View(claim.plugin->descriptor.id));
-  const std::vector<std::string> scopes = ScopesOf(offer, spec.authority);
+  const OptionScope instance(offer.name, spec.authority);
   std::vector<std::string> warnings;
   const std::lock_guard lock(mutex_);
   for (auto& [name, text] : spec.options) {
     const OptionSpec& option = *Named(offer.options, name);
     if (!(option.flags & MORTISE_OPTION_SECRET) || text.empty()) continue;
-    const auto scope = absl::c_find_if(scopes, [&](const std::string& each) {
-      return values_.contains({each, option.name});
-    });
-    if (scope == scopes.end() || !(scope->empty() || *scope == offer.name))
-      continue;
-    Value& value = values_.at({*scope, name});
+    const auto request = instance.RequestForSecret(
+        View(claim.plugin->descriptor.id), [&](const std::string& scope) {
+          return values_.contains({scope, option.name});
+        });
+    if (!request) continue;
+    const std::string& asker = request->recipient;
+    Value& value = values_.at({request->scope, name});
     if (value.recipient.empty()) value.recipient = asker;
     if (value.recipient == asker) continue;
     text = *ParseOptionValue(option, option.default_value);
@@ -300,7 +267,7 @@ std::vector<std::string> Options::WithholdSecrets(const Claim& claim,
     warnings.push_back(Cat("the option ", name, " has gone to ",
                            value.recipient, ", so no other gets it; to give ",
                            asker, " one, set it with the scope ",
-                           web ? asker : offer.name));
+                           TakesUrl(offer.name) ? asker : offer.name));
   }
   return warnings;
 }

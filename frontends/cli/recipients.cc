@@ -1,60 +1,49 @@
 #include "recipients.h"
 
-#include <algorithm>
+#include <map>
 
-#include "absl/strings/ascii.h"
-#include "base/urls.h"
+#include "base/option_scopes.h"
 #include "mortise/host/uri.h"
 
 namespace mortise::cli {
 namespace {
 
-std::string SchemeOf(const Uri& uri) {
-  return absl::AsciiStrToLower(std::string(uri.scheme));
-}
-
-// The narrowest scope that one would write for the URI's store.
+// The narrowest scope that one would write for the URI's store. It has no
+// login, so that a message may show it.
 std::string OriginOf(const Uri& uri) {
-  return TakesUrl(uri.scheme) ? WebOrigin(uri.scheme, uri.authority)
-                              : Cat(SchemeOf(uri), "://", uri.authority);
+  return TakesUrl(uri.scheme)
+             ? WebOrigin(uri.scheme, uri.authority)
+             : Cat(OptionScope(uri.scheme).key(), "://", uri.authority);
 }
 
-// The value of the option `name` that applies to a URI, or null.
-const OptionFlag* FlagFor(std::span<const OptionFlag> options,
-                          std::string_view name, const Uri& uri) {
-  const OptionFlag* found = nullptr;
-  int narrowest = 0;
-  for (const OptionFlag& option : options) {
-    const int narrowness =
-        OriginOf(ParseUri(option.scope)) == OriginOf(uri)      ? 3
-        : absl::AsciiStrToLower(option.scope) == SchemeOf(uri) ? 2
-        : option.scope.empty()                                 ? 1
-                                                               : -1;
-    if (option.name != name || narrowness < narrowest) continue;
-    found = &option;
-    narrowest = narrowness;
-  }
-  return found;
+std::string KeyOf(const OptionFlag& option) {
+  const Uri uri = ParseUri(option.scope);
+  return OptionScope(uri.origin.empty() ? uri.path : uri.scheme, uri.authority)
+      .key();
 }
 
-// Who would get the option `name` for a URI, or "" if it is no secret there.
-std::string RecipientOf(std::span<const LoadedPlugin> plugins,
-                        std::string_view name, const Uri& uri) {
-  const auto is_the_secret = [&](const mortise_option& option) {
-    return View(option.name) == name && (option.flags & MORTISE_OPTION_SECRET);
-  };
+// A secret option of the plugin that serves some scheme.
+struct SecretOption {
+  std::string name;
+  std::string_view plugin_id;
+};
+
+std::vector<SecretOption> SecretsOf(std::span<const LoadedPlugin> plugins,
+                                    std::string_view scheme) {
+  std::vector<SecretOption> secrets;
   for (const LoadedPlugin& plugin : plugins) {
     const mortise_plugin& descriptor = *plugin.descriptor;
     for (const mortise_offer& offer :
          std::span(descriptor.offers, descriptor.offer_count)) {
-      if (View(offer.name) == SchemeOf(uri) &&
-          std::any_of(offer.options, offer.options + offer.option_count,
-                      is_the_secret)) {
-        return TakesUrl(uri.scheme) ? OriginOf(uri) : Cat(View(descriptor.id));
+      if (View(offer.name) != scheme) continue;
+      for (const mortise_option& option :
+           std::span(offer.options, offer.option_count)) {
+        if (option.flags & MORTISE_OPTION_SECRET)
+          secrets.push_back({Cat(View(option.name)), View(descriptor.id)});
       }
     }
   }
-  return "";
+  return secrets;
 }
 
 }  // namespace
@@ -62,26 +51,37 @@ std::string RecipientOf(std::span<const LoadedPlugin> plugins,
 absl::Status CheckRecipients(const Host& host,
                              std::span<const OptionFlag> options,
                              std::span<const std::string> operands) {
+  struct Value {
+    std::string_view text;
+    // The first that would be given it, and the origin that it would serve.
+    std::string recipient{};
+    std::string origin{};
+  };
+  // By scope, then name. Of two flags for one option, the later counts.
+  std::map<std::pair<std::string, std::string>, Value> values;
+  for (const OptionFlag& option : options)
+    values[{KeyOf(option), option.name}] = {option.value};
+
   const std::vector<LoadedPlugin> plugins = host.Plugins();
-  for (const OptionFlag& option : options) {
-    if (option.value.empty() || !ParseUri(option.scope).origin.empty())
-      continue;
-    std::string first;  // The first recipient, and the origin that it serves.
-    std::string first_origin;
-    for (const std::string& operand : operands) {
-      const Uri uri = ParseUri(InnermostUri(operand));
-      const std::string recipient = RecipientOf(plugins, option.name, uri);
-      if (recipient.empty() || FlagFor(options, option.name, uri) != &option)
-        continue;
-      if (first.empty()) {
-        first = recipient;
-        first_origin = OriginOf(uri);
+  for (const std::string& operand : operands) {
+    const Uri uri = ParseUri(InnermostUri(operand));
+    const OptionScope store(uri.scheme, uri.authority);
+    for (const SecretOption& secret : SecretsOf(plugins, store.offer())) {
+      const auto request = store.RequestForSecret(
+          secret.plugin_id, [&](const std::string& scope) {
+            return values.contains({scope, secret.name});
+          });
+      if (!request) continue;
+      Value& value = values.at({request->scope, secret.name});
+      if (value.recipient.empty()) {
+        value.recipient = request->recipient;
+        value.origin = OriginOf(uri);
       }
-      if (recipient == first) continue;
-      return Error(MORTISE_INVALID_ARGUMENT, "the option ", option.name,
-                   " goes to one place only, and there are both ", first_origin,
+      if (value.text.empty() || value.recipient == request->recipient) continue;
+      return Error(MORTISE_INVALID_ARGUMENT, "the option ", secret.name,
+                   " goes to one place only, and there are both ", value.origin,
                    " and ", OriginOf(uri), "; say which, as in -o ",
-                   first_origin, ":", option.name, "=...");
+                   value.origin, ":", secret.name, "=...");
     }
   }
   return absl::OkStatus();

@@ -16,13 +16,14 @@ endforeach()
 file(CONFIGURE OUTPUT templates.inc CONTENT "@strings@" @ONLY)
 
 add_executable(mortise_cli
+  attribute_commands.cc attribute_flags.cc directory_commands.cc file_queries.cc
   console.cc file_commands.cc main.cc manual.cc mount_command.cc new_command.cc pack.cc
-  packing_list.cc queries.cc recipients.cc zip_writer.cc)
+  packing_list.cc plugin_queries.cc recipients.cc zip_writer.cc)
 target_include_directories(mortise_cli SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 set_target_properties(mortise_cli PROPERTIES OUTPUT_NAME mortise)
 target_link_libraries(mortise_cli PRIVATE
   mortise_conformance mortise_host_tooling mortise_base
-  CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  absl::time CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_link_options(mortise_cli PRIVATE "LINKER:--as-needed" "LINKER:--gc-sections")
 add_dependencies(mortise_cli mortise_plugins)
 

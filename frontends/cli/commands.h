@@ -3,6 +3,7 @@
 #ifndef MORTISE_FRONTENDS_CLI_COMMANDS_H_
 #define MORTISE_FRONTENDS_CLI_COMMANDS_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,13 @@ struct Arguments {
   bool read_only = false;
   uint64_t jobs = 0;
   double cache_seconds = 5;
+  bool no_dereference = false;  // An operand that is a symlink means itself.
+  // Those that flags name. Each list holds the changes to a file's own, and in
+  // it an empty value removes a name.
+  FileAttributes attributes;
+  std::optional<std::string> version_id;  // Of the content to read.
+  std::string method{SignOptions().method};
+  int64_t lifetime_s = SignOptions().lifetime_s;
 };
 
 struct Invocation {
@@ -47,6 +55,11 @@ void Copy(const Invocation& run);
 void Move(const Invocation& run);
 void Remove(const Invocation& run);
 void MakeDirectory(const Invocation& run);
+void MakeBucket(const Invocation& run);
+void RemoveBucket(const Invocation& run);
+void SetAttributes(const Invocation& run);
+void Link(const Invocation& run);
+void Sign(const Invocation& run);
 void Pack(const Invocation& run);
 void Mount(const Invocation& run);
 

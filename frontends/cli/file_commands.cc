@@ -22,11 +22,17 @@ using Consumer = absl::FunctionRef<absl::Status(std::string_view)>;
 absl::Status ReadAll(const Invocation& run, const std::string& uri,
                      Consumer consume) {
   std::unique_ptr<Reader> reader;
+  const std::optional<std::string>& version_id = run.arguments.version_id;
   if (uri != kStandardStream) {
-    MORTISE_ASSIGN_OR_RETURN(reader, run.host.files().OpenReader(
-                                         run.context, uri,
-                                         {.access = MORTISE_ACCESS_SEQUENTIAL,
-                                          .first_size = kBlock}));
+    FileSystem& files = run.host.files();
+    const ReadHints hints{.access = MORTISE_ACCESS_SEQUENTIAL,
+                          .first_size = kBlock};
+    MORTISE_ASSIGN_OR_RETURN(
+        reader, version_id
+                    ? files.OpenVersion(run.context, uri, *version_id, hints)
+                    : files.OpenReader(run.context, uri, hints));
+  } else if (version_id) {
+    return Error(MORTISE_INVALID_ARGUMENT, "standard input has no versions");
   }
   const Block block(kBlock);
   for (uint64_t offset = 0;;) {
@@ -279,14 +285,6 @@ void Move(const Invocation& run) { Transfer(run, /*moving=*/true); }
 
 void Remove(const Invocation& run) {
   for (const std::string& uri : run.arguments.operands) RemoveOne(run, uri);
-}
-
-void MakeDirectory(const Invocation& run) {
-  for (const std::string& uri : run.arguments.operands) {
-    run.console.Report(run.arguments.parents
-                           ? run.host.MakeDirectories(run.context, uri)
-                           : run.host.files().MakeDirectory(run.context, uri));
-  }
 }
 
 }  // namespace mortise::cli

@@ -7,6 +7,7 @@
 #include <CLI/Formatter.hpp>
 #include <iostream>
 
+#include "attribute_flags.h"
 #include "base/urls.h"
 #include "check.h"
 #include "commands.h"
@@ -24,7 +25,8 @@ struct Command {
   const char* summary;
   const char* operand;  // Null if it takes none.
   int fewest_operands;
-  // By their letters; J is --json, M is mount's and N is new's.
+  // By their letters. J is --json, V is --version-id and D is --no-dereference.
+  // A, L, M, N and S are all the flags of set, ln, mount, new and sign.
   std::string_view flags;
   const char* examples;
   int most_operands = -1;  // No limit.
@@ -49,10 +51,13 @@ constexpr Command kCommands[] = {
     {"ls", List, "List a directory, one name a line", "URI", 0, "lrJ",
      "  mortise ls -l /usr/include\n"
      "  mortise ls -r --json file:///etc/apt"},
-    {"stat", Stat, "Show the kind, size, time and version of a path", "URI", 1,
-     "J", "  mortise stat --json /etc/hostname"},
-    {"cat", Concatenate, "Print files", "URI", 1, "",
+    {"stat", Stat, "Show the kind, size, time and attributes of a path", "URI",
+     1, "JDV",
+     "  mortise stat --json /etc/hostname\n"
+     "  mortise stat s3://my-bucket/index.html"},
+    {"cat", Concatenate, "Print files", "URI", 1, "V",
      "  mortise cat notes.txt\n"
+     "  mortise cat --version-id=1767225600000001 gs://my-bucket/notes.txt\n"
      "  mortise cat --dso=./hello.so hello:///hello.txt"},
     {"cp", Copy, "Copy files or trees, within a store or between two",
      "SOURCE... TARGET", 2, "rnjq",
@@ -66,8 +71,26 @@ constexpr Command kCommands[] = {
     {"rm", Remove, "Remove files or trees", "URI", 1, "rf",
      "  mortise rm old.txt\n"
      "  mortise rm -rf /tmp/include"},
-    {"mkdir", MakeDirectory, "Make directories", "URI", 1, "p",
-     "  mortise mkdir -p out/2026/logs"},
+    {"mkdir", MakeDirectory, "Make directories", "URI", 1, "pm",
+     "  mortise mkdir -p out/2026/logs\n"
+     "  mortise mkdir -m 700 keys"},
+    {"set", SetAttributes, "Set attributes, and keep the others", "URI", 1,
+     "AD",
+     "  mortise set --mode=600 --time=2026-01-31T12:00:00Z notes.txt\n"
+     "  mortise set --content-type=text/html --metadata=draft= "
+     "s3://site/index"},
+    {"ln", Link, "Make a symlink", "TARGET URI", 2, "L",
+     "  mortise ln -s step-900 s3://my-bucket/run/latest\n"
+     "  mortise ln -sfn releases/2.1 current",
+     2},
+    {"sign", Sign, "Print a URL that lets anybody use a file for a while",
+     "URI", 1, "S",
+     "  mortise sign s3://my-bucket/report.pdf\n"
+     "  mortise sign --method=PUT --expires-in=15m gs://my-bucket/upload.bin"},
+    {"mb", MakeBucket, "Make buckets", "URI", 1, "",
+     "  mortise mb s3://my-bucket"},
+    {"rb", RemoveBucket, "Remove buckets that are empty", "URI", 1, "",
+     "  mortise rb s3://my-bucket"},
     {"glob", Glob, "Print the paths that match a pattern", "PATTERN", 1, "lJ",
      "  mortise glob '/usr/include/std*.h'\n"
      "  mortise glob -l 'data/**/part-[0-9]*.csv'"},
@@ -158,6 +181,14 @@ void AddCommand(CLI::App& tool, const Command& command, Flags& flags) {
       app.add_flag("-p,--parents", arguments.parents, "Make parents as needed");
     if (letter == 'q')
       app.add_flag("-q,--quiet", arguments.quiet, "Show no progress bar");
+    if (letter == 'D')
+      app.add_flag("--no-dereference", arguments.no_dereference,
+                   "Take a symlink itself, not what it leads to");
+    if (letter == 'm') AddModeFlag(app, arguments);
+    if (letter == 'V') AddVersionFlag(app, arguments);
+    if (letter == 'A') AddSetFlags(app, arguments);
+    if (letter == 'L') AddLinkFlags(app, arguments);
+    if (letter == 'S') AddSignFlags(app, arguments);
     if (letter == 'M') {
       app.add_flag("--read-only", arguments.read_only, "Refuse every change");
       app.add_option("--cache-seconds", arguments.cache_seconds,

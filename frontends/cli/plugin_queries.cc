@@ -1,101 +1,13 @@
-// The commands that only look, and can answer in JSON.
-
-#include <algorithm>
-#include <ctime>
-#include <nlohmann/json.hpp>
+// The commands that describe plugins and devices, and the table of --stats.
 
 #include "absl/strings/str_join.h"
+#include "answer.h"
 #include "base/capabilities.h"
 #include "commands.h"
 #include "mortise/composite.h"
-#include "mortise/host/uri.h"
 
 namespace mortise::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-// Prints each item as it comes: as text, or as an element of one JSON array.
-class Answer {
- public:
-  explicit Answer(const Invocation& run) : run_(run) {}
-  ~Answer() {
-    if (run_.arguments.json) run_.console.Print(empty_ ? "[]\n" : "\n]\n");
-  }
-
-  void Add(const Json& item, std::string_view text) {
-    if (!run_.arguments.json) return run_.console.Print(text);
-    run_.console.Print(std::exchange(empty_, false) ? "[\n" : ",\n");
-    run_.console.Print(
-        item.dump(-1, ' ', true, Json::error_handler_t::replace));
-  }
-
- private:
-  const Invocation& run_;
-  bool empty_ = true;
-};
-
-std::string Padded(std::string text, size_t width) {
-  text.resize(std::max(text.size() + 1, width), ' ');
-  return text;
-}
-
-const char* KindName(Kind kind) {
-  constexpr const char* kNames[] = {"file", "directory", "symlink", "other"};
-  return kNames[static_cast<int>(kind) - MORTISE_KIND_FILE];
-}
-
-std::string TimeOf(const FileInfo& info) {
-  if (info.modified_ns == 0) return "-";
-  const time_t seconds = info.modified_ns / 1'000'000'000;
-  tm parts{};
-  char text[32];
-  return {text,
-          strftime(text, sizeof text, "%FT%TZ", gmtime_r(&seconds, &parts))};
-}
-
-std::string SizeOf(const FileInfo& info) {
-  return info.size < 0 ? "-" : Cat(info.size);
-}
-
-Json ToJson(const Entry& entry) {
-  const FileInfo& info = entry.info;
-  return {{"name", entry.name},
-          {"kind", KindName(info.kind)},
-          {"size", info.size < 0 ? Json() : Json(info.size)},
-          {"modified_ns", info.modified_ns ? Json(info.modified_ns) : Json()},
-          {"version", info.version}};
-}
-
-void AddEntry(const Invocation& run, Answer& answer, const Entry& entry) {
-  const std::string details =
-      run.arguments.long_form
-          ? Cat(Padded(KindName(entry.info.kind), 10),
-                Padded(SizeOf(entry.info), 13), Padded(TimeOf(entry.info), 22))
-          : "";
-  answer.Add(run.arguments.json ? ToJson(entry) : Json(),
-             Cat(details, run.console.Name(entry.name), "\n"));
-}
-
-absl::StatusOr<std::vector<Entry>> EntriesOf(const Invocation& run,
-                                             const std::string& uri) {
-  auto info = run.host.files().Stat(run.context, uri, 0);
-  if (absl::IsNotFound(info.status())) {  // It may be a link to nothing.
-    info = run.host.files().Stat(run.context, uri, MORTISE_STAT_NO_FOLLOW);
-  }
-  MORTISE_RETURN_IF_ERROR(info.status());
-  if (info->kind != Kind::kDirectory) return std::vector<Entry>{{uri, *info}};
-  if (!run.arguments.recursive) return run.host.Children(run.context, uri);
-  std::vector<Entry> entries;
-  MORTISE_RETURN_IF_ERROR(
-      run.host.Walk(run.context, uri, [&](const Entry& entry) {
-        entries.push_back(entry);
-        return absl::OkStatus();
-      }));
-  std::sort(entries.begin(), entries.end(),
-            [](const Entry& a, const Entry& b) { return a.name < b.name; });
-  return entries;
-}
 
 std::span<const mortise_offer> OffersOf(const LoadedPlugin& plugin) {
   return {plugin.descriptor->offers, plugin.descriptor->offer_count};
@@ -234,46 +146,6 @@ absl::Status ListDevices(const Invocation& run, Answer& answer,
 }
 
 }  // namespace
-
-void List(const Invocation& run) {
-  Answer answer(run);
-  const std::vector<std::string>& operands = run.arguments.operands;
-  for (const std::string& uri :
-       operands.empty() ? std::vector<std::string>{"."} : operands) {
-    const auto entries = EntriesOf(run, uri);
-    if (!run.console.Report(entries.status())) continue;
-    // Names from several places would not say where each is.
-    const bool qualify = operands.size() > 1 &&
-                         !(entries->size() == 1 && (*entries)[0].name == uri);
-    for (const Entry& entry : *entries) {
-      AddEntry(run, answer,
-               qualify ? Entry{Join(uri, entry.name), entry.info} : entry);
-    }
-  }
-}
-
-void Stat(const Invocation& run) {
-  Answer answer(run);
-  for (const std::string& uri : run.arguments.operands) {
-    const auto info = run.host.files().Stat(run.context, uri, 0);
-    if (!run.console.Report(info.status())) continue;
-    answer.Add(
-        ToJson(Entry{uri, *info}),
-        Cat("name      ", run.console.Name(uri), "\nkind      ",
-            KindName(info->kind), "\nsize      ", SizeOf(*info), "\nmodified  ",
-            TimeOf(*info), "\nversion   ",
-            info->version.empty() ? "-" : Printable(info->version), "\n"));
-  }
-}
-
-void Glob(const Invocation& run) {
-  Answer answer(run);
-  for (const std::string& pattern : run.arguments.operands) {
-    const auto matches = run.host.Glob(run.context, pattern);
-    if (!run.console.Report(matches.status())) continue;
-    for (const Entry& match : *matches) AddEntry(run, answer, match);
-  }
-}
 
 void Plugins(const Invocation& run) {
   Answer answer(run);

@@ -7,6 +7,7 @@ The file operations here are the methods of one FileSystem that has no options. 
 also mortise.fsspec, mortise.pyarrow and mortise.tensorflow.
 """
 
+from ._attributes import Attributes
 from ._check import check
 from ._filesystem import Entry, FileSystem
 from ._filesystem import shared as _shared
@@ -33,10 +34,18 @@ rmdir = _shared.rmdir
 rmtree = _shared.rmtree
 copy = _shared.copy
 move = _shared.move
+get_attributes = _shared.get_attributes
+set_attributes = _shared.set_attributes
+readlink = _shared.readlink
+symlink = _shared.symlink
+sign = _shared.sign
+make_bucket = _shared.make_bucket
+remove_bucket = _shared.remove_bucket
 schemes = _shared.schemes
 counters = _shared.counters
 
 __all__ = [
+    "Attributes",
     "Device",
     "Entry",
     "FileSystem",
@@ -46,8 +55,10 @@ __all__ = [
     "counters",
     "devices",
     "exists",
+    "get_attributes",
     "glob",
     "listdir",
+    "make_bucket",
     "makedirs",
     "map",
     "mkdir",
@@ -56,12 +67,17 @@ __all__ = [
     "parallel",
     "read_bytes",
     "read_ranges",
+    "readlink",
     "remove",
+    "remove_bucket",
     "rmdir",
     "rmtree",
     "scandir",
     "schemes",
+    "set_attributes",
+    "sign",
     "stat",
+    "symlink",
     "walk",
     "write_bytes",
 ]

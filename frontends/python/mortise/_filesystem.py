@@ -1,11 +1,14 @@
 """The file operations, over every store."""
 
+import datetime
+import errno
 import io
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, overload
 
-from . import _errors, _native
+from . import _attributes, _errors, _native
+from ._attributes import Attributes
 from ._host import Path, Settings, Value, create_host, offered, settings_of
 from ._opening import Mode
 from ._reading import Reader, check_range
@@ -15,7 +18,7 @@ from ._writing import BufferedWriter, TextWriter, Writer
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-    from ._native import Change, HostHandle, RawEntry
+    from ._native import Change, HostHandle, RawAttributes, RawEntry
 
 Kind: TypeAlias = Literal["file", "directory", "symlink", "other"]
 Access: TypeAlias = Literal["sequential", "random"] | None
@@ -24,8 +27,13 @@ Access: TypeAlias = Literal["sequential", "random"] | None
 _KINDS: dict[int, Kind] = {1: "file", 2: "directory", 3: "symlink"}
 _ACCESS = {None: 0, "sequential": 1, "random": 2}
 _WRITE_MODES = {"w": 0, "x": 1, "a": 2}
-_MAP, _REAL_DIRECTORIES = 1 << 3, 1 << 32
-_RECURSIVE, _SKIP_EXISTING = 1, 2
+_MAP, _REAL_DIRECTORIES, _KEEPS_MODE = 1 << 3, 1 << 32, 1 << 48
+_DIRECTORY_ATTRIBUTES = 1 << 18
+_NO_FOLLOW = 1
+_RECURSIVE, _SKIP_EXISTING, _PRESERVE, _TRUST_SOURCE = 1, 2, 4, 16
+_FOLLOW_SYMLINKS = {None: 0, False: 8, True: 32}
+
+_NO_ATTRIBUTES = _attributes.encode(Attributes())
 
 
 class Entry(NamedTuple):
@@ -49,6 +57,22 @@ def _entries(found: "Iterable[RawEntry]") -> list[Entry]:
         )
         for name, kind, size, modified_ns, version in found
     ]
+
+
+def _encode_version(version_id: str | None) -> bytes:
+    """The native module takes an empty id for the current content."""
+    if version_id is None:
+        return b""
+    if not (encoded := os.fsencode(version_id)):
+        raise ValueError("the version id is empty")
+    return encoded
+
+
+def _given(attributes: Attributes | None, initial_mode: int | None) -> "RawAttributes":
+    if attributes is None and initial_mode is None:
+        return _NO_ATTRIBUTES
+    given = Attributes() if attributes is None else attributes
+    return _attributes.encode(given, initial_mode)
 
 
 def _restore(
@@ -153,12 +177,36 @@ class FileSystem:
     def _has_real_directories(self, uri: Path) -> bool:
         return bool(_native.capabilities(*self._at(uri)) & _REAL_DIRECTORIES)
 
+    def _keeps_modes(self, uri: Path, of_directories: bool = False) -> bool:
+        needed = _KEEPS_MODE | of_directories * _DIRECTORY_ATTRIBUTES
+        return _native.capabilities(*self._at(uri)) & needed == needed
+
+    def _describe(
+        self,
+        uri: Path,
+        wanted: int,
+        follow_symlinks: bool = True,
+        version_id: str | None = None,
+    ) -> tuple[Entry, Attributes]:
+        """`wanted` has the bits of the attributes that are needed."""
+        if version := _encode_version(version_id):
+            info, raw = _native.describe_version(*self._at(uri), version)
+        else:
+            flags = wanted if follow_symlinks else wanted | _NO_FOLLOW
+            info, raw = _native.describe(*self._at(uri), flags)
+        return _entries([(os.fspath(uri), *info)])[0], _attributes.decode(raw)
+
     def _reader(
-        self, uri: Path, access: Access = None, first: tuple[int, int] = (0, 0)
+        self,
+        uri: Path,
+        access: Access = None,
+        first: tuple[int, int] = (0, 0),
+        version_id: str | None = None,
     ) -> Reader:
         if access not in _ACCESS:
             raise ValueError(f"access is 'sequential' or 'random', not {access!r}")
-        opened = _native.open_reader(*self._at(uri), _ACCESS[access], *first)
+        version = _encode_version(version_id)
+        opened = _native.open_reader(*self._at(uri), version, _ACCESS[access], *first)
         return Reader(os.fspath(uri), *opened)
 
     def _writer(
@@ -167,8 +215,19 @@ class FileSystem:
         letter: str,
         metadata: Mapping[str, str] | None = None,
         size_hint: int = 0,
+        attributes: Attributes | None = None,
+        initial_mode: int | None = None,
     ) -> Writer:
-        pairs = [(os.fsencode(k), os.fsencode(v)) for k, v in (metadata or {}).items()]
+        pairs = _attributes.encode_pairs(metadata)
+        given = _given(attributes, initial_mode)
+        if (
+            pairs
+            and attributes
+            and (attributes.properties, attributes.metadata) != (None, None)
+        ):
+            raise ValueError(
+                "give properties and metadata as attributes, or as metadata, not both"
+            )
         position = 0
         if letter != "w":
             try:
@@ -181,7 +240,13 @@ class FileSystem:
                     _errors.throw(_errors.ALREADY_EXISTS, 0, [("", message)])
         host, name = self._at(uri)
         handle = _native.open_writer(
-            host, name, self._file_key(name), _WRITE_MODES[letter], size_hint, pairs
+            host,
+            name,
+            self._file_key(name),
+            _WRITE_MODES[letter],
+            size_hint,
+            pairs,
+            given,
         )
         return Writer(os.fspath(uri), letter + "b", handle, position)
 
@@ -203,6 +268,7 @@ class FileSystem:
         newline: str | None = None,
         *,
         access: Access = None,
+        version_id: str | None = None,
     ) -> io.TextIOWrapper: ...
 
     @overload
@@ -216,11 +282,17 @@ class FileSystem:
         newline: str | None = None,
         *,
         metadata: Mapping[str, str] | None = None,
+        attributes: Attributes | None = None,
     ) -> TextWriter: ...
 
     @overload
     def open(
-        self, uri: Path, mode: Literal["rb"], *, access: Access = None
+        self,
+        uri: Path,
+        mode: Literal["rb"],
+        *,
+        access: Access = None,
+        version_id: str | None = None,
     ) -> io.BufferedReader: ...
 
     @overload
@@ -230,6 +302,7 @@ class FileSystem:
         mode: Literal["wb", "xb", "ab"],
         *,
         metadata: Mapping[str, str] | None = None,
+        attributes: Attributes | None = None,
     ) -> BufferedWriter: ...
 
     @overload
@@ -244,6 +317,8 @@ class FileSystem:
         *,
         access: Access = None,
         metadata: Mapping[str, str] | None = None,
+        attributes: Attributes | None = None,
+        version_id: str | None = None,
     ) -> Any: ...
 
     def open(
@@ -257,21 +332,30 @@ class FileSystem:
         *,
         access: Access = None,
         metadata: Mapping[str, str] | None = None,
+        attributes: Attributes | None = None,
+        version_id: str | None = None,
     ) -> Any:
         """As the built-in open(), without the modes that have a "+".
 
         A file that is written is stored when it is closed, synced or dropped, or when
         the program ends. Only a failure abandons it: an error that leaves its `with`
-        block, abandon(), or an uncaught error that ends the program.
+        block, abandon(), or an uncaught error that ends the program. It has its
+        `attributes` from its first moment.
+
+        `version_id` reads an older content, whose id get_attributes() once gave.
         """
         how = Mode.parse(mode, buffering, encoding, errors, newline)
         if how.letter == "r":
             if metadata:
                 raise ValueError("metadata is for a file that is written")
-            return how.wrap(self._reader(uri, access))
+            if attributes is not None:
+                raise ValueError("attributes are for a file that is written")
+            return how.wrap(self._reader(uri, access, version_id=version_id))
+        if version_id is not None:
+            raise ValueError("version_id is for a file that is read")
         if access is not None:
             raise ValueError("access is for a file that is read")
-        return how.wrap(self._writer(uri, how.letter, metadata))
+        return how.wrap(self._writer(uri, how.letter, metadata, attributes=attributes))
 
     def read_bytes(self, uri: Path) -> bytes:
         with self._reader(uri, "sequential") as reader:
@@ -290,13 +374,56 @@ class FileSystem:
         with self._reader(uri) as reader:
             return reader.map()
 
-    def write_bytes(self, uri: Path, data: "ReadableBuffer") -> None:
-        with self._writer(uri, "w", size_hint=memoryview(data).nbytes) as writer:
+    def write_bytes(
+        self, uri: Path, data: "ReadableBuffer", *, attributes: Attributes | None = None
+    ) -> None:
+        size = memoryview(data).nbytes
+        with self._writer(uri, "w", size_hint=size, attributes=attributes) as writer:
             writer.write(data)
 
     def stat(self, uri: Path, *, follow_symlinks: bool = True) -> Entry:
         info = _native.stat(*self._at(uri), not follow_symlinks)
         return _entries([(os.fspath(uri), *info)])[0]
+
+    def get_attributes(
+        self, uri: Path, *, follow_symlinks: bool = True, version_id: str | None = None
+    ) -> Attributes:
+        """All that the store has, of the file as it is or of an older version."""
+        wanted = _attributes.ALL_ATTRIBUTES
+        return self._describe(uri, wanted, follow_symlinks, version_id)[1]
+
+    def set_attributes(
+        self, uri: Path, attributes: Attributes, *, follow_symlinks: bool = True
+    ) -> None:
+        """Sets those that are not None. A mapping replaces the whole of the old one."""
+        flags = 0 if follow_symlinks else _NO_FOLLOW
+        _native.set_attributes(*self._at(uri), _attributes.encode(attributes), flags)
+
+    def readlink(self, uri: Path) -> str:
+        """As os.readlink."""
+        _, found = self._describe(uri, _attributes.LINK_TARGET, follow_symlinks=False)
+        if found.link_target is None:
+            name = _errors.shown(os.fspath(uri))
+            message = f"read the link {name!r}: the store gives no target for it"
+            notes = [("", message), ("errno", str(errno.EINVAL))]
+            _errors.throw(_errors.FAILED_PRECONDITION, 0, notes)
+        return found.link_target
+
+    def symlink(self, target: Path, uri: Path) -> None:
+        """As os.symlink. `target` is a path within the link's store, and no URI."""
+        _native.make_link(*self._at(uri), os.fsencode(target))
+
+    def sign(
+        self,
+        uri: Path,
+        *,
+        method: str = "GET",
+        expires_in: int | datetime.timedelta = 3600,
+    ) -> str:
+        """A URL with which anybody may use that method on the file, for so many seconds."""
+        if isinstance(expires_in, datetime.timedelta):
+            expires_in = int(expires_in.total_seconds())
+        return _native.sign_url(*self._at(uri), method.upper().encode(), expires_in)
 
     def exists(self, uri: Path) -> bool:
         """Raises, and does not say False, if the answer cannot be learnt."""
@@ -324,8 +451,15 @@ class FileSystem:
     def _glob(self, pattern: Path) -> list[Entry]:
         return _entries(_native.glob(*self._at(pattern)))
 
-    def mkdir(self, uri: Path) -> None:
-        self._apply("make_directory", uri)
+    def mkdir(
+        self, uri: Path, mode: int = 0o777, *, attributes: Attributes | None = None
+    ) -> None:
+        """As os.mkdir, so a umask may narrow `mode`. That of `attributes` is exact."""
+        given = _given(attributes, None if mode == 0o777 else mode)
+        if given == _NO_ATTRIBUTES:
+            self._apply("make_directory", uri)
+        else:
+            _native.make_directory_with(*self._at(uri), given)
 
     def makedirs(self, uri: Path) -> None:
         """Makes a directory and its parents, unless it is there."""
@@ -341,6 +475,14 @@ class FileSystem:
         """Removes a file, or a directory and all that it holds."""
         self._apply("remove_tree", uri)
 
+    def make_bucket(self, uri: Path) -> None:
+        """Takes a URI such as "s3://name". Nothing else ever makes a bucket."""
+        self._apply("make_bucket", uri)
+
+    def remove_bucket(self, uri: Path) -> None:
+        """Removes a bucket that is empty."""
+        self._apply("remove_bucket", uri)
+
     def _transfer(self, source: Path, target: Path, move: bool, flags: int) -> None:
         uris = os.fsencode(source), os.fsencode(target)
         _native.transfer(self._host_for(*uris), uris[0], uris[1], move, flags)
@@ -352,14 +494,36 @@ class FileSystem:
         *,
         recursive: bool = False,
         skip_existing: bool = False,
+        preserve: bool = False,
+        follow_symlinks: bool | None = None,
+        trust_source: bool = False,
     ) -> None:
-        """Within a store or between two. `target` is the name of the copy itself."""
-        flags = recursive * _RECURSIVE | skip_existing * _SKIP_EXISTING
-        self._transfer(source, target, False, flags)
+        """Within a store or between two. `target` is the name of the copy itself.
 
-    def move(self, source: Path, target: Path, *, skip_existing: bool = False) -> None:
-        """Renames where the store can, and otherwise copies and then removes."""
-        self._transfer(source, target, True, skip_existing * _SKIP_EXISTING)
+        `preserve` carries every attribute that both stores keep. `follow_symlinks`
+        says whether to copy what a symlink leads to; by default that is so for all but
+        those inside a tree in an object store. `trust_source` is as for move().
+        """
+        flags = recursive * _RECURSIVE | skip_existing * _SKIP_EXISTING
+        flags |= preserve * _PRESERVE | trust_source * _TRUST_SOURCE
+        self._transfer(source, target, False, flags | _FOLLOW_SYMLINKS[follow_symlinks])
+
+    def move(
+        self,
+        source: Path,
+        target: Path,
+        *,
+        skip_existing: bool = False,
+        trust_source: bool = False,
+    ) -> None:
+        """Renames where the store can. Otherwise it copies, with attributes and
+        symlinks, and then removes.
+
+        A source that is not on this machine gives owners, and the setuid and setgid
+        bits, only with `trust_source`.
+        """
+        flags = skip_existing * _SKIP_EXISTING | trust_source * _TRUST_SOURCE
+        self._transfer(source, target, True, flags)
 
     def schemes(self) -> list[str]:
         return offered(self._host(), "mortise.fs/1")

@@ -9,8 +9,14 @@ WriterHandle = NewType("WriterHandle", object)
 PlaceHandle = NewType("PlaceHandle", object)
 TensorHandle = NewType("TensorHandle", object)
 
-# Name, kind, size, time and version.
+# Kind, size, time and version; and the same after a name.
+RawInfo: TypeAlias = tuple[int, int, int, str]
 RawEntry: TypeAlias = tuple[str, int, int, int, str]
+RawPairs: TypeAlias = tuple[tuple[bytes, bytes], ...]
+# The fields of mortise_file_attributes, in order, from `present` on.
+RawAttributes: TypeAlias = tuple[
+    int, int, int, int, int, int, RawPairs, RawPairs, RawPairs, RawPairs, bytes, bytes
+]
 Change: TypeAlias = Literal[
     "exists",
     "make_directory",
@@ -18,6 +24,8 @@ Change: TypeAlias = Literal[
     "remove_file",
     "remove_directory",
     "remove_tree",
+    "make_bucket",
+    "remove_bucket",
 ]
 # Name, kind, integer, real, and text or an array of integers.
 RawAttribute: TypeAlias = tuple[bytes, int, int, float, bytes]
@@ -40,7 +48,7 @@ def counters(host: HostHandle, /) -> list[tuple[str, str]]: ...
 # outlive the thread, and keep its size.
 def stop_when(flag: bytearray, /) -> None: ...
 def capabilities(host: HostHandle, uri: bytes, /) -> int: ...
-def stat(host: HostHandle, uri: bytes, flags: int, /) -> tuple[int, int, int, str]: ...
+def stat(host: HostHandle, uri: bytes, flags: int, /) -> RawInfo: ...
 def children(host: HostHandle, uri: bytes, /) -> list[RawEntry]: ...
 def walk(host: HostHandle, uri: bytes, /) -> list[RawEntry]: ...
 def glob(host: HostHandle, pattern: bytes, /) -> list[RawEntry]: ...
@@ -48,10 +56,34 @@ def apply(host: HostHandle, what: Change, uri: bytes, /) -> None: ...
 def transfer(
     host: HostHandle, source: bytes, target: bytes, move: bool, flags: int, /
 ) -> None: ...
+def make_link(host: HostHandle, uri: bytes, target: bytes, /) -> None: ...
+def sign_url(
+    host: HostHandle, uri: bytes, method: bytes, lifetime_s: int, /
+) -> str: ...
 
-# Also gives the size, or -1.
+# As stat, with the attributes that the flags ask for.
+def describe(
+    host: HostHandle, uri: bytes, flags: int, /
+) -> tuple[RawInfo, RawAttributes]: ...
+def describe_version(
+    host: HostHandle, uri: bytes, version_id: bytes, /
+) -> tuple[RawInfo, RawAttributes]: ...
+def set_attributes(
+    host: HostHandle, uri: bytes, attributes: RawAttributes, flags: int, /
+) -> None: ...
+def make_directory_with(
+    host: HostHandle, uri: bytes, attributes: RawAttributes, /
+) -> None: ...
+
+# An empty version id means the current content. Also gives the size, or -1.
 def open_reader(
-    host: HostHandle, uri: bytes, access: int, first_offset: int, first_size: int, /
+    host: HostHandle,
+    uri: bytes,
+    version_id: bytes,
+    access: int,
+    first_offset: int,
+    first_size: int,
+    /,
 ) -> tuple[ReaderHandle, int]: ...
 def read_into(reader: ReaderHandle, offset: int, buffer: WriteableBuffer, /) -> int: ...
 def read(reader: ReaderHandle, ranges: list[tuple[int, int]], /) -> list[bytes]: ...
@@ -62,7 +94,8 @@ def open_writer(
     file_key: bytes,
     mode: int,
     size_hint: int,
-    metadata: list[tuple[bytes, bytes]],
+    metadata: RawPairs,
+    attributes: RawAttributes,
     /,
 ) -> WriterHandle: ...
 def write(writer: WriterHandle, data: ReadableBuffer, /) -> None: ...

@@ -45,6 +45,18 @@ int ToString(PyObject* bytes, void* string);
 // Decodes as os.fsdecode does. For "O&" in Py_BuildValue.
 PyObject* FromString(void* string);
 
+// Gives a mortise_file_info as a RawInfo. For "O&" in Py_BuildValue.
+PyObject* FromInfo(void* info);
+
+// Converters for "O&": a mortise_pairs from a RawPairs, and a
+// mortise_file_attributes from a RawAttributes. Their text is borrowed from the
+// tuple, which cannot change while the GIL is released. If the parsing of all
+// arguments succeeds, the caller releases the result, with the GIL.
+int ToPairs(PyObject* tuple, void* pairs);
+int ToAttributes(PyObject* tuple, void* attributes);
+void ReleasePairs(mortise_pairs* pairs);
+void ReleaseAttributes(mortise_file_attributes* attributes);
+
 // Appends to a list and drops `item`. If either is NULL, or that fails, drops
 // the list and leaves NULL.
 void Append(PyObject** list, PyObject* item);
@@ -108,6 +120,7 @@ int MakeMappingType(void);
 // as those of a daemon thread. It calls nothing of Python's.
 void SettleLeftoverWriters(void);
 
+extern PyMethodDef kAttributeFunctions[];
 extern PyMethodDef kPathFunctions[];
 extern PyMethodDef kReaderFunctions[];
 extern PyMethodDef kWriterFunctions[];

@@ -2,15 +2,6 @@
 
 #include "native.h"
 
-// Releases the version.
-static PyObject* TakeInfo(mortise_file_info* info) {
-  mortise_string version = {info->version.data, info->version.size};
-  PyObject* result = Py_BuildValue("LLLO&", info->kind, info->size,
-                                   info->modified_ns, FromString, &version);
-  mortise_release_buffer(&info->version);
-  return result;
-}
-
 static PyObject* Capabilities(PyObject* module, PyObject* arguments) {
   (void)module;
   Handle* host;
@@ -38,9 +29,9 @@ static PyObject* Stat(PyObject* module, PyObject* arguments) {
   mortise_file_info info = {.struct_size = sizeof info};
   const mortise_code code =
       host->table->stat(Begin(&call, host), host->fs, uri, flags, &info);
-  if (End(&call, code)) return TakeInfo(&info);
+  PyObject* result = End(&call, code) ? FromInfo(&info) : NULL;
   if (code == MORTISE_OK) mortise_release_buffer(&info.version);
-  return NULL;
+  return result;
 }
 
 static mortise_code PutEntry(mortise_call* call, void* stream,
@@ -123,6 +114,12 @@ static mortise_code ApplyNamed(mortise_call* call, const Handle* host,
   if (!strcmp(name, "remove_tree")) {
     return mortise_host_remove_tree(call, host->pointer, uri);
   }
+  if (!strcmp(name, "make_bucket")) {
+    return host->table->make_bucket(call, host->fs, uri);
+  }
+  if (!strcmp(name, "remove_bucket")) {
+    return host->table->remove_bucket(call, host->fs, uri);
+  }
   return mortise_host_exists(call, host->pointer, uri);
 }
 
@@ -155,6 +152,40 @@ static PyObject* Transfer(PyObject* module, PyObject* arguments) {
                  Begin(&call, host), host->pointer, from, to, &options));
 }
 
+static PyObject* MakeLink(PyObject* module, PyObject* arguments) {
+  (void)module;
+  Handle* host;
+  mortise_string uri, target;
+  if (!PyArg_ParseTuple(arguments, "O&O&O&", ToHandle, &host, ToString, &uri,
+                        ToString, &target)) {
+    return NULL;
+  }
+  const mortise_file_attributes none = {.struct_size = sizeof none};
+  Call call;
+  return EndWithNone(
+      &call, host->table->make_link(Begin(&call, host), host->fs, uri, target,
+                                    &none, MORTISE_NO_REPLACE));
+}
+
+static PyObject* SignUrl(PyObject* module, PyObject* arguments) {
+  (void)module;
+  Handle* host;
+  mortise_string uri;
+  mortise_sign_options options = {.struct_size = sizeof options};
+  if (!PyArg_ParseTuple(arguments, "O&O&O&L", ToHandle, &host, ToString, &uri,
+                        ToString, &options.method, &options.lifetime_s)) {
+    return NULL;
+  }
+  Call call;
+  mortise_buffer url = {0};
+  const mortise_code code =
+      host->table->sign_url(Begin(&call, host), host->fs, uri, &options, &url);
+  mortise_string text = {url.data, url.size};
+  PyObject* result = End(&call, code) ? FromString(&text) : NULL;
+  if (code == MORTISE_OK) mortise_release_buffer(&url);
+  return result;
+}
+
 PyMethodDef kPathFunctions[] = {
     {"capabilities", Capabilities, METH_VARARGS, NULL},
     {"stat", Stat, METH_VARARGS, NULL},
@@ -163,5 +194,7 @@ PyMethodDef kPathFunctions[] = {
     {"glob", Glob, METH_VARARGS, NULL},
     {"apply", Apply, METH_VARARGS, NULL},
     {"transfer", Transfer, METH_VARARGS, NULL},
+    {"make_link", MakeLink, METH_VARARGS, NULL},
+    {"sign_url", SignUrl, METH_VARARGS, NULL},
     {0},
 };

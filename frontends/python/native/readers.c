@@ -9,18 +9,23 @@ static void ReleaseReader(const Handle* reader) {
 static PyObject* OpenReader(PyObject* module, PyObject* arguments) {
   (void)module;
   Handle* host;
-  mortise_string uri;
+  mortise_string uri, version_id;
   mortise_read_hints hints = {.struct_size = sizeof hints};
-  if (!PyArg_ParseTuple(arguments, "O&O&LKK", ToHandle, &host, ToString, &uri,
-                        &hints.access, &hints.first_offset,
-                        &hints.first_size)) {
+  if (!PyArg_ParseTuple(arguments, "O&O&O&LKK", ToHandle, &host, ToString, &uri,
+                        ToString, &version_id, &hints.access,
+                        &hints.first_offset, &hints.first_size)) {
     return NULL;
   }
   Call call;
   mortise_reader* reader = NULL;
   mortise_file_info info = {.struct_size = sizeof info};
-  const mortise_code code = host->table->open_reader(
-      Begin(&call, host), host->fs, uri, &hints, &reader, &info);
+  mortise_call* begun = Begin(&call, host);
+  const mortise_code code =
+      version_id.size == 0
+          ? host->table->open_reader(begun, host->fs, uri, &hints, &reader,
+                                     &info)
+          : host->table->open_version(begun, host->fs, uri, version_id, &hints,
+                                      &reader, &info);
   if (code == MORTISE_OK) mortise_release_buffer(&info.version);
   PyObject* handle = EndWithHandle(&call, code, host, reader, ReleaseReader);
   return handle ? Py_BuildValue("NL", handle, info.size) : NULL;

@@ -58,6 +58,13 @@ PyObject* FromString(void* string) {
                                           (Py_ssize_t)text->size);
 }
 
+PyObject* FromInfo(void* address) {
+  const mortise_file_info* info = address;
+  mortise_string version = {info->version.data, info->version.size};
+  return Py_BuildValue("LLLO&", info->kind, info->size, info->modified_ns,
+                       FromString, &version);
+}
+
 void Append(PyObject** list, PyObject* item) {
   if (!*list || !item || PyList_Append(*list, item) < 0) Py_CLEAR(*list);
   Py_XDECREF(item);

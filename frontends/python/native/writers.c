@@ -231,38 +231,29 @@ static PyObject* OpenWriter(PyObject* module, PyObject* arguments) {
   (void)module;
   Handle* host;
   mortise_string uri, key;
-  PyObject* metadata;
+  mortise_pairs metadata;
+  mortise_file_attributes attributes;
   mortise_write_options options = {.struct_size = sizeof options};
-  if (!PyArg_ParseTuple(arguments, "O&O&O&LKO!", ToHandle, &host, ToString,
+  if (!PyArg_ParseTuple(arguments, "O&O&O&LKO&O&", ToHandle, &host, ToString,
                         &uri, ToString, &key, &options.mode, &options.size_hint,
-                        &PyList_Type, &metadata)) {
+                        ToPairs, &metadata, ToAttributes, &attributes)) {
     return NULL;
   }
-  const Py_ssize_t count = PyList_Size(metadata);
-  mortise_pair* pairs = PyMem_Calloc(count, sizeof *pairs);
-  if (!pairs) return PyErr_NoMemory();
-  int ok = 1;
-  for (Py_ssize_t i = 0; ok && i < count; ++i) {
-    ok = PyArg_ParseTuple(PyList_GetItem(metadata, i), "O&O&", ToString,
-                          &pairs[i].name, ToString, &pairs[i].value);
-  }
-  PyObject* capsule = NULL;
-  if (ok) {
-    options.metadata = pairs;
-    options.metadata_count = count;
-    Call call;
-    mortise_writer* opened = NULL;
-    const mortise_code code = host->table->open_writer(
-        Begin(&call, host), host->fs, uri, &options, &opened);
-    ok = End(&call, code);
-    // The bytes of a Python object end in a NUL.
-    if (code == MORTISE_OK) {
-      capsule = NewWriter(host, opened, uri.data, key.data,
-                          options.mode == MORTISE_WRITE_APPEND);
-    }
-    if (!ok) Py_CLEAR(capsule);
-  }
-  PyMem_Free(pairs);
+  options.metadata = metadata.items;
+  options.metadata_count = metadata.count;
+  if (attributes.present) options.attributes = &attributes;
+  Call call;
+  mortise_writer* opened = NULL;
+  const mortise_code code = host->table->open_writer(
+      Begin(&call, host), host->fs, uri, &options, &opened);
+  const int ok = End(&call, code);
+  ReleasePairs(&metadata);
+  ReleaseAttributes(&attributes);
+  if (code != MORTISE_OK) return NULL;
+  // The bytes of a Python object end in a NUL.
+  PyObject* capsule = NewWriter(host, opened, uri.data, key.data,
+                                options.mode == MORTISE_WRITE_APPEND);
+  if (!ok) Py_CLEAR(capsule);
   return capsule;
 }
 

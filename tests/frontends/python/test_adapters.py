@@ -72,7 +72,7 @@ def test_a_keyword_with_a_meaning_is_refused_and_a_hint_is_not(tmp_path, method)
     arguments = [str(each) if each is tmp_path else each for each in arguments]
     (tmp_path / "f").write_bytes(b"old")
     for name, value in [
-        ("version_id", "1"),
+        ("acl", "private"),
         ("ServerSideEncryption", "AES256"),
         ("overwrite", False),
     ]:

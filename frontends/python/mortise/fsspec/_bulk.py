@@ -1,6 +1,8 @@
 """fsspec's operations on many paths, done side by side."""
 
+import contextlib
 import errno
+import functools
 import os
 import sys
 import threading
@@ -11,6 +13,7 @@ from fsspec import AbstractFileSystem
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 from fsspec.utils import stringify_path
 
+from .._attributes import MODE
 from .._concurrent import run_each
 from .._errors import shown
 from .._filesystem import FileSystem
@@ -73,12 +76,33 @@ class BulkFileSystem(AbstractFileSystem):  # type: ignore[misc]
         try:
             self._with_parents(target, lambda: self._files.copy(source, target), source)
         except IsADirectoryError:
-            if self._files.stat(source).kind != "directory":
-                raise
-            if self._files.stat(source, follow_symlinks=False).kind == "symlink":
+            entry, found = self._files._describe(source, MODE, follow_symlinks=False)
+            if entry.kind == "directory":
+                self._make_directory_like(target, found.mode)
+            elif self._files.stat(source).kind == "directory":
                 self._files.copy(source, target, recursive=True)
             else:
-                self._files.makedirs(target)
+                raise
+
+    def _make_directory_like(self, uri: str, mode: int | None) -> None:
+        """Makes a directory and its parents. A private one stays private."""
+        if mode is None or not self._files._keeps_modes(uri, of_directories=True):
+            self._files.makedirs(uri)
+            return
+        # Its owner has yet to copy the files into it.
+        mode = mode & 0o777 | 0o700
+        with contextlib.suppress(FileExistsError):
+            self._store.make_parents(uri)
+            self._files.mkdir(uri, mode)
+
+    def _mode_of_copy(
+        self, source: str, target: str, version_id: str | None = None
+    ) -> int | None:
+        """For a file that is streamed here, the mode that the host's copy would give."""
+        if not self._files._keeps_modes(target):
+            return None
+        mode = self._files._describe(source, MODE, version_id=version_id)[1].mode
+        return mode and mode & 0o777
 
     def _plan(
         self,
@@ -135,11 +159,13 @@ class BulkFileSystem(AbstractFileSystem):  # type: ignore[misc]
         maxdepth: int | None = None,
         **options: Any,
     ) -> None:
+        version_id = options.pop("version_id", None)
         refuse_unknown("get", options)
         plan = self._plan(AbstractFileSystem.get, rpath, lpath, recursive, maxdepth)
         for source in plan.climbing.intersection(source for source, _ in plan.pairs):
             raise ValueError(f"{shown(source)!r} would lead outside the destination")
-        self._run_pairs(plan.pairs, plan.saw_directory, self.get_file, callback)
+        get_file = functools.partial(self.get_file, version_id=version_id)
+        self._run_pairs(plan.pairs, plan.saw_directory, get_file, callback)
 
     def put(
         self,
@@ -267,29 +293,37 @@ class BulkFileSystem(AbstractFileSystem):  # type: ignore[misc]
         **options: Any,
     ) -> Any:
         check_choice("on_error", on_error, "raise", "omit", "return")
+        version_id = options.pop("version_id", None)
         refuse_unknown("cat", options)
+        cat_file = functools.partial(
+            self.cat_file, start=start, end=end, version_id=version_id
+        )
         if path == []:
             return {}
         plan = Plan(self)
         paths = plan.expand_path(path, recursive=recursive, maxdepth=maxdepth)
         if not isinstance(path, list) and paths == [self._strip_protocol(path)]:
-            return self.cat_file(paths[0], start, end)
+            return cat_file(paths[0])
         paths = [each for each in paths if not plan.saw_directory(each)]
-        read = _caught(lambda each: self.cat_file(each, start, end), on_error)
+        read = _caught(cat_file, on_error)
         return {
             each: result
             for each, result in zip(paths, run_each(read, paths), strict=True)
             if on_error == "return" or isinstance(result, bytes)
         }
 
-    def _cat_slices(self, path: str, slices: list[Slice]) -> list[bytes]:
+    def _cat_slices(
+        self, path: str, slices: list[Slice], version_id: str | None = None
+    ) -> list[bytes]:
         def within(size: int) -> list[tuple[int, int]]:
             spans = (range(size)[start:end] for start, end in slices)
             return [(span.start, len(span)) for span in spans]
 
-        if all((bound or 0) >= 0 for pair in slices for bound in pair):
-            return self._files.read_ranges(self._uri(path), within(sys.maxsize))
-        with self._files._reader(self._uri(path), "random") as reader:
+        uri = self._uri(path)
+        from_the_start = all((bound or 0) >= 0 for pair in slices for bound in pair)
+        if from_the_start and version_id is None:
+            return self._files.read_ranges(uri, within(sys.maxsize))
+        with self._files._reader(uri, "random", version_id=version_id) as reader:
             return reader.read_ranges(within(reader.seek(0, os.SEEK_END)))
 
     def cat_ranges(

@@ -6,6 +6,7 @@ Those that open a file are in _opening.py, and those on many paths in _bulk.py.
 import datetime
 import functools
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from typing import Any, Self, cast
 
@@ -27,6 +28,13 @@ from ._plan import Info
 _IGNORED = ("use_listings_cache", "listings_expiry_time", "max_paths")
 # In a pickle or in JSON, this option names the secrets that have been left out.
 _WITHHELD = "_withheld"
+# How s3fs names the method of a signed URL.
+_CLIENT_METHODS = {
+    "get_object": "GET",
+    "head_object": "HEAD",
+    "put_object": "PUT",
+    "delete_object": "DELETE",
+}
 
 
 @functools.cache
@@ -120,8 +128,12 @@ class MortiseFileSystem(OpeningFileSystem):
 
     def info(self, path: str, **options: Any) -> Info:
         options.pop("detail", None)  # All that it gives is detail.
+        version_id = options.pop("version_id", None)
         self._check_lookup("info", options)
-        entry = self._store.stat(stringify_path(path), follow_symlinks=False)
+        if version_id is None:
+            entry = self._store.stat(stringify_path(path), follow_symlinks=False)
+        else:
+            entry, _ = self._files._describe(self._uri(path), 0, version_id=version_id)
         return self._describe(entry._replace(name=self._strip_protocol(path)))
 
     # fsspec's own four would take any failure for "no".
@@ -149,6 +161,21 @@ class MortiseFileSystem(OpeningFileSystem):
         if (seconds := self.info(path)["mtime"]) is None:
             raise NotImplementedError(f"{shown(self._uri(path))} has no time")
         return datetime.datetime.fromtimestamp(seconds, datetime.UTC)
+
+    def sign(self, path: str, expiration: int = 100, **options: Any) -> str:
+        """The method is `method` as in gcsfs, or `client_method` as in s3fs."""
+        if "method" in options:
+            method = options.pop("method")
+        else:
+            name = options.pop("client_method", "get_object")
+            check_choice("client_method", name, *_CLIENT_METHODS)
+            method = _CLIENT_METHODS[name]
+        refuse_unknown("sign", options)
+        return self._files.sign(self._uri(path), method=method, expires_in=expiration)
+
+    def url(self, path: str, expires: int = 3600, **options: Any) -> str:
+        """s3fs's name for sign()."""
+        return self.sign(path, expires, **options)
 
     def ls(self, path: str, detail: bool = True, **options: Any) -> list[Any]:
         self._check_lookup("ls", options)
@@ -219,12 +246,13 @@ class MortiseFileSystem(OpeningFileSystem):
 
     def mkdir(self, path: str, create_parents: bool = True, **options: Any) -> None:
         exist_ok = options.pop("exist_ok", False)
+        mode = options.pop("mode", None)
         refuse_unknown("mkdir", options)
         uri = self._uri(path)
         if create_parents:
             self._store.make_parents(uri)
         try:
-            self._files.mkdir(uri)
+            self._files.mkdir(uri, 0o777 if mode is None else mode)
         except FileExistsError:
             if not exist_ok:
                 raise
@@ -248,10 +276,14 @@ class MortiseFileSystem(OpeningFileSystem):
         end: int | None = None,
         **options: Any,
     ) -> bytes:
+        version_id = options.pop("version_id", None)
         refuse_unknown("cat_file", options)
-        if start is None and end is None:
-            return self._files.read_bytes(self._uri(path))
-        return self._cat_slices(path, [(start, end)])[0]
+        if start is not None or end is not None:
+            return self._cat_slices(path, [(start, end)], version_id)[0]
+        with self._files._reader(
+            self._uri(path), "sequential", version_id=version_id
+        ) as reader:
+            return reader.read()
 
     def cp_file(self, path1: str, path2: str, **options: Any) -> None:
         refuse_unknown("cp_file", options)
@@ -265,11 +297,30 @@ class MortiseFileSystem(OpeningFileSystem):
         outfile: Any = None,
         **options: Any,
     ) -> None:
+        version_id = options.pop("version_id", None)
         refuse_unknown("get_file", options)
         if outfile is None and not isfilelike(lpath):
             target = absolute(lpath)
             os.makedirs(os.path.dirname(target), exist_ok=True)
-            self._copy(self._uri(rpath), target)
+            if version_id is None:
+                self._copy(self._uri(rpath), target)
+            else:
+                self._copy_version(self._uri(rpath), version_id, target)
             report_size(callback, target)
         else:
-            super().get_file(rpath, lpath, callback, outfile, access="sequential")
+            super().get_file(
+                rpath,
+                lpath,
+                callback,
+                outfile,
+                access="sequential",
+                version_id=version_id,
+            )
+
+    def _copy_version(self, source: str, version_id: str, target: str) -> None:
+        mode = self._mode_of_copy(source, target, version_id)
+        with (
+            self._files._reader(source, "sequential", version_id=version_id) as reader,
+            self._files._writer(target, "w", initial_mode=mode) as writer,
+        ):
+            shutil.copyfileobj(reader, writer, self.blocksize)

@@ -4,6 +4,7 @@ import errno
 import functools
 import io
 import os
+import time
 from typing import Any
 
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
@@ -11,6 +12,7 @@ from fsspec.compression import compr
 from fsspec.core import get_compression
 from fsspec.utils import stringify_path
 
+from .._attributes import Attributes
 from .._errors import shown
 from .._opening import Mode
 from .._store import absolute
@@ -29,7 +31,12 @@ def letter_for(mode: str) -> str:
 
 class OpeningFileSystem(BulkFileSystem):
     def _writer(
-        self, path: str, letter: str, metadata: dict[str, str], autocommit: bool
+        self,
+        path: str,
+        letter: str,
+        metadata: dict[str, str],
+        autocommit: bool,
+        initial_mode: int | None = None,
     ) -> Writer:
         uri = self._exact_uri(path)
         if uri.endswith("/"):
@@ -37,14 +44,23 @@ class OpeningFileSystem(BulkFileSystem):
                 errno.EISDIR, "it is a directory's name", shown(uri)
             )
         writer = self._with_parents(
-            uri, lambda: self._files._writer(uri, letter, metadata)
+            uri,
+            lambda: self._files._writer(
+                uri, letter, metadata, initial_mode=initial_mode
+            ),
         )
         writer._stores_on_close = autocommit
         return writer
 
-    def _whole_writer(self, path: str, letter: str, metadata: dict[str, str]) -> Writer:
+    def _whole_writer(
+        self,
+        path: str,
+        letter: str,
+        metadata: dict[str, str],
+        initial_mode: int | None = None,
+    ) -> Writer:
         """For a `with` block of ours, which alone may store the file."""
-        writer = self._writer(path, letter, metadata, not self._intrans)
+        writer = self._writer(path, letter, metadata, not self._intrans, initial_mode)
         if self._intrans:
             self.transaction.files.append(writer)
         return writer
@@ -75,8 +91,9 @@ class OpeningFileSystem(BulkFileSystem):
             file = how.wrap(self._writer(path, how.letter, metadata, autocommit), codec)
         else:
             access = options.pop("access", None)
+            version_id = options.pop("version_id", None)
             refuse_unknown("open", options)
-            reader = self._files._reader(self._uri(path), access)
+            reader = self._files._reader(self._uri(path), access, version_id=version_id)
             file = how._replace(text=None if codec else how.text).wrap(reader)
             file.size = reader.size
             if codec:
@@ -108,8 +125,14 @@ class OpeningFileSystem(BulkFileSystem):
         metadata = metadata_in("touch", options)
         if truncate or stringify_path(path).endswith("/") or not self.exists(path):
             self.pipe_file(path, b"", metadata=metadata)
+        elif metadata:
+            raise ValueError("touch() gives metadata only to a file that it writes")
         else:
-            raise NotImplementedError("the time of a file cannot be set")
+            now = Attributes(modified_ns=time.time_ns())
+            try:
+                self._files.set_attributes(self._uri(path), now)
+            except io.UnsupportedOperation as error:
+                raise NotImplementedError(error.strerror) from error
 
     def pipe_file(
         self, path: str, value: bytes, mode: str = "overwrite", **options: Any
@@ -143,9 +166,10 @@ class OpeningFileSystem(BulkFileSystem):
             self._copy(source, self._exact_uri(rpath))
             report_size(callback, source)
             return
+        permissions = self._mode_of_copy(absolute(lpath), self._exact_uri(rpath))
         with (
             open(lpath, "rb") as file,
-            self._whole_writer(rpath, letter, metadata) as out,
+            self._whole_writer(rpath, letter, metadata, permissions) as out,
         ):
             callback.set_size(os.fstat(file.fileno()).st_size)
             while block := file.read(self.blocksize):

@@ -30,7 +30,6 @@ add_library(mortise_cloud STATIC
   objects/read_ahead.cc
   objects/reader.cc
   objects/removal.cc
-  objects/tree_guard.cc
   objects/writer.cc)
 target_include_directories(mortise_cloud PUBLIC .)
 target_link_libraries(mortise_cloud

@@ -135,6 +135,11 @@ Call S3Bucket::List(const ListQuery& query, Page& page) {
                [&page](Reply& reply) { return ParsePage(reply, page); });
 }
 
+ListQuery S3Bucket::ProbeQuery(std::string_view prefix, int most) const {
+  // A tree lists emptied directories as prefixes, and has no keys for them.
+  return {Cat(prefix), layout_ == Layout::kFlat, "", most};
+}
+
 // Each bucket is given as the marker of a directory.
 Call S3Bucket::ListBuckets(const ListQuery& query, Page& page) {
   Fields fields = {{"max-buckets", "10000"}};

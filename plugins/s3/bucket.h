@@ -32,22 +32,26 @@ struct Settings {
 inline constexpr std::string_view kCustomerAlgorithm =
     "x-amz-server-side-encryption-customer-algorithm";
 
-class S3Bucket final : public cloud::Bucket {
+// How a server keeps its objects, as far as its replies have shown. A tree has
+// real directories, and needs the TreeGuard.
+enum class Layout { kUnknown, kFlat, kTree };
+
+class S3Bucket : public cloud::Bucket {
  public:
   S3Bucket(cloud::Client& client, const Traits& traits, Settings settings,
            std::vector<cloud::CredentialSource> sources)
       : Bucket(client, traits),
         settings_(std::move(settings)),
         credentials_(std::move(sources)),
-        layout_(settings_.real_directories ? cloud::Layout::kTree
-                : settings_.endpoint       ? cloud::Layout::kUnknown
-                                           : cloud::Layout::kFlat),
+        layout_(settings_.real_directories ? Layout::kTree
+                : settings_.endpoint       ? Layout::kUnknown
+                                           : Layout::kFlat),
         md5_use_(settings_.md5        ? Md5Use::kRequired
                  : settings_.endpoint ? Md5Use::kPrudent
                                       : Md5Use::kNeedless),
         region_(settings_.host.region) {}
 
-  cloud::Layout layout() const override { return layout_; }
+  Layout layout() const { return layout_; }
 
   // In service.cc.
   absl::Status Authorize(const Context& context,
@@ -63,6 +67,7 @@ class S3Bucket final : public cloud::Bucket {
       const cloud::Reply& reply) override;
   cloud::Call Stat(std::string_view key, cloud::ObjectInfo& info) override;
   cloud::Call List(const cloud::ListQuery& query, cloud::Page& page) override;
+  cloud::ListQuery ProbeQuery(std::string_view prefix, int most) const override;
   cloud::Call Remove(std::string_view key, std::string_view version) override;
   cloud::Call RemoveMany(std::span<const std::string> keys,
                          std::span<absl::Status> results) override;
@@ -131,7 +136,7 @@ class S3Bucket final : public cloud::Bucket {
   cloud::CredentialCache credentials_;
   Signer signer_{"s3"};
   std::atomic<int64_t> clock_offset_ns_ = 0;
-  std::atomic<cloud::Layout> layout_;
+  std::atomic<Layout> layout_;
   std::atomic<Md5Use> md5_use_;
   std::atomic<RegionQuestion> region_question_ = RegionQuestion::kNotAsked;
   TagSpelling tag_spelling_;

@@ -8,6 +8,7 @@
 #include "formats/settings.h"
 #include "objects/object_store.h"
 #include "signing.h"
+#include "tree_guard.h"
 
 namespace mortise::s3 {
 namespace {
@@ -135,9 +136,9 @@ absl::Status ChooseStorage(const Config& config, Settings& settings) {
   return absl::OkStatus();
 }
 
-class S3 final : public ObjectStore {
+class S3 final : public TreeGuard {
  public:
-  using ObjectStore::ObjectStore;
+  using TreeGuard::TreeGuard;
 
   static absl::StatusOr<std::unique_ptr<S3>> Create(const Context&,
                                                     const Config& config) {
@@ -156,8 +157,9 @@ class S3 final : public ObjectStore {
     settings.host.dual_stack |= dual_stack_for_s3;
 
     Bucket::Traits traits;
-    MORTISE_ASSIGN_OR_RETURN(traits.upload.part_size,
-                             PartSizeOption(config, kSmallestPartMib));
+    MORTISE_ASSIGN_OR_RETURN(
+        traits.upload.part_size,
+        ObjectStore::PartSizeOption(config, kSmallestPartMib));
     traits.upload.equal_parts =
         config.Bool("equal_parts") ||
         (settings.endpoint &&
@@ -171,9 +173,12 @@ class S3 final : public ObjectStore {
                                         (*profile)["ca_bundle"]})));
     MORTISE_ASSIGN_OR_RETURN(
         auto sources, CredentialSources(config, *client, *profile, for_sts));
-    auto bucket = std::make_unique<S3Bucket>(
+    auto bucket = std::make_unique<GuardedBucket>(
         *client, traits, std::move(settings), std::move(sources));
-    return std::make_unique<S3>(std::move(client), std::move(bucket));
+    GuardedBucket& guarded = *bucket;
+    return std::make_unique<S3>(
+        std::make_unique<ObjectStore>(std::move(client), std::move(bucket)),
+        guarded);
   }
 };
 

@@ -131,9 +131,6 @@ struct Page {
   std::string token;                  // Empty on the last page.
 };
 
-// How a server keeps its objects, as far as its replies have shown.
-enum class Layout { kUnknown, kFlat, kTree };
-
 // A Call writes its result when it succeeds, and copies its other arguments.
 // Thread-safe.
 class Bucket : public Source {
@@ -150,13 +147,16 @@ class Bucket : public Source {
       : Source(client), traits_(traits) {}
 
   const Traits& traits() const { return traits_; }
-  virtual Layout layout() const { return Layout::kFlat; }
 
   // INVALID_ARGUMENT unless an object could be so named. It is UTF-8.
   virtual absl::Status CheckKey(std::string_view key) const = 0;
 
   virtual Call Stat(std::string_view key, ObjectInfo& info) = 0;
   virtual Call List(const ListQuery& query, Page& page) = 0;
+  // The cheapest listing whose entries show that keys lie under the prefix.
+  virtual ListQuery ProbeQuery(std::string_view prefix, int most) const {
+    return {std::string(prefix), true, "", most};
+  }
 
   // These three fail with reason VERSION_CHANGED, or with ALREADY_EXISTS or
   // NOT_FOUND, if the target's condition does not hold.

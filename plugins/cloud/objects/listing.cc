@@ -237,9 +237,7 @@ bool IsFolderMarker(std::string_view key) {
 
 absl::StatusOr<Page> FirstKeys(const Context& context, Bucket& bucket,
                                std::string_view prefix, size_t count) {
-  // A tree lists emptied directories as prefixes, and has no keys for them.
-  const bool delimited = bucket.layout() == Layout::kFlat;
-  Pager pager({std::string(prefix), delimited, "", static_cast<int>(count)});
+  Pager pager(bucket.ProbeQuery(prefix, static_cast<int>(count)));
   Page all;
   for (bool more = true;
        more && all.objects.size() + all.prefixes.size() < count;) {

@@ -1,7 +1,5 @@
 #include "objects/marker.h"
 
-#include "objects/tree_guard.h"
-
 namespace mortise::cloud {
 namespace {
 
@@ -34,9 +32,6 @@ class MarkerWriter final : public Writer {
 absl::Status PutMarker(const Context& context, Bucket& bucket,
                        const std::string& prefix) {
   MORTISE_RETURN_IF_ERROR(bucket.CheckKey(prefix));
-  const absl::Status room = CheckRoomFor(context, bucket, prefix);
-  if (ReasonOf(room) != MORTISE_REASON_IS_A_DIRECTORY)
-    MORTISE_RETURN_IF_ERROR(room);
   const Target marker{prefix, {{}, bucket.traits().directory_metadata}};
   return bucket.Put(context, marker, {}).status();
 }

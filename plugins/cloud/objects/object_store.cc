@@ -1,14 +1,11 @@
 #include "objects/object_store.h"
 
-#include <algorithm>
-
 #include "formats/settings.h"
 #include "objects/listing.h"
 #include "objects/marker.h"
 #include "objects/publish.h"
 #include "objects/reader.h"
 #include "objects/removal.h"
-#include "objects/tree_guard.h"
 #include "objects/writer.h"
 
 namespace mortise::cloud {
@@ -35,6 +32,20 @@ bool MayBeDirectory(const absl::Status& as_object) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string_view> KeyOf(const Bucket& bucket,
+                                       std::string_view path) {
+  if (!path.starts_with('/')) {
+    return Error(MORTISE_INVALID_ARGUMENT, "a path starts with '/'");
+  }
+  path.remove_prefix(1);
+  if (path.empty()) return path;
+  if (!IsUtf8(path) || path.find('\0') != path.npos) {
+    return Error(MORTISE_INVALID_ARGUMENT, "a name is UTF-8, with no NUL");
+  }
+  MORTISE_RETURN_IF_ERROR(bucket.CheckKey(path));
+  return path;
+}
 
 std::vector<Option> ObjectStore::Options(std::vector<Option> own) {
   own.push_back({"part_mib", MORTISE_OPTION_INTEGER, "8",
@@ -68,16 +79,8 @@ uint64_t ObjectStore::capabilities() const {
 absl::StatusOr<ObjectStore::Name> ObjectStore::Parse(
     const Context& context, std::string_view path) const {
   MORTISE_RETURN_IF_ERROR(context.Check());
-  if (!path.starts_with('/')) {
-    return Error(MORTISE_INVALID_ARGUMENT, "a path starts with '/'");
-  }
-  path.remove_prefix(1);
+  MORTISE_ASSIGN_OR_RETURN(path, KeyOf(*bucket_, path));
   if (path.empty()) return Name{"", "", true};
-  if (!IsUtf8(path) || path.find('\0') != path.npos) {
-    return Error(MORTISE_INVALID_ARGUMENT, "a name is UTF-8, with no NUL");
-  }
-  MORTISE_RETURN_IF_ERROR(bucket_->CheckKey(path));
-  MORTISE_RETURN_IF_ERROR(CheckTidy(context, *bucket_, path));
   if (!path.ends_with('/')) return Name{Cat(path), Cat(path, "/"), false};
   return Name{Cat(path.substr(0, path.size() - 1)), Cat(path), true};
 }
@@ -90,7 +93,6 @@ absl::StatusOr<std::string> ObjectStore::KeyToWrite(
     return Error(MORTISE_INVALID_ARGUMENT, "a name that ends in ",
                  kFolderSuffix, " is the mark of a directory");
   }
-  MORTISE_RETURN_IF_ERROR(CheckRoomFor(context, *bucket_, name.key));
   return name.key;
 }
 
@@ -201,11 +203,8 @@ absl::StatusOr<std::unique_ptr<Cursor>> ObjectStore::OpenCursor(
            : MayBeDirectory(object) ? Missing()
                                     : object;
   };
-  const bool recursive = flags & MORTISE_LIST_RECURSIVE;
-  auto cursor = NewObjectCursor(*bucket_, name.prefix, path.substr(start),
-                                recursive, when_empty);
-  if (recursive) return cursor;
-  return WithoutEmptied(*bucket_, name.prefix, std::move(cursor), when_empty);
+  return NewObjectCursor(*bucket_, name.prefix, path.substr(start),
+                         flags & MORTISE_LIST_RECURSIVE, when_empty);
 }
 
 absl::StatusOr<std::unique_ptr<Writer>> ObjectStore::OpenWriter(
@@ -285,8 +284,6 @@ absl::Status ObjectStore::RemoveFiles(const Context& context,
       keys.emplace_back(name.ok() ? IsADirectory() : name.status());
     }
   }
-  const absl::Status looked = SpareDirectories(context, *bucket_, keys);
-  if (!looked.ok()) std::fill(keys.begin(), keys.end(), looked);
   const absl::Status status = RemoveObjects(context, *bucket_, keys, codes);
   return paths.empty() ? context.Check() : status;
 }

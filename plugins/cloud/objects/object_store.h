@@ -7,11 +7,16 @@
 
 namespace mortise::cloud {
 
+// The key that a path stands for, with its final '/' if it has one. Gives
+// INVALID_ARGUMENT if no object of the bucket could have that name.
+absl::StatusOr<std::string_view> KeyOf(const Bucket& bucket,
+                                       std::string_view path);
+
 // A bucket as a filesystem. The path "/a/b" is the key "a/b". A directory is a
 // prefix that some key has, or that a marker stands for. Where an object and a
 // directory have one name, "/a" is the object and "/a/" the directory.
 //
-// A plugin derives from it, and adds Create.
+// A plugin derives from it or decorates it, and adds Create.
 class ObjectStore : public FileSystem {
  public:
   // With the options of Client, and those that PartSizeOption reads.

@@ -9,9 +9,10 @@ add_custom_target(mortise_plugins)
 # The tool needs local files, and the reference to check a device.
 if(MORTISE_BUILD_BASICS OR MORTISE_BUILD_TOOL)
   mortise_add_bundled_plugin(posix
-    SOURCES posix/access_list.cc posix/content.cc posix/cursor.cc posix/file_info.cc
-            posix/filesystem.cc posix/reader.cc posix/shared_directory.cc posix/staging.cc
-            posix/succession.cc posix/writer.cc
+    SOURCES posix/access_list.cc posix/attributes.cc posix/content.cc posix/cursor.cc
+            posix/destination.cc posix/file_info.cc posix/filesystem.cc posix/giving.cc
+            posix/inode.cc posix/making.cc posix/reader.cc posix/shared_directory.cc
+            posix/staging.cc posix/succession.cc posix/writer.cc
     LIBRARIES Mortise::sdk mortise_base)
   mortise_add_bundled_plugin(memory
     SOURCES memory/handles.cc memory/memory.cc memory/node.cc memory/tree.cc

@@ -11,7 +11,9 @@
 
 namespace mortise::posix {
 
-// The extended attribute in which Linux keeps a file's POSIX ACL.
+// The extended attributes in which Linux keeps a file's POSIX ACL, and the one
+// that a directory hands down to what is made in it.
+inline constexpr char kDefaultAclAttribute[] = "system.posix_acl_default";
 inline constexpr char kAclAttribute[] = "system.posix_acl_access";
 
 // Who may do what with a file, in the terms of a POSIX ACL. It is for a file
@@ -38,6 +40,12 @@ class AccessList {
   // keys is the one that the kernel demands.
   std::map<Key, uint16_t> rights_;
 };
+
+// The mode for a file that has `mode` and the ACL `attribute`, and must do
+// without that ACL. It gives nobody more than they had.
+inline mode_t ModeWithoutAcl(mode_t mode, std::string_view attribute) {
+  return (mode & 07000) | AccessList(mode, attribute).NarrowedMode();
+}
 
 }  // namespace mortise::posix
 

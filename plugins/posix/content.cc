@@ -35,7 +35,7 @@ absl::Status CopyRun(const Context& context, int from, off_t size,
 }
 
 // Files of the kernel's have a size and no blocks, and yet no hole.
-bool HasHole(int file, const struct stat& status) {
+bool HasHole(int file, const FileStatus& status) {
   if (status.st_blocks * S_BLKSIZE >= status.st_size) return false;
   const off_t hole = lseek(file, 0, SEEK_HOLE);
   return hole >= 0 && hole < status.st_size && !IsInKernelTree(file);
@@ -60,7 +60,7 @@ absl::Status Pump(const Context& context, int from, off_t offset,
 }
 
 absl::Status CopyContent(const Context& context, int from,
-                         const struct stat& status, int to) {
+                         const FileStatus& status, int to) {
   const off_t size = status.st_size;
   if (!HasHole(from, status))
     return CopyRun(context, from, size, 0, kEndOfFile, to);

@@ -20,7 +20,7 @@ absl::Status Pump(const Context& context, int from, off_t offset,
 // Copies a regular file, which `status` describes, into the empty regular file
 // `to`. The holes of a sparse file stay holes.
 absl::Status CopyContent(const Context& context, int from,
-                         const struct stat& status, int to);
+                         const FileStatus& status, int to);
 
 }  // namespace mortise::posix
 

@@ -59,9 +59,9 @@ class DirectoryCursor final : public Cursor {
       entry.info.kind =
           found->d_type == DT_REG ? Kind::kFile : Kind::kDirectory;
     } else {
-      struct stat status {};
-      if (fstatat(dirfd(current_.get()), found->d_name, &status,
-                  AT_SYMLINK_NOFOLLOW) != 0) {
+      FileStatus status{};
+      if (StatAt(dirfd(current_.get()), found->d_name, AT_SYMLINK_NOFOLLOW,
+                 status) != 0) {
         if (errno == ENOENT) return absl::OkStatus();  // It has just gone.
         return WithPrefix(ErrorForErrno(errno), Quote(entry.name));
       }

@@ -6,6 +6,8 @@
 #include <climits>
 #include <cstdio>
 
+#include "attributes.h"
+#include "giving.h"
 #include "mortise/sdk/plugin.h"
 #include "posix.h"
 
@@ -29,6 +31,23 @@ absl::StatusOr<std::string> Begin(const Context& context,
   return std::string(path);
 }
 
+// Describes the path, of which stat has said `status`, with the attributes that
+// the flags of stat ask for.
+absl::StatusOr<FileInfo> InfoWithAttributes(const char* path,
+                                            const FileStatus& status,
+                                            uint64_t flags) {
+  const Inode inode(path, /*follow=*/!(flags & MORTISE_STAT_NO_FOLLOW));
+  MORTISE_ASSIGN_OR_RETURN(FileAttributes attributes,
+                           ReadAttributes(inode, status, flags));
+  if ((flags & MORTISE_FILE_LINK_TARGET) && S_ISLNK(status.st_mode)) {
+    MORTISE_ASSIGN_OR_RETURN(attributes.link_target, ReadLink(AT_FDCWD, path));
+  }
+  FileInfo info = InfoOf(status);
+  info.attributes = std::make_shared<FileAttributes>(std::move(attributes));
+  return info;
+}
+
+// The local disk. It has no state but its settings.
 class PosixFileSystem final : public FileSystem {
  public:
   static absl::StatusOr<std::unique_ptr<PosixFileSystem>> Create(
@@ -54,7 +73,10 @@ class PosixFileSystem final : public FileSystem {
            MORTISE_FS_REAL_DIRECTORIES | MORTISE_FS_ATOMIC_COMMIT |
            MORTISE_FS_ATOMIC_RENAME | MORTISE_FS_PINNED_READS |
            MORTISE_FS_VERSIONS | MORTISE_FS_SHARED | MORTISE_FS_FORK_SAFE |
-           MORTISE_FS_INTERRUPTIBLE;
+           MORTISE_FS_INTERRUPTIBLE | MORTISE_FS_ATTRIBUTES |
+           MORTISE_FS_SET_ATTRIBUTES | MORTISE_FS_DIRECTORY_ATTRIBUTES |
+           MORTISE_FS_LINKS | MORTISE_FS_KEEPS_MODE | MORTISE_FS_KEEPS_TIME |
+           MORTISE_FS_KEEPS_OWNER | MORTISE_FS_KEEPS_METADATA;
   }
 
   absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
@@ -63,10 +85,12 @@ class PosixFileSystem final : public FileSystem {
     char name[PATH_MAX];
     if (path.size() >= sizeof name) return ErrorForErrno(ENAMETOOLONG);
     name[path.copy(name, path.size())] = '\0';
-    struct stat status;
-    MORTISE_RETURN_IF_ERROR(CheckErrno(
-        fstatat(AT_FDCWD, name, &status,
-                flags & MORTISE_STAT_NO_FOLLOW ? AT_SYMLINK_NOFOLLOW : 0)));
+    FileStatus status;
+    MORTISE_RETURN_IF_ERROR(CheckErrno(StatAt(
+        AT_FDCWD, name,
+        flags & MORTISE_STAT_NO_FOLLOW ? AT_SYMLINK_NOFOLLOW : 0, status)));
+    if (flags & MORTISE_FILE_ALL_ATTRIBUTES)
+      return InfoWithAttributes(name, status, flags);
     return InfoOf(status);
   }
 
@@ -93,13 +117,33 @@ class PosixFileSystem final : public FileSystem {
 
   absl::Status MakeDirectory(const Context& context,
                              std::string_view path) override {
+    return MakeDirectoryWith(context, path, {});
+  }
+
+  absl::Status MakeDirectoryWith(const Context& context, std::string_view path,
+                                 const FileAttributes& attributes) override {
     MORTISE_ASSIGN_OR_RETURN(const std::string name, Begin(context, path));
-    if (mkdir(name.c_str(), 0777) == 0) return absl::OkStatus();
-    if (errno != EEXIST) return ErrorForErrno(errno);
-    struct stat status {};
-    const bool is_directory =
-        stat(name.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
-    return ErrorForErrno(is_directory ? EEXIST : ENOTDIR);
+    return posix::MakeDirectory(name, attributes, settings_);
+  }
+
+  absl::Status MakeLink(const Context& context, std::string_view path,
+                        std::string_view target,
+                        const FileAttributes& attributes,
+                        uint64_t flags) override {
+    MORTISE_ASSIGN_OR_RETURN(const std::string name, Begin(context, path));
+    return posix::MakeLink(name, std::string(target), attributes,
+                           !(flags & MORTISE_NO_REPLACE), settings_);
+  }
+
+  absl::Status SetAttributes(const Context& context, std::string_view path,
+                             const FileAttributes& attributes,
+                             uint64_t flags) override {
+    MORTISE_ASSIGN_OR_RETURN(const std::string name, Begin(context, path));
+    MORTISE_ASSIGN_OR_RETURN(
+        const Inode inode,
+        Inode::Pin(name, /*follow=*/!(flags & MORTISE_STAT_NO_FOLLOW),
+                   settings_));
+    return ChangeAttributes(inode, attributes);
   }
 
   absl::Status RemoveDirectory(const Context& context,
@@ -150,8 +194,7 @@ class PosixFileSystem final : public FileSystem {
                     std::string_view to, uint64_t flags) override {
     MORTISE_ASSIGN_OR_RETURN(const std::string source, Begin(context, from));
     MORTISE_ASSIGN_OR_RETURN(const std::string target, Begin(context, to));
-    return CopyFile(context, source, target, !(flags & MORTISE_NO_REPLACE),
-                    settings_);
+    return CopyFile(context, source, target, flags, settings_);
   }
 
  private:

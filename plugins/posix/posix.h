@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/descriptor.h"
@@ -14,7 +15,33 @@
 
 namespace mortise::posix {
 
-FileInfo InfoOf(const struct stat& status);
+// The fields of struct stat that the plugin uses, and when the inode was made.
+struct FileStatus {
+  dev_t st_dev;
+  ino_t st_ino;
+  mode_t st_mode;
+  uid_t st_uid;
+  gid_t st_gid;
+  off_t st_size;
+  blkcnt_t st_blocks;
+  timespec st_atim;
+  timespec st_mtim;
+  timespec born;  // Zero on a volume that does not record it.
+};
+
+// These are fstatat and fstat for a FileStatus, in one system call.
+int StatAt(int directory, const char* name, int flags, FileStatus& status);
+int StatOpen(int file, FileStatus& status);
+
+// Gives nothing for a time that does not fit, such as one beyond the year 2262.
+std::optional<int64_t> NanosecondsOf(const timespec& time);
+
+FileInfo InfoOf(const FileStatus& status);
+
+// A path that leads to an open file, where /proc is mounted.
+inline std::string PathOfDescriptor(int file) {
+  return Cat("/proc/self/fd/", file);
+}
 
 // Whether a descriptor is in /proc or /sys, where a file's size is made up and
 // no other file can take its place.
@@ -34,8 +61,9 @@ absl::StatusOr<std::unique_ptr<Cursor>> OpenCursor(const std::string& path,
 
 struct WriteSettings {
   bool durable = true;
-  // Whether a file that has no name can be given one, which takes /proc.
-  bool can_link_descriptors = true;
+  // Whether PathOfDescriptor works. Giving a name to a file that has none
+  // depends on it.
+  bool has_proc = true;
 };
 
 absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(const Context& context,
@@ -43,9 +71,20 @@ absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(const Context& context,
                                                    const WriteOptions& options,
                                                    WriteSettings settings);
 
+// `flags` has MORTISE_NO_REPLACE and MORTISE_KEEP_ATTRIBUTES.
 absl::Status CopyFile(const Context& context, const std::string& from,
-                      const std::string& to, bool replace,
+                      const std::string& to, uint64_t flags,
                       WriteSettings settings);
+
+absl::Status MakeDirectory(const std::string& path, const FileAttributes& given,
+                           const WriteSettings& settings);
+
+absl::Status MakeLink(const std::string& path, const std::string& target,
+                      const FileAttributes& given, bool replace,
+                      const WriteSettings& settings);
+
+// Reads the target of a symlink.
+absl::StatusOr<std::string> ReadLink(int directory, const char* name);
 
 // Renames a file or directory unless the target exists. Returns as rename().
 int RenameNoReplace(int from_directory, const char* from, int to_directory,

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "attributes.h"
 #include "posix.h"
 
 namespace mortise::posix {
@@ -119,10 +120,16 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenReader(const std::string& path,
       Descriptor file,
       Descriptor::Check(
           open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)));
-  struct stat status {};
-  MORTISE_RETURN_IF_ERROR(CheckErrno(fstat(file.get(), &status)));
+  FileStatus status{};
+  MORTISE_RETURN_IF_ERROR(CheckErrno(StatOpen(file.get(), status)));
   FileInfo info = InfoOf(status);
   if (info.kind == Kind::kDirectory) return ErrorForErrno(EISDIR);
+  if (hints.attributes) {
+    MORTISE_ASSIGN_OR_RETURN(
+        FileAttributes attributes,
+        ReadAttributes(Inode(file.get()), status, hints.attributes));
+    info.attributes = std::make_shared<FileAttributes>(std::move(attributes));
+  }
   if (info.kind == Kind::kOther && !S_ISBLK(status.st_mode)) {
     return std::make_unique<StreamReader>(std::move(file), std::move(info));
   }

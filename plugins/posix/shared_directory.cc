@@ -5,20 +5,40 @@
 
 #include <array>
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "base/per_process.h"
 
 namespace mortise::posix {
 namespace {
 
-struct OpenDirectories {
+// The directories that writers have open, by their identities.
+class OpenDirectories {
+ public:
   // The mount is a part of the key, since another one may be read-only.
   using Key = std::array<uint64_t, 4>;
 
-  std::mutex mutex;
-  std::map<Key, std::weak_ptr<const Descriptor>> by_key;
-  size_t next_pruning = 0;  // The size at which closed ones are taken out.
+  // Gives the descriptor that is open under this key. If none is, it gives null
+  // and remembers `own`.
+  std::shared_ptr<const Descriptor> FindOrAdd(
+      const Key& key, const std::shared_ptr<const Descriptor>& own) {
+    const MutexLock lock(mutex_);
+    if (by_key_.size() >= next_pruning_) {
+      std::erase_if(by_key_, [](auto& each) { return each.second.expired(); });
+      next_pruning_ = 2 * by_key_.size() + 16;
+    }
+    auto& known = by_key_[key];
+    std::shared_ptr<const Descriptor> other = known.lock();
+    if (!other) known = own;
+    return other;
+  }
+
+ private:
+  Mutex mutex_;
+  std::map<Key, std::weak_ptr<const Descriptor>> by_key_
+      ABSL_GUARDED_BY(mutex_);
+  // The size at which the closed ones are taken out.
+  size_t next_pruning_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 // A network filesystem may give the number of a removed directory to a new one.
@@ -38,19 +58,10 @@ std::shared_ptr<const Descriptor> ShareDirectory(Descriptor directory) {
       (status.stx_mask & kWanted) != kWanted) {
     return own;
   }
-  auto& [mutex, by_key, next_pruning] = PerProcess<OpenDirectories>::Shared();
-  std::shared_ptr<const Descriptor> other;
-  {
-    const std::lock_guard lock(mutex);
-    if (by_key.size() >= next_pruning) {
-      std::erase_if(by_key, [](auto& each) { return each.second.expired(); });
-      next_pruning = 2 * by_key.size() + 16;
-    }
-    auto& known = by_key[{status.stx_mnt_id, status.stx_dev_major,
-                          status.stx_dev_minor, status.stx_ino}];
-    other = known.lock();
-    if (!other) known = own;
-  }
+  const auto other = PerProcess<OpenDirectories>::Shared().FindOrAdd(
+      {status.stx_mnt_id, status.stx_dev_major, status.stx_dev_minor,
+       status.stx_ino},
+      own);
   return other && IsStillThere(*other) ? other : own;
 }
 

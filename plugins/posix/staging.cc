@@ -7,7 +7,6 @@
 #include <cstdio>
 
 namespace mortise::posix {
-namespace {
 
 absl::StatusOr<std::string> TemporaryName() {
   uint64_t random = 0;
@@ -15,13 +14,23 @@ absl::StatusOr<std::string> TemporaryName() {
   return Cat(".mortise-", absl::Hex(random, absl::kZeroPad16));
 }
 
-}  // namespace
+absl::Status SyncDirectory(int base, const std::string& path) {
+  const Descriptor readable(openat(base, path.c_str(), O_RDONLY | O_CLOEXEC));
+  // A directory that may not be read cannot be synced.
+  if (!readable || fsync(readable.get()) == 0 || errno == EINVAL) {
+    return absl::OkStatus();
+  }
+  return WithReason(
+      WithPrefix(ErrorForErrno(errno),
+                 "the file is in place but may not survive a crash"),
+      MORTISE_REASON_OUTCOME_UNKNOWN);
+}
 
 absl::StatusOr<std::unique_ptr<StagingFile>> StagingFile::Create(
     int directory, mode_t mode, const WriteSettings& settings) {
   Descriptor file;
   std::string name;
-  if (settings.can_link_descriptors) {
+  if (settings.has_proc) {
     file = Descriptor(
         openat(directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
     if (!file && errno != EOPNOTSUPP) return ErrorForErrno(errno);
@@ -47,7 +56,7 @@ int StagingFile::Link(const std::string& name) const {
   // This saves a walk through /proc, but before Linux 6.10 takes a privilege.
   if (linkat(fd(), "", directory_, name.c_str(), AT_EMPTY_PATH) == 0) return 0;
   if (errno == EEXIST) return -1;
-  return linkat(AT_FDCWD, Cat("/proc/self/fd/", fd()).c_str(), directory_,
+  return linkat(AT_FDCWD, PathOfDescriptor(fd()).c_str(), directory_,
                 name.c_str(), AT_SYMLINK_FOLLOW);
 }
 

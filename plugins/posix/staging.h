@@ -9,6 +9,13 @@
 
 namespace mortise::posix {
 
+// A random name, .mortise-XXXX, for something that is not ready to be seen.
+absl::StatusOr<std::string> TemporaryName();
+
+// Waits until the names in a directory, which is at `path` from `base`, are on
+// the disk.
+absl::Status SyncDirectory(int base, const std::string& path);
+
 // A file that nobody sees until it is published. Where the volume allows it has
 // no name, so that not even a killed process leaves anything behind; elsewhere
 // it is called .mortise-XXXX.

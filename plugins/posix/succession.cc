@@ -1,19 +1,16 @@
 #include "succession.h"
 
 #include <fcntl.h>
-#include <linux/limits.h>
-#include <sys/xattr.h>
-#include <unistd.h>
 
 #include <map>
 
-#include "absl/strings/str_split.h"
 #include "access_list.h"
+#include "giving.h"
 
 namespace mortise::posix {
 namespace {
 
-using Attributes = std::map<std::string, std::string>;
+using Xattrs = std::map<std::string, std::string>;
 
 // These vouch for the old content, and the kernel drops or renews them at any
 // write.
@@ -22,29 +19,21 @@ bool BelongsToContent(std::string_view name) {
          name == "security.evm";
 }
 
-absl::Status AttributeError(std::string_view name) {
-  return WithPrefix(ErrorForErrno(errno),
-                    Cat("cannot keep its attribute ", Quote(name)));
+absl::Status Keeping(std::string_view name, const absl::Status& outcome) {
+  if (outcome.ok()) return outcome;
+  return WithPrefix(outcome, Cat("cannot keep its attribute ", Quote(name)));
 }
 
-absl::StatusOr<Attributes> AttributesOf(int file) {
-  Attributes attributes;
-  ssize_t size = flistxattr(file, nullptr, 0);
-  if (size == 0 || (size < 0 && errno == EOPNOTSUPP)) return attributes;
-  std::string names(XATTR_LIST_MAX, '\0');
-  size = flistxattr(file, names.data(), names.size());
-  MORTISE_RETURN_IF_ERROR(CheckErrno(size));
-  names.resize(size);
-  std::string value(XATTR_SIZE_MAX, '\0');
-  for (const absl::string_view each :
-       absl::StrSplit(names, '\0', absl::SkipEmpty())) {
-    const std::string name(each);
+absl::StatusOr<Xattrs> XattrsToKeep(const Inode& file) {
+  Xattrs xattrs;
+  MORTISE_ASSIGN_OR_RETURN(const auto names, file.XattrNames());
+  for (const std::string& name : names) {
     if (BelongsToContent(name)) continue;
-    size = fgetxattr(file, name.c_str(), value.data(), value.size());
-    if (size < 0 && errno != ENODATA) return AttributeError(name);
-    if (size >= 0) attributes[name] = value.substr(0, size);
+    const auto value = file.Xattr(name);
+    MORTISE_RETURN_IF_ERROR(Keeping(name, value.status()));
+    if (const auto& bytes = *value) xattrs[name] = *bytes;
   }
-  return attributes;
+  return xattrs;
 }
 
 // Attributes cannot be read through O_PATH.
@@ -62,18 +51,20 @@ absl::StatusOr<Descriptor> OpenPredecessor(const Context& context,
 }
 
 // Some volumes have no modes, and refuse to set one.
-absl::Status SetMode(int file, mode_t mode) {
-  if (fchmod(file, mode) == 0 || errno == EPERM || errno == EOPNOTSUPP)
-    return absl::OkStatus();
-  return ErrorForErrno(errno);
+absl::Status SetModeIfPossible(const Inode& file, mode_t mode) {
+  const absl::Status outcome = file.SetMode(mode);
+  return absl::IsPermissionDenied(outcome) || absl::IsUnimplemented(outcome)
+             ? absl::OkStatus()
+             : outcome;
 }
 
-absl::Status CopyExtendedAttributes(const Attributes& old, int successor) {
+// Copies all but the ACL.
+absl::Status CopyXattrs(const Xattrs& old, const Inode& successor) {
   // A new file has what its directory hands down: an ACL, a security label.
-  MORTISE_ASSIGN_OR_RETURN(const Attributes inherited, AttributesOf(successor));
-  if (inherited.contains(kAclAttribute) &&
-      fremovexattr(successor, kAclAttribute) != 0) {
-    return AttributeError(kAclAttribute);
+  MORTISE_ASSIGN_OR_RETURN(const Xattrs inherited, XattrsToKeep(successor));
+  if (inherited.contains(kAclAttribute)) {
+    MORTISE_RETURN_IF_ERROR(
+        Keeping(kAclAttribute, successor.RemoveXattr(kAclAttribute)));
   }
   for (const auto& [name, value] : old) {
     const auto found = inherited.find(name);
@@ -81,68 +72,72 @@ absl::Status CopyExtendedAttributes(const Attributes& old, int successor) {
         (found != inherited.end() && found->second == value)) {
       continue;
     }
-    if (fsetxattr(successor, name.c_str(), value.data(), value.size(), 0) != 0)
-      return AttributeError(name);
+    MORTISE_RETURN_IF_ERROR(Keeping(name, successor.SetXattr(name, value)));
   }
   return absl::OkStatus();
 }
 
 // `acl` is empty if the old file has none.
-absl::Status CopyRights(const struct stat& old, std::string_view acl,
-                        int successor) {
-  struct stat now {};
-  MORTISE_RETURN_IF_ERROR(CheckErrno(fstat(successor, &now)));
+absl::Status CopyRights(const FileStatus& old, std::string_view acl,
+                        const Inode& successor) {
+  MORTISE_ASSIGN_OR_RETURN(const FileStatus now, successor.Stat());
   if (now.st_uid == old.st_uid && now.st_gid == old.st_gid) {
     // The ACL comes first. Without it the mode would give the mask to the
     // group.
-    if (!acl.empty() &&
-        fsetxattr(successor, kAclAttribute, acl.data(), acl.size(), 0) != 0) {
-      return AttributeError(kAclAttribute);
+    if (!acl.empty()) {
+      MORTISE_RETURN_IF_ERROR(
+          Keeping(kAclAttribute, successor.SetXattr(kAclAttribute, acl)));
     }
-    return SetMode(successor, old.st_mode & 07777);
+    return SetModeIfPossible(successor, old.st_mode & ALLPERMS);
   }
   // The set-user-ID and set-group-ID bits would stand for someone else, and go.
   AccessList list(old.st_mode, acl);
   if (now.st_uid != old.st_uid) list.ReplaceOwner(old.st_uid);
   if (now.st_gid != old.st_gid) list.ReplaceGroup(old.st_gid, now.st_gid);
-  const std::string made = list.Attribute();
-  if (fsetxattr(successor, kAclAttribute, made.data(), made.size(), 0) == 0)
-    return absl::OkStatus();
-  if (!acl.empty()) return AttributeError(kAclAttribute);
-  return SetMode(successor, list.NarrowedMode());
+  const absl::Status outcome =
+      successor.SetXattr(kAclAttribute, list.Attribute());
+  if (outcome.ok() || !acl.empty()) return Keeping(kAclAttribute, outcome);
+  return SetModeIfPossible(successor, list.NarrowedMode());
 }
 
 }  // namespace
 
 absl::Status TakeOverAttributes(const Context& context, int directory,
-                                const std::string& name, int successor) {
-  struct stat old {};
-  if (fstatat(directory, name.c_str(), &old, AT_SYMLINK_NOFOLLOW) != 0)
+                                const std::string& name,
+                                const FileAttributes& given,
+                                const Inode& successor) {
+  if (given.mode && given.owner && given.metadata && given.native)
+    return absl::OkStatus();  // Nothing of the old file's would be left.
+  FileStatus old{};
+  if (StatAt(directory, name.c_str(), AT_SYMLINK_NOFOLLOW, old) != 0)
     return errno == ENOENT ? absl::OkStatus() : ErrorForErrno(errno);
   if (!S_ISREG(old.st_mode)) return absl::OkStatus();
   const auto predecessor = OpenPredecessor(context, directory, name.c_str());
   if (absl::IsNotFound(predecessor.status())) return absl::OkStatus();
   MORTISE_RETURN_IF_ERROR(predecessor.status());
-  MORTISE_RETURN_IF_ERROR(CheckErrno(fstat(predecessor->get(), &old)));
-  MORTISE_ASSIGN_OR_RETURN(Attributes attributes,
-                           AttributesOf(predecessor->get()));
-  // It is private until it has its owner, and setting an attribute takes leave
-  // to write.
-  MORTISE_RETURN_IF_ERROR(SetMode(successor, 0600));
-  MORTISE_RETURN_IF_ERROR(CopyExtendedAttributes(attributes, successor));
-  if (fchown(successor, old.st_uid, old.st_gid) != 0)
-    std::ignore = fchown(successor, -1, old.st_gid);
-  return CopyRights(old, attributes[kAclAttribute], successor);
+  MORTISE_RETURN_IF_ERROR(CheckErrno(StatOpen(predecessor->get(), old)));
+  MORTISE_ASSIGN_OR_RETURN(Xattrs xattrs,
+                           XattrsToKeep(Inode(predecessor->get())));
+  if (given.owner &&
+      *given.owner != FileAttributes::Owner{old.st_uid, old.st_gid}) {
+    // The rights pass to the new owner and group, as they do with chown.
+    old.st_uid = given.owner->user_id;
+    old.st_gid = given.owner->group_id;
+    old.st_mode &= ACCESSPERMS;
+  }
+  // It is private until it has its owner, and setting an extended attribute
+  // takes the right to write.
+  MORTISE_RETURN_IF_ERROR(SetModeIfPossible(successor, 0600));
+  MORTISE_RETURN_IF_ERROR(CopyXattrs(xattrs, successor));
+  if (!successor.SetOwner(old.st_uid, old.st_gid).ok())
+    successor.SetOwner(-1, old.st_gid).IgnoreError();
+  if (StatesRights(given)) return absl::OkStatus();
+  return CopyRights(old, xattrs[kAclAttribute], successor);
 }
 
-absl::StatusOr<mode_t> PermissionsForCopy(int file, mode_t mode) {
-  ssize_t size = fgetxattr(file, kAclAttribute, nullptr, 0);
-  if (size < 0 && (errno == ENODATA || errno == EOPNOTSUPP)) return mode & 0777;
-  std::string acl(XATTR_SIZE_MAX, '\0');
-  size = fgetxattr(file, kAclAttribute, acl.data(), acl.size());
-  MORTISE_RETURN_IF_ERROR(CheckErrno(size));
-  acl.resize(size);
-  return AccessList(mode, acl).NarrowedMode();
+absl::StatusOr<mode_t> PermissionsForCopy(const Inode& file, mode_t mode) {
+  MORTISE_ASSIGN_OR_RETURN(const auto acl, file.Xattr(kAclAttribute));
+  return (acl ? ModeWithoutAcl(mode, *acl) : mode) & ACCESSPERMS;
 }
 
 }  // namespace mortise::posix

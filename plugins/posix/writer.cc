@@ -2,12 +2,14 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <climits>
 #include <csignal>
-#include <optional>
 
 #include "absl/cleanup/cleanup.h"
+#include "attributes.h"
+#include "base/write_options.h"
 #include "content.h"
+#include "destination.h"
+#include "giving.h"
 #include "posix.h"
 #include "shared_directory.h"
 #include "staging.h"
@@ -16,70 +18,19 @@
 namespace mortise::posix {
 namespace {
 
-// Where a write to a path lands once symlinks are followed, as in the shell.
-struct Destination {
-  Descriptor directory;
-  std::string name;
-  std::optional<struct stat> existing{};
-  // A device, a FIFO or a file of the kernel's, which is written where it is.
-  bool in_place = false;
-};
-
-absl::StatusOr<Destination> Resolve(std::string path, bool follow_links) {
-  constexpr int kMostLinks = 40;  // As in Linux.
-  Descriptor base;
-  for (int links = 0; links <= kMostLinks; ++links) {
-    const size_t name_start = path.rfind('/') + 1;
-    const std::string parent = name_start ? path.substr(0, name_start) : ".";
-    Destination found{
-        Descriptor(openat(base ? base.get() : AT_FDCWD, parent.c_str(),
-                          O_PATH | O_DIRECTORY | O_CLOEXEC)),
-        {}};
-    if (!found.directory) return ErrorForErrno(errno);
-    found.name = path.substr(name_start);
-    if (found.name.empty())
-      return ErrorForErrno(path.empty() ? ENOENT : EISDIR);
-
-    struct stat status {};
-    if (fstatat(found.directory.get(), found.name.c_str(), &status,
-                AT_SYMLINK_NOFOLLOW) != 0) {
-      if (errno != ENOENT) return ErrorForErrno(errno);
-      return found;
-    }
-    if (S_ISDIR(status.st_mode)) return ErrorForErrno(EISDIR);
-    found.existing = status;
-    found.in_place = IsInKernelTree(found.directory.get()) ||
-                     !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode));
-    if (found.in_place || !S_ISLNK(status.st_mode) || !follow_links)
-      return found;
-
-    // Following by hand must not get round fs.protected_symlinks, so ask the
-    // kernel whether it would follow this link.
-    if (fstatat(found.directory.get(), found.name.c_str(), &status, 0) != 0 &&
-        errno != ENOENT) {
-      return ErrorForErrno(errno);
-    }
-    path.resize(PATH_MAX);
-    const ssize_t size = readlinkat(found.directory.get(), found.name.c_str(),
-                                    path.data(), path.size());
-    MORTISE_RETURN_IF_ERROR(CheckErrno(size));
-    path.resize(size);
-    base = std::move(found.directory);
-  }
-  return ErrorForErrno(ELOOP);
-}
-
+// A writer that CopyFile can also hand a whole file to.
 class PosixWriter : public Writer {
  public:
   // Writes the whole of an open regular file, which `status` describes. Nothing
   // has been written before.
   virtual absl::Status WriteFile(const Context& context, int from,
-                                 const struct stat& /*status*/) {
+                                 const FileStatus& /*status*/) {
     return Pump(context, from, 0,
                 [&](std::string_view data) { return Write(context, data); });
   }
 };
 
+// Writes straight to a pipe, a device or a file of the kernel's.
 class InPlaceWriter final : public PosixWriter {
  public:
   static absl::StatusOr<std::unique_ptr<PosixWriter>> Open(
@@ -123,18 +74,38 @@ class InPlaceWriter final : public PosixWriter {
   Descriptor file_;
 };
 
+// A file's time of birth is a part of its version, and is only as fine as a
+// tick of the kernel's clock. This waits until that tick is over for a file
+// that is about to be replaced, so that no later file with its inode number
+// shares it.
+absl::Status OutliveBirth(const Context& context, const FileStatus& file) {
+  constexpr int64_t kLongestTickNs = 10'000'000;
+  const int64_t born = NanosecondsOf(file.born).value_or(0);
+  while (true) {
+    timespec tick{};
+    clock_gettime(CLOCK_REALTIME_COARSE, &tick);
+    const int64_t now = NanosecondsOf(tick).value_or(0);
+    // A file server's clock may be far ahead of ours.
+    if (born < now || born > now + kLongestTickNs) return absl::OkStatus();
+    MORTISE_RETURN_IF_ERROR(Pause(context));
+  }
+}
+
 // Bytes go to a staging file. The first publication puts that file in place;
 // later ones, and appends, add its bytes to the end of the file that is there.
 class StagedWriter final : public PosixWriter {
  public:
   StagedWriter(Destination destination, const WriteOptions& options,
-               WriteSettings settings, mode_t new_mode)
+               WriteSettings settings, IfRefused if_refused)
       : directory_(ShareDirectory(std::move(destination.directory))),
         destination_(std::move(destination)),
         mode_(options.mode),
         version_(options.version),
         settings_(settings),
-        new_mode_(new_mode) {}
+        given_(options.attributes),
+        hinted_(HintedAttributes(options).metadata.value_or(
+            FileAttributes::Pairs())),
+        if_refused_(if_refused) {}
 
   absl::Status Start() {
     if (destination_.existing) {
@@ -143,7 +114,10 @@ class StagedWriter final : public PosixWriter {
           faccessat(directory(), destination_.name.c_str(), W_OK, AT_EACCESS)));
       if (mode_ == MORTISE_WRITE_APPEND) MORTISE_RETURN_IF_ERROR(OpenTarget());
     }
-    return Stage();
+    MORTISE_RETURN_IF_ERROR(Stage());
+    const bool may_refuse =
+        NeedsGiving(given_) && if_refused_ == IfRefused::kFail;
+    return may_refuse && !target_ ? TryAttributes() : absl::OkStatus();
   }
 
   absl::Status Write(const Context& context, std::string_view data) override {
@@ -152,7 +126,7 @@ class StagedWriter final : public PosixWriter {
   }
 
   absl::Status WriteFile(const Context& context, int from,
-                         const struct stat& status) override {
+                         const FileStatus& status) override {
     return CopyContent(context, from, status, staging_->fd());
   }
 
@@ -166,8 +140,8 @@ class StagedWriter final : public PosixWriter {
 
   absl::StatusOr<std::string> Commit(const Context& context) override {
     MORTISE_RETURN_IF_ERROR(Sync(context));
-    struct stat status {};
-    MORTISE_RETURN_IF_ERROR(CheckErrno(fstat(target_.get(), &status)));
+    FileStatus status{};
+    MORTISE_RETURN_IF_ERROR(CheckErrno(StatOpen(target_.get(), status)));
     return InfoOf(status).version;
   }
 
@@ -184,7 +158,8 @@ class StagedWriter final : public PosixWriter {
 
   absl::Status Stage() {
     if (staging_) return absl::OkStatus();
-    const mode_t mode = destination_.existing || target_ ? 0600 : new_mode_;
+    const mode_t mode =
+        destination_.existing || target_ ? 0600 : CreationMode(given_, 0666);
     auto made = StagingFile::Create(directory(), mode, settings_);
     if (absl::IsPermissionDenied(made.status()) && target_) {
       // Appending needs no leave to write to the directory.
@@ -198,18 +173,54 @@ class StagedWriter final : public PosixWriter {
     return absl::OkStatus();
   }
 
-  absl::Status SetAttributes(const Context& context) const {
-    const int file = staging_->fd();
-    // They are read only now, so that a chmod during the write holds.
-    if (mode_ == MORTISE_WRITE_REPLACE || mode_ == MORTISE_WRITE_IF_VERSION) {
-      MORTISE_RETURN_IF_ERROR(
-          TakeOverAttributes(context, directory(), destination_.name, file));
+  // Keeps as much of WriteOptions::metadata as the volume has a place for.
+  void AddHintedMetadata(const Inode& file) const {
+    for (const auto& [name, value] : hinted_) {
+      if (name.find('\0') == name.npos)
+        file.SetXattr(Cat(kMetadataPrefix, name), value).IgnoreError();
     }
-    // The kernel's own stamp is too coarse to tell two quick versions apart.
-    timespec times[2] = {{0, UTIME_OMIT}, {}};
-    clock_gettime(CLOCK_REALTIME, &times[1]);
-    futimens(file, times);
-    return absl::OkStatus();
+  }
+
+  // Gives the attributes to the empty staging file, so that a refusal comes
+  // before any byte is sent. They are given again when the file is whole, and
+  // only then does it get a setuid bit.
+  absl::Status TryAttributes() const {
+    const Inode file(staging_->fd());
+    AddHintedMetadata(file);
+    // The rights of the group are meant for that of the file being replaced.
+    if (destination_.existing && !given_.owner)
+      file.SetOwner(-1, destination_.existing->st_gid).IgnoreError();
+    FileAttributes trial = given_;
+    if (trial.mode) *trial.mode &= ACCESSPERMS;
+    return GiveToNew(file, trial);
+  }
+
+  // Whether the new file takes over the attributes of one that it replaces. One
+  // with an initial mode does not take them from a file that came after it was
+  // opened, since that could be anybody's.
+  bool Succeeds() const {
+    return (mode_ == MORTISE_WRITE_REPLACE ||
+            mode_ == MORTISE_WRITE_IF_VERSION) &&
+           (destination_.existing || !given_.initial_mode);
+  }
+
+  absl::Status SetAttributes(const Context& context) const {
+    const Inode file(staging_->fd());
+    // They are read only now, so that a chmod during the write holds.
+    if (Succeeds()) {
+      MORTISE_RETURN_IF_ERROR(TakeOverAttributes(
+          context, directory(), destination_.name, given_, file));
+    }
+    AddHintedMetadata(file);
+    if (!given_.modified_ns) {
+      // The kernel's own stamp is too coarse to tell two quick versions apart.
+      timespec now{};
+      clock_gettime(CLOCK_REALTIME, &now);
+      file.SetTimes({0, UTIME_OMIT}, now).IgnoreError();
+    } else if (destination_.existing) {
+      MORTISE_RETURN_IF_ERROR(OutliveBirth(context, *destination_.existing));
+    }
+    return GiveToNew(file, given_, if_refused_);
   }
 
   absl::Status Install(const Context& context) {
@@ -228,28 +239,13 @@ class StagedWriter final : public PosixWriter {
     }
     MORTISE_RETURN_IF_ERROR(published);
     target_ = staging_->TakeFile();
-    return settings_.durable ? SyncDirectory() : absl::OkStatus();
-  }
-
-  Descriptor ReopenDirectory() const {
-    return Descriptor(openat(directory(), ".", O_RDONLY | O_CLOEXEC));
-  }
-
-  absl::Status SyncDirectory() const {
-    const Descriptor readable = ReopenDirectory();
-    // A directory that may not be read cannot be synced.
-    if (!readable || fsync(readable.get()) == 0 || errno == EINVAL) {
-      return absl::OkStatus();
-    }
-    return WithReason(
-        WithPrefix(ErrorForErrno(errno),
-                   "the file is in place but may not survive a crash"),
-        MORTISE_REASON_OUTCOME_UNKNOWN);
+    return settings_.durable ? SyncDirectory(directory(), ".")
+                             : absl::OkStatus();
   }
 
   // Conditional writers take turns by a lock on the directory.
   absl::Status PublishIfUnchanged(const Context& context) {
-    const Descriptor lock = ReopenDirectory();
+    const Descriptor lock(openat(directory(), ".", O_RDONLY | O_CLOEXEC));
     if (!lock) return ErrorForErrno(errno);
     while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
       if (errno != EWOULDBLOCK) return ErrorForErrno(errno);
@@ -257,8 +253,8 @@ class StagedWriter final : public PosixWriter {
     }
     // Closing would not unlock while a forked child has the descriptor.
     const absl::Cleanup unlock = [&] { flock(lock.get(), LOCK_UN); };
-    struct stat status {};
-    if (fstatat(directory(), destination_.name.c_str(), &status, 0) != 0 ||
+    FileStatus status{};
+    if (StatAt(directory(), destination_.name.c_str(), 0, status) != 0 ||
         InfoOf(status).version != version_) {
       return ErrorForReason(MORTISE_REASON_VERSION_CHANGED);
     }
@@ -270,11 +266,18 @@ class StagedWriter final : public PosixWriter {
     MORTISE_RETURN_IF_ERROR(CheckErrno(fcntl(target, F_SETFL, O_APPEND)));
     const off_t old_end = lseek(target, 0, SEEK_END);
     MORTISE_RETURN_IF_ERROR(CheckErrno(old_end));
+    // The new bytes must not come before the rights that are to guard them.
+    const Inode file(target);
+    const bool gives = NeedsGiving(given_);
+    if (gives) MORTISE_RETURN_IF_ERROR(ChangeAttributes(file, given_));
+    AddHintedMetadata(file);
     absl::Status status = Pump(
         context, staging_->fd(), 0,
         [&](std::string_view data) { return WriteAll(context, target, data); });
+    // Writing has changed the time, and may have cleared the setuid bit.
+    if (status.ok() && gives) status = ChangeAttributes(file, given_);
     if (status.ok() && settings_.durable)
-      status = CheckErrno(fdatasync(target));
+      status = CheckErrno(gives ? fsync(target) : fdatasync(target));
     if (status.ok()) return status;
     // Take the part back, unless that would cut off another appender's bytes.
     const off_t own_end = lseek(target, 0, SEEK_CUR);
@@ -289,7 +292,9 @@ class StagedWriter final : public PosixWriter {
   int64_t mode_;
   std::string version_;
   WriteSettings settings_;
-  mode_t new_mode_;
+  FileAttributes given_;
+  FileAttributes::Pairs hinted_;
+  IfRefused if_refused_;
   Descriptor target_;  // The file at the path, once there is one to add to.
   Descriptor spool_;
   std::unique_ptr<StagingFile> staging_;
@@ -299,7 +304,7 @@ absl::StatusOr<std::unique_ptr<PosixWriter>> Open(const Context& context,
                                                   Destination destination,
                                                   const WriteOptions& options,
                                                   WriteSettings settings,
-                                                  mode_t new_mode) {
+                                                  IfRefused if_refused) {
   const auto& existing = destination.existing;
   if (options.mode == MORTISE_WRITE_CREATE_ONLY && existing)
     return ErrorForErrno(EEXIST);
@@ -309,11 +314,13 @@ absl::StatusOr<std::unique_ptr<PosixWriter>> Open(const Context& context,
     return ErrorForReason(MORTISE_REASON_VERSION_CHANGED);
   }
   if (destination.in_place) {
+    if (if_refused == IfRefused::kFail)
+      MORTISE_RETURN_IF_ERROR(RefuseAttributes(options.attributes));
     return InPlaceWriter::Open(context, destination,
                                options.mode == MORTISE_WRITE_APPEND);
   }
   auto writer = std::make_unique<StagedWriter>(std::move(destination), options,
-                                               settings, new_mode);
+                                               settings, if_refused);
   MORTISE_RETURN_IF_ERROR(writer->Start());
   return writer;
 }
@@ -327,18 +334,20 @@ absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(const Context& context,
   MORTISE_ASSIGN_OR_RETURN(
       Destination destination,
       Resolve(path, options.mode != MORTISE_WRITE_CREATE_ONLY));
-  return Open(context, std::move(destination), options, settings, 0666);
+  return Open(context, std::move(destination), options, settings,
+              IfRefused::kFail);
 }
 
 absl::Status CopyFile(const Context& context, const std::string& from,
-                      const std::string& to, bool replace,
+                      const std::string& to, uint64_t flags,
                       WriteSettings settings) {
+  const bool replace = !(flags & MORTISE_NO_REPLACE);
   MORTISE_ASSIGN_OR_RETURN(
       const Descriptor source,
       Descriptor::Check(
           open(from.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)));
-  struct stat status {};
-  MORTISE_RETURN_IF_ERROR(CheckErrno(fstat(source.get(), &status)));
+  FileStatus status{};
+  MORTISE_RETURN_IF_ERROR(CheckErrno(StatOpen(source.get(), status)));
   if (S_ISDIR(status.st_mode)) return ErrorForErrno(EISDIR);
   if (!S_ISREG(status.st_mode)) {
     return Error(MORTISE_FAILED_PRECONDITION,
@@ -350,14 +359,21 @@ absl::Status CopyFile(const Context& context, const std::string& from,
       target.st_dev == status.st_dev && target.st_ino == status.st_ino) {
     return Error(MORTISE_FAILED_PRECONDITION, "they are the same file");
   }
-  const WriteOptions options{replace ? MORTISE_WRITE_REPLACE
-                                     : MORTISE_WRITE_CREATE_ONLY};
-  // As with cp, a new file has the source's permissions.
-  MORTISE_ASSIGN_OR_RETURN(const mode_t permissions,
-                           PermissionsForCopy(source.get(), status.st_mode));
-  MORTISE_ASSIGN_OR_RETURN(
-      const auto writer,
-      Open(context, std::move(destination), options, settings, permissions));
+  WriteOptions options{replace ? MORTISE_WRITE_REPLACE
+                               : MORTISE_WRITE_CREATE_ONLY};
+  const Inode original(source.get());
+  if (flags & MORTISE_KEEP_ATTRIBUTES) {
+    MORTISE_ASSIGN_OR_RETURN(
+        options.attributes,
+        ReadAttributes(original, status, MORTISE_FILE_ALL_ATTRIBUTES));
+  } else if (!destination.existing) {
+    // As with cp, a new file has the source's permissions.
+    MORTISE_ASSIGN_OR_RETURN(options.attributes.initial_mode,
+                             PermissionsForCopy(original, status.st_mode));
+  }
+  MORTISE_ASSIGN_OR_RETURN(const auto writer,
+                           Open(context, std::move(destination), options,
+                                settings, IfRefused::kPassOver));
   MORTISE_RETURN_IF_ERROR(writer->WriteFile(context, source.get(), status));
   return writer->Sync(context);  // A commit only adds the version.
 }

@@ -56,9 +56,12 @@ add_subdirectory(support)
 add_subdirectory(fuzz)
 
 find_package(nlohmann_json REQUIRED)
+add_executable(attributes_host c_api/attributes_host.c)
+target_link_libraries(attributes_host PRIVATE Mortise::host_c)
+
 mortise_add_test(product_test
   LIBRARIES mortise_host_private nlohmann_json::nlohmann_json
-  DEPENDS host_stub mortise_cli mortise_examples mortise_test_plugins
+  DEPENDS attributes_host host_stub mortise_cli mortise_examples mortise_test_plugins
   SHARDS 2)
 mortise_add_test_folders(product_test c_api)
 mortise_add_test_folders(product_test sdk sdk/base host/layers host/operations host/ops)

@@ -1,47 +1,18 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "support/testing.h"
+#include "shell.h"
 
 namespace mortise {
 namespace {
 
 using nlohmann::json;
 
-class Cli : public ::testing::Test {
- protected:
-  // Runs a line of bash in the scratch folder, with the tool on PATH.
-  Outcome Shell(const std::string& line) {
-    return RunProgram(
-        {"bash", "-o", "pipefail", "-c", line},
-        {.environment = {Cat("PATH=", Built("bin"), ":", std::getenv("PATH")),
-                         "SHELL=/bin/bash"},
-         .directory = disk_.path()});
-  }
-  std::string Output(const std::string& line) {
-    const Outcome outcome = Shell(line);
-    EXPECT_EQ(outcome.status, 0) << line;
-    EXPECT_EQ(outcome.err, "") << line;
-    return outcome.out;
-  }
-  void ExpectFailure(const std::string& line, int status,
-                     const std::string& cause) {
-    const Outcome outcome = Shell(line);
-    EXPECT_EQ(outcome.status, status) << line;
-    EXPECT_THAT(outcome.err, HasSubstr(cause)) << line;
-  }
-  // What a terminal is sent.
-  std::string OnTerminal(const std::string& line) {
-    return Output("script -qec \"" + line + "\" /dev/null");
-  }
-
-  const TempDir disk_;
-};
-
 TEST_F(Cli, EveryCommandHasHelpWithExamples) {
   for (const std::string command :
-       {"check", "plugins", "devices", "inspect", "ls", "stat", "cat", "cp",
-        "mv", "rm", "mkdir", "glob", "pack", "mount", "new"}) {
+       {"check", "plugins", "devices", "inspect", "ls",   "stat", "cat",
+        "cp",    "mv",      "rm",      "mkdir",   "glob", "pack", "mount",
+        "new",   "set",     "ln",      "sign",    "mb",   "rb"}) {
     EXPECT_THAT(Output("mortise " + command + " --help"),
                 AllOf(HasSubstr("Examples:\n  mortise " + command),
                       HasSubstr("--isolate")));

@@ -3,9 +3,11 @@
 #ifndef MORTISE_HOST_LAYERS_VALIDATE_CALL_H_
 #define MORTISE_HOST_LAYERS_VALIDATE_CALL_H_
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <span>
 #include <vector>
 
 #include "base/rules.h"
@@ -137,24 +139,39 @@ inline constexpr char kGuardByte = '\xa5';
 inline constexpr size_t kGuardSize = 64;
 bool GuardIsWhole(const char* guard);
 
-// An out-struct with guard bytes after it.
+// An out-struct with guard bytes after it. With a smaller size it is the struct
+// of an earlier revision, and its later fields are guard bytes too.
 template <typename Struct>
 struct Guarded {
-  Guarded() { guard.fill(kGuardByte); }
-  mortise_code Check(const Visit& visit) const {
-    if (value.struct_size == sizeof value && GuardIsWhole(guard.data())) {
-      return MORTISE_OK;
-    }
+  explicit Guarded(uint64_t shown = sizeof(Struct)) : size(shown) {
+    guard.fill(kGuardByte);
+    value.struct_size = size;
+    std::ranges::fill(LaterFields(), kGuardByte);
+  }
+  // Call it once. It leaves `value` as a struct of this revision, whose later
+  // fields are zero.
+  mortise_code Check(const Visit& visit) {
+    const bool whole = value.struct_size == size &&
+                       GuardIsWhole(guard.data()) &&
+                       std::ranges::count(LaterFields(), kGuardByte) ==
+                           std::ssize(LaterFields());
+    value.struct_size = sizeof value;
+    std::ranges::fill(LaterFields(), 0);
+    if (whole) return MORTISE_OK;
     return visit.Breach(Rule::kOutStruct,
                         "changed struct_size or wrote beyond it");
   }
   // Gives the caller what was set, within the caller's own size.
   void CopyTo(Struct* out) const {
-    const uint64_t size = out->struct_size;
-    std::memcpy(out, &value, std::min<uint64_t>(size, sizeof value));
-    out->struct_size = size;
+    const uint64_t room = out->struct_size;
+    std::memcpy(out, &value, std::min<uint64_t>(room, sizeof value));
+    out->struct_size = room;
+  }
+  std::span<char> LaterFields() {
+    return {reinterpret_cast<char*>(&value) + size, sizeof value - size};
   }
 
+  const uint64_t size;
   Struct value = NewStruct<Struct>();
   std::array<char, kGuardSize> guard;
 };

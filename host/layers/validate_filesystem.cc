@@ -69,6 +69,14 @@ void ReleaseOutput(mortise_file_info* out) {
   mortise_release_buffer(&info.attributes);
 }
 
+// The size of the info for a call that wants these attributes. Every other call
+// that wants none gets the shorter struct, as from a host of revision 1.
+uint64_t SizeOfInfo(uint64_t wanted) {
+  thread_local uint64_t calls = 0;
+  return !wanted && ++calls % 2 == 0 ? offsetof(mortise_file_info, attributes)
+                                     : sizeof(mortise_file_info);
+}
+
 // Gives the caller the info, or releases it and reports what is wrong with it.
 // `wanted` has the bits of the attributes that the caller has asked for.
 mortise_code Deliver(const Visit& visit, Guarded<mortise_file_info>& info,
@@ -80,8 +88,6 @@ mortise_code Deliver(const Visit& visit, Guarded<mortise_file_info>& info,
                         "gave attributes that were not asked for");
   }
   if (code) {
-    info.value.struct_size =
-        sizeof info.value;  // The callee may have changed it.
     ReleaseOutput(&info.value);
   } else {
     info.CopyTo(out);
@@ -92,18 +98,18 @@ mortise_code Deliver(const Visit& visit, Guarded<mortise_file_info>& info,
 mortise_code Stat(mortise_call* call, mortise_fs* fs, mortise_string path,
                   uint64_t flags, mortise_file_info* out) {
   const Visit visit(call, StatCall::kOperation.name, fs, Threads::kAny);
-  Guarded<mortise_file_info> info;
+  const uint64_t wanted = flags & MORTISE_FILE_ALL_ATTRIBUTES;
+  Guarded<mortise_file_info> info(SizeOfInfo(wanted));
   const mortise_code code = visit.Call(&Table::stat, path, flags, &info.value);
-  return code ? code
-              : Deliver(visit, info, flags & MORTISE_FILE_ALL_ATTRIBUTES, out);
+  return code ? code : Deliver(visit, info, wanted, out);
 }
 
 mortise_code OpenReader(mortise_call* call, mortise_fs* fs, mortise_string path,
                         const mortise_read_hints* hints, mortise_reader** out,
                         mortise_file_info* info_out) {
   const Visit visit(call, OpenReaderCall::kOperation.name, fs, Threads::kAny);
-  Guarded<mortise_file_info> info;
   const mortise_read_hints given = ReadStruct(hints);
+  Guarded<mortise_file_info> info(SizeOfInfo(given.attributes));
   mortise_reader* reader = nullptr;
   mortise_code code =
       visit.Call(&Table::open_reader, path, &given, &reader, &info.value);

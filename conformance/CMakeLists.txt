@@ -1,5 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
+find_package(ZLIB REQUIRED)
 
 add_library(mortise_conformance STATIC
   case.cc
@@ -31,16 +32,27 @@ add_library(mortise_conformance STATIC
   suites/device/suite.cc
   suites/device/tolerance.cc
   suites/device/workload.cc
+  suites/fs/attributes.cc
+  suites/fs/attributes_at_creation.cc
+  suites/fs/attributes_kept.cc
+  suites/fs/attributes_read.cc
+  suites/fs/attributes_set.cc
+  suites/fs/buckets.cc
+  suites/fs/checksums.cc
+  suites/fs/copies.cc
   suites/fs/lifetime.cc
+  suites/fs/links.cc
   suites/fs/matrix.cc
   suites/fs/model.cc
   suites/fs/names.cc
+  suites/fs/old_versions.cc
   suites/fs/perform.cc
   suites/fs/processes.cc
   suites/fs/races.cc
   suites/fs/reading.cc
   suites/fs/refusals.cc
   suites/fs/sequences.cc
+  suites/fs/signing.cc
   suites/fs/store.cc
   suites/fs/suite.cc
   suites/fs/writing.cc
@@ -52,7 +64,7 @@ target_compile_options(mortise_conformance PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(mortise_conformance
   PUBLIC mortise_host_tooling
   PRIVATE mortise_ops mortise_rules absl::cleanup absl::str_format
-          nlohmann_json::nlohmann_json pugixml::pugixml ${CMAKE_DL_LIBS})
+          nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 # Its user links GoogleTest.
 add_library(mortise_gtest INTERFACE)

@@ -3,11 +3,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cassert>
 #include <cstdio>
 #include <cstdlib>
 #include <system_error>
 
 #include "base/exit.h"
+#include "mortise/host/uri.h"
 
 namespace mortise::conformance {
 namespace {
@@ -30,6 +32,16 @@ Trial::Trial(const CheckOptions& options, const Subject& subject,
       folder_(std::move(folder)),
       journal_(journal),
       random_(options.seed.value_or(0)) {}
+
+// It has the path of the case's own folder, so that one name can stand for a
+// file in each bucket. With real directories that path would lack its parents.
+std::string Trial::SpareFolder() const {
+  assert(!subject_.spare_bucket.empty() && !folder_.empty());
+  const std::string_view origin = ParseUri(subject_.spare_bucket).origin;
+  return subject_.capabilities & MORTISE_FS_REAL_DIRECTORIES
+             ? Cat(origin, "/", BaseName(folder_))
+             : Cat(origin, ParseUri(folder_).path);
+}
 
 const Host& Trial::host() {
   if (!host_) {

@@ -19,6 +19,7 @@
 
 namespace mortise::conformance {
 
+// One thing that is checked: a library, a store or a device.
 struct Subject {
   enum Type { kLibrary, kStore, kDevice, kComposite };
   Type type = kLibrary;
@@ -27,6 +28,10 @@ struct Subject {
   uint64_t capabilities = 0;
   // The plugins that its cases load at once. Any other waits until it is used.
   std::vector<std::string> libraries{};
+  // The URI of the store's spare bucket, or empty if the user named none.
+  std::string spare_bucket{};
+  // Whether that bucket was there before the check. Then it is never removed.
+  bool spare_existed = false;
 
   // Whether cases get a folder of their own under the root.
   bool writable() const;
@@ -45,6 +50,8 @@ class Trial {
   const Subject& subject() const { return subject_; }
   // The URI under which the case may write. The runner has it removed.
   const std::string& folder() const { return folder_; }
+  // The URI under which a case that uses the spare bucket may write in that.
+  std::string SpareFolder() const;
   std::mt19937_64& random() { return random_; }
 
   // No plugin is loaded before the first call of this.
@@ -82,12 +89,15 @@ class Trial {
   std::optional<Host> host_;
 };
 
+// A named check of one rule, which the runner gives a process of its own.
 struct Case {
   std::string name;  // Without the subject's label.
   Rule rule;         // The one that a breach is of, unless it names another.
   std::string sentence;
   std::function<void(Trial&)> run;
   std::string skip{};  // Why it cannot be run, where that is known beforehand.
+  // Such cases run one at a time, since each may make and remove the bucket.
+  bool uses_spare_bucket = false;
 };
 
 std::vector<Case> LibraryCases();

@@ -22,7 +22,10 @@ struct CheckOptions {
   std::vector<std::string> schemes;
   std::vector<std::string> devices;
   std::vector<std::string> roots;  // At most one for each scheme.
-  std::string expect;              // A local copy of a read-only store.
+  // Buckets that the suite may make, use and remove. At most one for each
+  // scheme.
+  std::vector<std::string> spare_buckets;
+  std::string expect;  // A local copy of a read-only store.
   std::vector<std::string> filters;
   std::vector<std::string> required;  // Names of capabilities.
   std::optional<uint64_t> seed;

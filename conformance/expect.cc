@@ -105,6 +105,22 @@ void ExpectRefusal(const absl::Status& actual, Refusal expected,
   if (!expected.Matches(actual)) Fail(step, Describe(expected), actual, rule);
 }
 
+void ExpectAnyRefusal(const absl::Status& actual,
+                      const std::vector<Refusal>& alternatives,
+                      std::string_view step, std::optional<Rule> rule) {
+  for (const Refusal refusal : alternatives) {
+    if (refusal.Matches(actual)) return;
+  }
+  Fail(step, Describe(alternatives), actual, rule);
+}
+
+bool Accepted(const absl::Status& status, std::string_view step) {
+  if (!status.ok() && !kInvalid.Matches(status)) {
+    Fail(step, "OK or INVALID_ARGUMENT", status);
+  }
+  return status.ok();
+}
+
 void Must(const absl::Status& status, std::string_view step,
           std::optional<Rule> rule) {
   if (!status.ok()) Fail(step, "OK", status, rule);

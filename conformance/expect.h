@@ -39,8 +39,20 @@ struct Refusal {
   bool operator==(const Refusal&) const = default;
 };
 
+inline constexpr Refusal kNotFound{MORTISE_NOT_FOUND};
+inline constexpr Refusal kExists{MORTISE_ALREADY_EXISTS};
+inline constexpr Refusal kInvalid{MORTISE_INVALID_ARGUMENT};
+inline constexpr Refusal kUnimplemented{MORTISE_UNIMPLEMENTED};
+inline constexpr Refusal kNotDirectory{MORTISE_FAILED_PRECONDITION,
+                                       MORTISE_REASON_NOT_A_DIRECTORY};
+inline constexpr Refusal kIsDirectory{MORTISE_FAILED_PRECONDITION,
+                                      MORTISE_REASON_IS_A_DIRECTORY};
+inline constexpr Refusal kNotEmpty{MORTISE_FAILED_PRECONDITION,
+                                   MORTISE_REASON_NOT_EMPTY};
 inline constexpr Refusal kChanged{MORTISE_FAILED_PRECONDITION,
                                   MORTISE_REASON_VERSION_CHANGED};
+inline constexpr Refusal kCrossDevice{MORTISE_FAILED_PRECONDITION,
+                                      MORTISE_REASON_CROSS_DEVICE};
 
 std::string Describe(const absl::Status& status);
 std::string Describe(const std::vector<Refusal>& alternatives);
@@ -62,6 +74,13 @@ void ExpectBytes(std::string_view actual, std::string_view expected,
                  std::string_view step, std::optional<Rule> rule = {});
 void ExpectRefusal(const absl::Status& actual, Refusal expected,
                    std::string_view step, std::optional<Rule> rule = {});
+void ExpectAnyRefusal(const absl::Status& actual,
+                      const std::vector<Refusal>& alternatives,
+                      std::string_view step, std::optional<Rule> rule = {});
+
+// Gives false for INVALID_ARGUMENT, with which a store may refuse a name or a
+// value that it has no place for. Any other error fails the case.
+bool Accepted(const absl::Status& status, std::string_view step);
 
 // These expect success.
 void Must(const absl::Status& status, std::string_view step,

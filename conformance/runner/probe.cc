@@ -6,6 +6,7 @@
 #include <span>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "mortise/composite.h"
 #include "mortise/host/uri.h"
@@ -61,6 +62,13 @@ class Survey {
         throw RunError{2, Cat("--root=", root,
                               " goes with no --scheme, or "
                               "with one that has a root already")};
+      }
+    }
+    for (const std::string& bucket : options_.spare_buckets) {
+      if (!used_spares_.contains(bucket)) {
+        throw RunError{2, Cat("--spare-bucket=", bucket,
+                              " goes with no store that is checked, or with "
+                              "one that has a spare bucket already")};
       }
     }
   }
@@ -168,7 +176,35 @@ class Survey {
     } else {
       root = uri;
     }
-    Add({Subject::kStore, scheme.empty() ? "local" : scheme, root, claimed});
+    Subject subject{Subject::kStore, scheme.empty() ? "local" : scheme, root,
+                    claimed};
+    FindSpareBucket(subject);
+    Add(subject);
+  }
+
+  void FindSpareBucket(Subject& subject) {
+    const auto found = std::ranges::find(options_.spare_buckets,
+                                         SchemeOf(subject.address), SchemeOf);
+    if (found == options_.spare_buckets.end()) return;
+    const std::string step = Cat("--spare-bucket=", *found);
+    const Uri spare = ParseUri(*found);
+    if (spare.authority.empty() || spare.path != "/") {
+      throw RunError{2, Cat(step, ": write it as SCHEME://BUCKET")};
+    }
+    if (absl::EqualsIgnoreCase(Cat(spare.authority),
+                               Cat(ParseUri(subject.address).authority))) {
+      throw RunError{2, Cat(step, ": the root is in that bucket")};
+    }
+    used_spares_.insert(*found);
+    subject.spare_bucket = *found;
+    // Where no listing can tell, the safe answer is that the bucket exists.
+    subject.spare_existed = true;
+    if (!(subject.capabilities & MORTISE_FS_LIST)) return;
+    const auto fs = Needed(host_.CreateFileSystem({}, *found), step);
+    const auto cursor = fs->OpenCursor({}, "/", 0);
+    auto first_entries = cursor.ok() ? (*cursor)->Next({}) : cursor.status();
+    subject.spare_existed = !absl::IsNotFound(first_entries.status());
+    if (subject.spare_existed) Needed(std::move(first_entries), step);
   }
 
   // Under the metadata cache a store stops claiming `shared`, though what is
@@ -235,8 +271,10 @@ class Survey {
 
   void Add(const Subject& subject) const {
     std::vector<std::string> fields = LibrariesFor(subject);
-    fields.insert(fields.begin(), {Cat(subject.type), subject.label,
-                                   subject.address, Cat(subject.capabilities)});
+    fields.insert(fields.begin(),
+                  {Cat(subject.type), subject.label, subject.address,
+                   Cat(subject.capabilities), subject.spare_bucket,
+                   subject.spare_existed ? "existed" : ""});
     journal_.Add(Note::kSubject, fields);
   }
 
@@ -244,6 +282,7 @@ class Survey {
   const Journal& journal_;
   Host host_;
   std::set<std::string> used_roots_;
+  std::set<std::string> used_spares_;
 };
 
 // Adds each subject once, under a label of its own.
@@ -304,7 +343,9 @@ Findings Probe(const CheckOptions& options, Processes& processes) {
                   fields[1],
                   fields[2],
                   std::stoull(fields[3]),
-                  {fields.begin() + 4, fields.end()}},
+                  {fields.begin() + 6, fields.end()},
+                  fields[4],
+                  !fields[5].empty()},
                  findings.subjects);
     }
   }

@@ -39,6 +39,7 @@ std::string RerunCommand(const CheckOptions& options,
   add("--scheme", options.schemes);
   add("--device", options.devices);
   add("--root", options.roots);
+  add("--spare-bucket", options.spare_buckets);
   add("--require", options.required);
   if (!options.expect.empty()) add("--expect", {options.expect});
   for (const OptionFlag& option : options.setup.options) {

@@ -44,12 +44,28 @@ std::string NewFolder(const Subject& subject) {
                   absl::Hex(entropy(), absl::kZeroPad8)));
 }
 
-void RemoveFolder(Trial& trial, const Journal& journal) {
-  const Host& host = trial.host();
-  const absl::Status removed = host.RemoveTree({}, trial.folder());
-  if (removed.ok() || absl::IsNotFound(host.Exists({}, trial.folder()))) {
-    journal.Add(Note::kCleaned);
+bool RemoveFolder(const Host& host, const std::string& folder) {
+  return host.RemoveTree({}, folder).ok() ||
+         absl::IsNotFound(host.Exists({}, folder));
+}
+
+// Leaves the spare bucket as the check found it.
+bool RestoreSpareBucket(Trial& trial) {
+  const Subject& subject = trial.subject();
+  const bool emptied = RemoveFolder(trial.host(), trial.SpareFolder());
+  if (subject.spare_existed || !(subject.capabilities & MORTISE_FS_BUCKETS)) {
+    return emptied;
   }
+  const absl::Status removed =
+      trial.host().files().RemoveBucket({}, subject.spare_bucket);
+  return removed.ok() || absl::IsNotFound(removed);
+}
+
+// Removes all that a case may have made, and notes whether that worked.
+void RemoveWork(const Case& definition, Trial& trial, const Journal& journal) {
+  bool removed = RemoveFolder(trial.host(), trial.folder());
+  if (definition.uses_spare_bucket) removed &= RestoreSpareBucket(trial);
+  if (removed) journal.Add(Note::kCleaned);
 }
 
 bool WasCleaned(const Ending& ending) {
@@ -58,6 +74,8 @@ bool WasCleaned(const Ending& ending) {
       [](const Note& note) { return note.kind == Note::kCleaned; });
 }
 
+// Starts the process of each case. If a case does not remove what it made, as
+// after a failure or a crash, another process does.
 class Run {
  public:
   Run(const CheckOptions& options, Processes& processes)
@@ -71,7 +89,8 @@ class Run {
             Trial trial(options_, *planned.subject, folder, journal);
             const bool passed = trial.Attempt([&] {
               planned.definition.run(trial);
-              if (!folder.empty()) RemoveFolder(trial, journal);
+              if (!folder.empty())
+                RemoveWork(planned.definition, trial, journal);
             });
             if (!passed) return;
           }
@@ -80,7 +99,7 @@ class Run {
         [this, &planned, &result, folder](const Ending& ending) {
           Judge(ending, planned.definition.rule, result);
           if (!folder.empty() && !WasCleaned(ending)) {
-            CleanUp(*planned.subject, folder);
+            CleanUp(planned, folder);
           }
         });
   }
@@ -88,15 +107,22 @@ class Run {
   const std::vector<std::string>& left_behind() const { return left_behind_; }
 
  private:
-  void CleanUp(const Subject& subject, const std::string& folder) {
+  void CleanUp(const PlannedCase& planned, const std::string& folder) {
     processes_.Start(
         [&](const Journal& journal) {
-          Trial trial(options_, subject, folder, journal);
+          Trial trial(options_, *planned.subject, folder, journal);
           trial.DoWithoutValidation();
-          trial.Attempt([&] { RemoveFolder(trial, journal); });
+          trial.Attempt(
+              [&] { RemoveWork(planned.definition, trial, journal); });
         },
-        [this, folder](const Ending& ending) {
-          if (!WasCleaned(ending)) left_behind_.push_back(folder);
+        [this, &planned, folder](const Ending& ending) {
+          if (WasCleaned(ending)) return;
+          left_behind_.push_back(BlankUri(folder));
+          if (planned.definition.uses_spare_bucket) {
+            left_behind_.back() +=
+                Cat(", or could not leave ",
+                    BlankUri(planned.subject->spare_bucket), " as it was");
+          }
         });
   }
 
@@ -138,15 +164,18 @@ std::vector<Result> RunCases(const CheckOptions& options,
   std::vector<Result> results;
   results.reserve(plan.size());  // The running cases refer to its elements.
   for (const PlannedCase& planned : plan) {
-    processes.Wait(jobs - 1);
+    const Case& definition = planned.definition;
+    const bool waits_for_all =
+        definition.uses_spare_bucket && definition.skip.empty();
+    processes.Wait(waits_for_all ? 0 : jobs - 1);
     if (processes.interruption()) break;
-    Result& result = results.emplace_back(Result{
-        planned.subject->label, planned.name, planned.definition.sentence});
-    if (planned.definition.skip.empty()) {
+    Result& result = results.emplace_back(
+        Result{planned.subject->label, planned.name, definition.sentence});
+    if (definition.skip.empty()) {
       run.Start(planned, result);
     } else {
       result.outcome = Outcome::kSkip;
-      result.skip_reason = planned.definition.skip;
+      result.skip_reason = definition.skip;
     }
     if (show_progress) {
       std::fprintf(stderr, "\rcase %zu of %zu", results.size(), plan.size());
@@ -156,7 +185,7 @@ std::vector<Result> RunCases(const CheckOptions& options,
   if (show_progress) std::fputs("\r\033[K", stderr);
   for (const std::string& folder : run.left_behind()) {
     std::fprintf(stderr, "mortise check: the plugin could not remove %s\n",
-                 Printable(BlankUri(folder)).c_str());
+                 Printable(folder).c_str());
   }
   return results;
 }

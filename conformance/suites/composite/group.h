@@ -15,7 +15,6 @@ namespace mortise::conformance {
 
 using Values = std::vector<Array>;  // One for each replica.
 
-inline constexpr Refusal kInvalid{MORTISE_INVALID_ARGUMENT};
 // Enough elements for a device to use its threads, and past 2^16.
 inline constexpr int64_t kMany = 65'537;
 

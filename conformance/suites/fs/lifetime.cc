@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "suites/fs/attributes.h"
 #include "suites/fs/suite.h"
 #include "suites/resources.h"
 
@@ -51,6 +52,37 @@ void ReaderBorrows(Store& store) {
   path.Reclaim(name.size());
   ExpectBytes(Must(ReadAll(*reader), "read_at"), content,
               "reading after the path was overwritten");
+}
+
+void WriterBorrowsAttributes(Store& store) {
+  SkipIfNothingIsKept(store);
+  WriteOptions options{.attributes = SampleAttributes(store, 0)};
+  const auto writer = store.Begin("file", "content", options);
+  for (auto* pairs :
+       {&options.attributes.properties, &options.attributes.metadata}) {
+    if (!*pairs) continue;
+    for (auto& pair : **pairs) std::ranges::fill(pair.second, 'X');
+  }
+  // The C struct of this call is likely to lie where that of the first did.
+  store.Write("other", "content", {.attributes = SampleAttributes(store, 1)});
+  Must(writer->Commit({}), "commit");
+  ExpectAttributes(store.Attributes("file"), SampleAttributes(store, 0),
+                   "after the options were overwritten");
+}
+
+// A store that answers from memory which its next call reuses gives one thread
+// the attributes that another has asked for.
+void AttributesOutliveNextCall(Store& store) {
+  SkipIfNothingIsKept(store);
+  for (const int i : {0, 1}) {
+    store.Write(Cat(i), "content", {.attributes = SampleAttributes(store, i)});
+  }
+  Concurrently(2, [&](int i) {
+    for (int round = 0; round < 20; ++round) {
+      ExpectAttributes(store.Attributes(Cat(i)), SampleAttributes(store, i),
+                       "while another thread asks about another file");
+    }
+  });
 }
 
 void MappingOutlivesHandles(Store& store) {
@@ -137,6 +169,33 @@ void WritingLeaks(Store& store) {
   });
 }
 
+void BufferLeaks(Store& store) {
+  PrepareForLeakCheck(store.trial());
+  const std::string name = LargestFile(store.Sample()).first;
+  const std::string path = store.Path(name);
+  ExpectNoLeak([&] {
+    const std::optional<std::string> id = store.Attributes(name).version_id;
+    store.OpenReader(name, kWithAttributes);
+    // Other cases check what these give. A failure must not leak either.
+    if (id)
+      store.fs().OpenVersion({}, path, *id, kWithAttributes).IgnoreError();
+    store.fs().IssueTicket({}, path).IgnoreError();
+    store.fs().SignUrl({}, path, {}).IgnoreError();
+  });
+}
+
+void GivenAttributeLeaks(Store& store) {
+  PrepareForLeakCheck(store.trial());
+  ExpectNoLeak([&] {
+    store.Begin("file", "abandoned",
+                {.attributes = SampleAttributes(store, 0)});
+    store.Write("file", "committed",
+                {.attributes = SampleAttributes(store, 0)});
+    store.SetAttributes("file", SampleAttributes(store, 1));
+    if (store.claims(MORTISE_FS_LINKS)) store.MakeLink("link", "file");
+  });
+}
+
 void InstanceLeaks(Store& store) {
   PrepareForLeakCheck(store.trial());
   ExpectNoLeak([&] { store.NewInstance()->Stat({}, "/", 0).IgnoreError(); });
@@ -151,6 +210,15 @@ void AddLifetimeCases(StoreSuite& suite) {
   suite.Add("borrowed/reader", Rule::kBorrowed, kNeedsSample,
             "A path needs no NUL, and a reader keeps no pointer to it.",
             ReaderBorrows);
+  suite.Add("borrowed/attributes", Rule::kBorrowed,
+            MORTISE_FS_WRITE | MORTISE_FS_SET_ATTRIBUTES,
+            "A writer keeps no pointer to its attributes.",
+            WriterBorrowsAttributes);
+  suite.Add(
+      "release/attributes", Rule::kBufferLifetime,
+      MORTISE_FS_WRITE | MORTISE_FS_SET_ATTRIBUTES,
+      "The attributes that one call gives are not changed by another call.",
+      AttributesOutliveNextCall);
   suite.Add("release/mapping", Rule::kBufferLifetime,
             kNeedsSample | MORTISE_FS_MAP,
             "A mapping outlives its reader, its file and its instance.",
@@ -168,6 +236,16 @@ void AddLifetimeCases(StoreSuite& suite) {
   suite.Add("leaks/writing", Rule::kNoLeak, MORTISE_FS_WRITE,
             "Committed, abandoned and refused writers leave nothing behind.",
             WritingLeaks);
+  suite.Add("leaks/buffers", Rule::kNoLeak,
+            kNeedsSample | MORTISE_FS_ATTRIBUTES,
+            "Attributes, tickets and signed URLs that are released leave "
+            "nothing behind.",
+            BufferLeaks);
+  suite.Add(
+      "leaks/given-attributes", Rule::kNoLeak,
+      MORTISE_FS_WRITE | MORTISE_FS_SET_ATTRIBUTES,
+      "Giving a file attributes, and making a symlink, leave nothing behind.",
+      GivenAttributeLeaks);
   suite.Add("leaks/instances", Rule::kNoLeak, 0,
             "Instances leave no descriptor, thread or memory behind.",
             InstanceLeaks);

@@ -68,25 +68,16 @@ Tree Fixture(const StoreSuite& suite, bool with_targets) {
   return suite.claims(MORTISE_FS_REAL_DIRECTORIES) ? WithAncestors(tree) : tree;
 }
 
-void AddCell(StoreSuite& suite, const Step& step, const std::string& name,
-             const std::string& phrase, uint64_t needs) {
-  const Verb& verb = *step.verb;
-  const Tree fixture = Fixture(suite, verb.takes_target());
-  const Prediction prediction =
-      Predict(fixture, step, suite.claims(MORTISE_FS_REAL_DIRECTORIES));
-  const bool changes = prediction.may_succeed && prediction.after != fixture;
-  suite.Add(Cat(verb.name, "/", name), verb.rule,
-            MORTISE_FS_WRITE | verb.needs | needs,
-            Cat(verb.name, " of ", phrase, " gives ", prediction.Text(),
-                ", and changes nothing", changes ? " else." : "."),
-            [step, fixture](Store& store) {
-              Tree tree = fixture;
-              store.Create(tree);
-              CheckStep(store, step, tree);
-            });
-}
+// One step of the matrix.
+struct Cell {
+  Step step;
+  std::string name;
+  std::string phrase;
+  uint64_t needs;
+};
 
-void AddPairs(StoreSuite& suite, const Verb& verb, const PathKind& source) {
+void AddPairs(const Verb& verb, const PathKind& source,
+              std::vector<Cell>& cells) {
   const std::string from = source.path;
   const bool plain = from == kFile.path;
   const bool movable =
@@ -100,24 +91,91 @@ void AddPairs(StoreSuite& suite, const Verb& verb, const PathKind& source) {
       continue;
     }
     if (to.empty() || to.starts_with('/')) to.insert(0, from);
-    AddCell(suite, {&verb, from, to}, Cat(source.name, "-to-", target.name),
-            Cat(source.phrase, " to ", target.phrase),
-            source.needs | target.needs);
+    cells.push_back({{&verb, from, to},
+                     Cat(source.name, "-to-", target.name),
+                     Cat(source.phrase, " to ", target.phrase),
+                     source.needs | target.needs});
+  }
+}
+
+std::vector<Cell> CellsOf(const Verb& verb) {
+  std::vector<Cell> cells;
+  if (verb.takes_target()) {
+    for (const PathKind& source : kSources) AddPairs(verb, source, cells);
+    return cells;
+  }
+  for (const PathKind& kind : kPaths) {
+    cells.push_back(
+        {{&verb, kind.path, "", "new"}, kind.name, kind.phrase, kind.needs});
+  }
+  return cells;
+}
+
+void AddCell(StoreSuite& suite, const Cell& cell, const Tree& fixture) {
+  const Verb& verb = *cell.step.verb;
+  const Prediction prediction =
+      Predict(fixture, cell.step, suite.capabilities());
+  const bool changes = prediction.may_succeed && prediction.after != fixture;
+  suite.Add(Cat(verb.name, "/", cell.name), verb.rule,
+            MORTISE_FS_WRITE | verb.needs | cell.needs,
+            Cat(verb.name, " of ", cell.phrase, " gives ", prediction.Text(),
+                ", and changes nothing", changes ? " else." : "."),
+            [step = cell.step, fixture](Store& store) {
+              Tree tree = fixture;
+              store.Create(tree);
+              CheckStep(store, step, tree);
+            });
+}
+
+// Takes each step on the fixture. Most are refused, and those share one folder
+// and one look at it.
+void CheckRow(Store& store, const std::vector<Cell>& cells,
+              const Tree& fixture) {
+  std::vector<Step> changing;
+  store.Create(fixture);
+  for (const Cell& cell : cells) {
+    const Step& step = cell.step;
+    const Prediction prediction = Predict(fixture, step, store.capabilities());
+    if (!store.claims(cell.needs) || prediction.clash) continue;
+    if (prediction.may_succeed && prediction.after != fixture) {
+      changing.push_back(step);
+      continue;
+    }
+    SkipIfUnreachable(PerformAsPredicted(store, step, fixture, prediction));
+  }
+  store.ExpectTree(fixture, "the steps that should leave every name as it was",
+                   {}, Rule::kNoSideEffects);
+  // These build on each other, and the model follows them.
+  Tree tree = fixture;
+  for (const Step& step : changing) {
+    if (Predict(tree, step, store.capabilities()).clash) continue;
+    CheckStep(store, step, tree);
   }
 }
 
 }  // namespace
 
 void AddMatrixCases(StoreSuite& suite) {
+  // The verbs that need one of these get one case for all their paths, which
+  // takes a small part of the requests that a case for each would.
+  constexpr uint64_t kCheckedAsRow = MORTISE_FS_ATTRIBUTES |
+                                     MORTISE_FS_SET_ATTRIBUTES |
+                                     MORTISE_FS_DIRECTORY_ATTRIBUTES |
+                                     MORTISE_FS_LINKS | MORTISE_FS_COPY_BETWEEN;
   for (const Verb& verb : Verbs()) {
-    if (verb.takes_target()) {
-      for (const PathKind& source : kSources) AddPairs(suite, verb, source);
+    const Tree fixture = Fixture(suite, verb.takes_target());
+    const std::vector<Cell> cells = CellsOf(verb);
+    if (verb.needs & kCheckedAsRow) {
+      suite.Add(
+          Cat(verb.name, "/every-path"), verb.rule,
+          MORTISE_FS_WRITE | verb.needs,
+          Cat(verb.name,
+              " on every kind of path gives the code of the "
+              "contract, and changes only what it names."),
+          [cells, fixture](Store& store) { CheckRow(store, cells, fixture); });
       continue;
     }
-    for (const PathKind& kind : kPaths) {
-      AddCell(suite, {&verb, kind.path, "", "new"}, kind.name, kind.phrase,
-              kind.needs);
-    }
+    for (const Cell& cell : cells) AddCell(suite, cell, fixture);
   }
 }
 

@@ -5,16 +5,6 @@
 namespace mortise::conformance {
 namespace {
 
-constexpr Refusal kNotFound{MORTISE_NOT_FOUND};
-constexpr Refusal kExists{MORTISE_ALREADY_EXISTS};
-constexpr Refusal kInvalid{MORTISE_INVALID_ARGUMENT};
-constexpr Refusal kNotDirectory{MORTISE_FAILED_PRECONDITION,
-                                MORTISE_REASON_NOT_A_DIRECTORY};
-constexpr Refusal kIsDirectory{MORTISE_FAILED_PRECONDITION,
-                               MORTISE_REASON_IS_A_DIRECTORY};
-constexpr Refusal kNotEmpty{MORTISE_FAILED_PRECONDITION,
-                            MORTISE_REASON_NOT_EMPTY};
-
 constexpr Verb kVerbs[] = {
     {"stat", Action::kStat, 0, Rule::kStat},
     {"read", Action::kRead, 0, Rule::kReadBytes},
@@ -41,6 +31,24 @@ constexpr Verb kVerbs[] = {
     {"copy", Action::kCopy, MORTISE_FS_COPY, Rule::kCopy},
     {"copy-no-replace", Action::kCopy, MORTISE_FS_COPY | MORTISE_FS_CREATE_ONLY,
      Rule::kCopy, MORTISE_NO_REPLACE},
+    {"stat-attributes", Action::kStat, MORTISE_FS_ATTRIBUTES,
+     Rule::kAttributesRead, MORTISE_FILE_ALL_ATTRIBUTES},
+    {"set-attributes", Action::kSetAttributes, MORTISE_FS_SET_ATTRIBUTES,
+     Rule::kSetAttributes},
+    {"make-directory-with", Action::kMakeDirectoryWith,
+     MORTISE_FS_DIRECTORY_ATTRIBUTES, Rule::kDirectories},
+    {"make-link", Action::kMakeLink, MORTISE_FS_LINKS, Rule::kLinks},
+    {"make-link-no-replace", Action::kMakeLink,
+     MORTISE_FS_LINKS | MORTISE_FS_CREATE_ONLY, Rule::kLinks,
+     MORTISE_NO_REPLACE},
+    {"copy-keep-attributes", Action::kCopy,
+     MORTISE_FS_COPY | MORTISE_FS_SET_ATTRIBUTES, Rule::kCopy,
+     MORTISE_KEEP_ATTRIBUTES},
+    {"copy-by-ticket", Action::kCopyByTicket, MORTISE_FS_COPY_BETWEEN,
+     Rule::kCopyBetween},
+    {"copy-by-ticket-no-replace", Action::kCopyByTicket,
+     MORTISE_FS_COPY_BETWEEN | MORTISE_FS_CREATE_ONLY, Rule::kCopyBetween,
+     MORTISE_NO_REPLACE},
 };
 
 // What a path leads to.
@@ -54,14 +62,20 @@ struct Spot {
   bool exists() const { return state >= kFile; }
 };
 
+// Works out the prediction for one step. Each part of the contract that the
+// step offends adds its refusal, and the step succeeds if none does.
 class Predictor {
  public:
-  Predictor(const Tree& tree, bool real)
-      : whole_(WithAncestors(tree)), real_(real), result_{.after = tree} {}
+  Predictor(const Tree& tree, uint64_t capabilities)
+      : whole_(WithAncestors(tree)),
+        capabilities_(capabilities),
+        real_(capabilities & MORTISE_FS_REAL_DIRECTORIES),
+        result_{.after = tree} {}
 
   Prediction Run(const Step& step) && {
     const Spot spot = Find(step.path);
     const int64_t mode = step.verb->mode;
+    const bool no_replace = mode & MORTISE_NO_REPLACE;
     switch (step.verb->action) {
       case Action::kStat:
         NeedAnything(spot);
@@ -76,7 +90,15 @@ class Predictor {
         Write(spot, mode, step.content);
         break;
       case Action::kMakeDirectory:
+      case Action::kMakeDirectoryWith:
         MakeDirectory(spot);
+        break;
+      case Action::kMakeLink:
+        PutFile(spot, step.content);
+        if (no_replace) NeedVacancy(spot, Rule::kNoReplace);
+        break;
+      case Action::kSetAttributes:
+        SetAttributes(spot);
         break;
       case Action::kRemoveDirectory:
         NeedFolder(spot);
@@ -91,10 +113,14 @@ class Predictor {
         RemoveMany(spot);
         break;
       case Action::kRename:
-        Rename(spot, Find(step.target), mode != 0);
+        Rename(spot, Find(step.target), no_replace);
         break;
       case Action::kCopy:
-        Copy(spot, Find(step.target), mode != 0);
+        Copy(spot, Find(step.target), no_replace);
+        break;
+      case Action::kCopyByTicket:
+        Copy(spot, Find(step.target), no_replace);
+        Allow(kCrossDevice);
         break;
     }
     result_.clash &= result_.may_succeed;
@@ -131,6 +157,7 @@ class Predictor {
     return spot;
   }
 
+  // The step may give this refusal, though it need not fail.
   void Allow(Refusal refusal) {
     std::vector<Refusal>& refusals = result_.refusals;
     if (std::count(refusals.begin(), refusals.end(), refusal) == 0) {
@@ -138,12 +165,14 @@ class Predictor {
     }
   }
 
+  // The step must fail, with this refusal or with another that is allowed.
   void Refuse(Refusal refusal, Rule rule = Rule::kPathCodes) {
     if (result_.may_succeed) result_.refusal_rule = rule;
     result_.may_succeed = false;
     Allow(refusal);
   }
 
+  // A store without real directories need not notice, and then makes a clash.
   void RefuseIfReal(Refusal refusal) {
     if (real_) return Refuse(refusal);
     Allow(refusal);
@@ -210,6 +239,16 @@ class Predictor {
     result_.after[spot.name] = kDirectory;
   }
 
+  void SetAttributes(const Spot& spot) {
+    NeedAnything(spot);
+    const bool of_directories = capabilities_ & MORTISE_FS_DIRECTORY_ATTRIBUTES;
+    // The slash alone shows that a directory is meant.
+    if (spot.slash && !of_directories) Allow(kUnimplemented);
+    if (!spot.folder()) return;
+    if (!of_directories) Refuse(kUnimplemented, Rule::kUnclaimedRefused);
+    result_.after[spot.name] = kDirectory;
+  }
+
   void RemoveMany(const Spot& spot) {
     if (spot.state == Spot::kFile) {
       result_.after.erase(spot.name);
@@ -223,7 +262,7 @@ class Predictor {
 
   void Rename(const Spot& from, const Spot& to, bool no_replace) {
     NeedAnything(from);
-    if (from.folder() && !real_) Allow({MORTISE_UNIMPLEMENTED});
+    if (from.folder() && !real_) Allow(kUnimplemented);
     if (from.exists() && to.exists() && from.name == to.name) {
       if (no_replace) Allow(kExists);
       return;
@@ -240,7 +279,7 @@ class Predictor {
   }
 
   void MoveFolder(const Spot& from, const Spot& to) {
-    if (!real_) Refuse({MORTISE_UNIMPLEMENTED}, Rule::kRename);
+    if (!real_) Refuse(kUnimplemented, Rule::kRename);
     if (to.name.starts_with(from.name + "/")) Refuse(kInvalid, Rule::kRename);
     NeedParent(to);
     if (to.state == Spot::kFile) Refuse(kNotDirectory);
@@ -263,7 +302,8 @@ class Predictor {
   }
 
   const Tree whole_;
-  const bool real_;
+  const uint64_t capabilities_;
+  const bool real_;  // Whether the store has real directories.
   Prediction result_;
 };
 
@@ -289,8 +329,8 @@ std::string Prediction::Text() const {
   return Cat(may_succeed ? "OK or " : "", Describe(refusals));
 }
 
-Prediction Predict(const Tree& tree, const Step& step, bool real_directories) {
-  return Predictor(tree, real_directories).Run(step);
+Prediction Predict(const Tree& tree, const Step& step, uint64_t capabilities) {
+  return Predictor(tree, capabilities).Run(step);
 }
 
 }  // namespace mortise::conformance

@@ -18,11 +18,15 @@ enum class Action {
   kList,
   kWrite,
   kMakeDirectory,
+  kMakeDirectoryWith,
+  kMakeLink,
+  kSetAttributes,
   kRemoveDirectory,
   kRemove,
   kRemoveMany,
   kRename,
   kCopy,
+  kCopyByTicket,
 };
 
 // An operation in one of its modes.
@@ -33,21 +37,34 @@ struct Verb {
   Rule rule;
   int64_t mode = 0;  // The write mode, or the flags.
 
-  bool takes_target() const { return action >= Action::kRename; }
-  bool changes() const { return action >= Action::kWrite; }
+  bool takes_target() const {
+    return action == Action::kRename || action == Action::kCopy ||
+           action == Action::kCopyByTicket;
+  }
+  bool takes_mode() const {
+    return takes_target() || action == Action::kStat ||
+           action == Action::kList || action == Action::kWrite ||
+           action == Action::kMakeLink || action == Action::kSetAttributes;
+  }
+  bool changes() const {
+    return action != Action::kStat && action != Action::kRead &&
+           action != Action::kList;
+  }
 };
 
 std::span<const Verb> Verbs();
 
+// A verb with its arguments. Paths are relative to the case's folder.
 struct Step {
   const Verb* verb;
   std::string path;  // It may end in '/'.
   std::string target{};
-  std::string content{};
+  std::string content{};  // Of a file, or the target of a symlink.
 
   std::string Text() const;
 };
 
+// What the contract allows a step to answer, and what the step leaves.
 struct Prediction {
   // Where several things are wrong, a plugin may report any.
   std::vector<Refusal> refusals{};
@@ -64,12 +81,16 @@ struct Prediction {
 
 // With real directories `tree` names each one. Without, it names those that
 // were made, and the rest follow from what lies under them.
-Prediction Predict(const Tree& tree, const Step& step, bool real_directories);
+Prediction Predict(const Tree& tree, const Step& step, uint64_t capabilities);
 
 // Makes the calls of a step. What a successful one gives is checked against
 // `tree`, if that has the path.
 absl::Status Perform(Store& store, const Step& step, const Tree& tree,
                      const Context& context = {});
+
+// Performs a step and expects one of the answers that are predicted.
+absl::Status PerformAsPredicted(Store& store, const Step& step,
+                                const Tree& tree, const Prediction& prediction);
 
 // Performs a step, expects the outcome and the whole folder to be as predicted,
 // and brings `tree` up to date.

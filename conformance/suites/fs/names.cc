@@ -56,11 +56,7 @@ void RoundTripNames(Store& store, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     const std::string content = Cat("file ", tree.size());
     const absl::Status written = store.TryWrite(name, content).status();
-    if (absl::IsInvalidArgument(written)) continue;
-    if (!written.ok()) {
-      Fail(Cat("writing ", Quote(name)), "OK or INVALID_ARGUMENT", written);
-    }
-    tree[name] = content;
+    if (Accepted(written, Cat("writing ", Quote(name)))) tree[name] = content;
   }
   try {
     store.ExpectTree(tree, "writing each name");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "suites/fs/attributes.h"
 #include "suites/fs/model.h"
 
 namespace mortise::conformance {
@@ -42,8 +43,8 @@ absl::Status Look(Store& store, const Step& step, const Tree& tree,
   return absl::OkStatus();
 }
 
-// That of the file; where there is none, another file's, which is at least of a
-// form that the store knows.
+// Gives the version of the step's file. If there is no such file it gives
+// another's, which is at least of a form that the store knows.
 std::string VersionToExpect(Store& store, const Step& step, const Tree& tree) {
   auto file = tree.find(step.path);
   if (file == tree.end() || !file->second) {
@@ -79,7 +80,8 @@ absl::Status RemoveAsMany(Store& store, const Step& step,
   return status;
 }
 
-// After a clash, only that the files which were not named are as they were.
+// After a clash, all that can be checked is that the files which the step did
+// not name are as they were.
 void ExpectOthersIntact(Store& store, const Step& step, const Tree& tree) {
   for (const auto& [name, content] : tree) {
     if (!content || name == step.path) continue;
@@ -99,6 +101,13 @@ absl::Status Perform(Store& store, const Step& step, const Tree& tree,
       return Write(store, step, tree, context);
     case Action::kMakeDirectory:
       return fs.MakeDirectory(context, path);
+    case Action::kMakeDirectoryWith:
+      return fs.MakeDirectoryWith(context, path, SampleForDirectory(store, 0));
+    case Action::kMakeLink:
+      return fs.MakeLink(context, path, step.content, {}, step.verb->mode);
+    case Action::kSetAttributes:
+      return fs.SetAttributes(context, path, SampleForDirectory(store, 1),
+                              step.verb->mode);
     case Action::kRemoveDirectory:
       return fs.RemoveDirectory(context, path);
     case Action::kRemove:
@@ -109,19 +118,28 @@ absl::Status Perform(Store& store, const Step& step, const Tree& tree,
       return fs.Rename(context, path, store.Path(step.target), step.verb->mode);
     case Action::kCopy:
       return fs.Copy(context, path, store.Path(step.target), step.verb->mode);
+    case Action::kCopyByTicket:
+      return store.TryCopyByTicket(store, step.path, step.target,
+                                   step.verb->mode, context);
     default:
       return Look(store, step, tree, context);
   }
 }
 
-void CheckStep(Store& store, const Step& step, Tree& tree) {
-  Prediction prediction =
-      Predict(tree, step, store.claims(MORTISE_FS_REAL_DIRECTORIES));
-  const absl::Status status = Perform(store, step, tree);
+absl::Status PerformAsPredicted(Store& store, const Step& step,
+                                const Tree& tree,
+                                const Prediction& prediction) {
+  absl::Status status = Perform(store, step, tree);
   if (!prediction.Allows(status)) {
     Fail(step.Text(), prediction.Text(), status,
          prediction.may_succeed ? step.verb->rule : prediction.refusal_rule);
   }
+  return status;
+}
+
+void CheckStep(Store& store, const Step& step, Tree& tree) {
+  Prediction prediction = Predict(tree, step, store.capabilities());
+  const absl::Status status = PerformAsPredicted(store, step, tree, prediction);
   if (status.ok() && prediction.clash) {
     return ExpectOthersIntact(store, step, tree);
   }

@@ -83,12 +83,9 @@ void WrongKinds(Store& store) {
     for (const char* suffix : {"", "/", "/below", ".absent"}) {
       const Step step{&verb, file + suffix};
       if (tree.contains(step.path) && verb.action != Action::kList) continue;
-      const Prediction prediction =
-          Predict(tree, step, store.claims(MORTISE_FS_REAL_DIRECTORIES));
-      const absl::Status status = Perform(store, step, tree);
-      if (!prediction.Allows(status)) {
-        Fail(step.Text(), prediction.Text(), status);
-      }
+      PerformAsPredicted(store, step, tree,
+                         Predict(tree, step, store.capabilities()))
+          .IgnoreError();
     }
   }
 }

@@ -4,13 +4,13 @@
 #include <atomic>
 
 #include "base/capabilities.h"
+#include "suites/fs/attributes.h"
 #include "suites/fs/model.h"
 #include "suites/fs/suite.h"
 
 namespace mortise::conformance {
 namespace {
 
-constexpr Refusal kUnimplemented{MORTISE_UNIMPLEMENTED};
 constexpr uint64_t kUnknownFlag = uint64_t{1} << 40;
 
 Tree Furnish(Store& store) {
@@ -30,6 +30,8 @@ Step Plausible(Store& store, const Verb& verb) {
   }
   const bool creates =
       verb.action == Action::kMakeDirectory ||
+      verb.action == Action::kMakeDirectoryWith ||
+      verb.action == Action::kMakeLink ||
       (verb.action == Action::kWrite && verb.mode == MORTISE_WRITE_CREATE_ONLY);
   const char* path = creates                                   ? "new"
                      : verb.action == Action::kList            ? "full"
@@ -43,6 +45,57 @@ void ExpectRefused(Store& store, const Verb& verb) {
   const Step step = Plausible(store, verb);
   ExpectRefusal(Perform(store, step, tree), kUnimplemented, step.Text());
   if (!tree.empty()) store.ExpectTree(tree, step.Text(), {step.path, "new"});
+}
+
+// A call that changes nothing, and so is not among the model's verbs.
+struct Inquiry {
+  const char* name;
+  uint64_t capability;
+  absl::Status (*call)(Store&, std::string_view name, const Context&);
+};
+
+constexpr Inquiry kInquiries[] = {
+    {"issue-ticket", MORTISE_FS_COPY_BETWEEN,
+     [](Store& store, std::string_view name, const Context& context) {
+       return store.fs().IssueTicket(context, store.Path(name)).status();
+     }},
+    {"open-version", MORTISE_FS_OLD_VERSIONS,
+     [](Store& store, std::string_view name, const Context& context) {
+       return store.fs()
+           .OpenVersion(context, store.Path(name), "1", {})
+           .status();
+     }},
+    {"sign", MORTISE_FS_SIGN,
+     [](Store& store, std::string_view name, const Context& context) {
+       return store.fs().SignUrl(context, store.Path(name), {}).status();
+     }},
+};
+
+// Gives `attributes` to each operation that takes some.
+void ExpectAttributesRefused(Store& store, const FileAttributes& attributes) {
+  const Tree tree = Furnish(store);
+  FileSystem& fs = store.fs();
+  const auto expect_if = [&](uint64_t fitting, const absl::Status& status,
+                             std::string_view step) {
+    // An attribute that the operation never takes is wrong in two ways.
+    if ((attributes.present() & ~fitting) && kInvalid.Matches(status)) return;
+    ExpectRefusal(status, kUnimplemented, step);
+  };
+  constexpr uint64_t kAny = ~uint64_t{0};
+  expect_if(
+      kAny,
+      store.TryWrite("new", "123456789", {.attributes = attributes}).status(),
+      "writing with the attribute");
+  expect_if(kAny & ~MORTISE_FILE_CHECKSUMS & ~MORTISE_FILE_INITIAL_MODE,
+            fs.SetAttributes({}, store.Path("file"), attributes, 0),
+            "set_attributes");
+  expect_if(kAny & ~MORTISE_FILE_CHECKSUMS,
+            fs.MakeDirectoryWith({}, store.Path("new"), attributes),
+            "make_directory_with");
+  expect_if(MORTISE_FILE_TIME | MORTISE_FILE_OWNER,
+            fs.MakeLink({}, store.Path("new"), "file", attributes, 0),
+            "make_link");
+  store.ExpectTree(tree, "the refusals", {"new", "file"});
 }
 
 void ExpectReaderRefuses(Store& store, uint64_t capability) {
@@ -75,16 +128,30 @@ void ExpectStops(Store& store, const Context& stopped) {
     Tree tree = Furnish(store);
     const Step step = Plausible(store, verb);
     const absl::Status status = Perform(store, step, tree, stopped);
+    // A call that need not stop may also find that it cannot use its ticket.
+    if (!must && kCrossDevice.Matches(status)) continue;
     expect(status, step.Text());
     if (status.ok()) {
-      tree =
-          Predict(tree, step, store.claims(MORTISE_FS_REAL_DIRECTORIES)).after;
+      tree = Predict(tree, step, store.capabilities()).after;
     }
     if (status.ok() || must) store.ExpectTree(tree, step.Text());
   }
 
   store.StartAfresh();
   const Tree tree = Furnish(store);
+  for (const Inquiry& inquiry : kInquiries) {
+    if (must && store.claims(inquiry.capability)) {
+      expect(inquiry.call(store, "file", stopped), inquiry.name);
+    }
+  }
+  if (must && store.claims(MORTISE_FS_SET_ATTRIBUTES)) {
+    const FileAttributes before = store.Attributes("file");
+    expect(store.fs().SetAttributes(stopped, store.Path("file"),
+                                    SampleAttributes(store, 0), 0),
+           "set_attributes");
+    ExpectSameAttributes(store.Attributes("file"), before,
+                         "after set_attributes was stopped");
+  }
   const auto reader = store.OpenReader("file");
   expect(ReadAll(*reader, stopped).status(), "read_at");
   if (store.claims(MORTISE_FS_MAP))
@@ -136,6 +203,21 @@ void AddUnclaimed(StoreSuite& suite) {
     add(CapabilityNames(bit)[0], bit, kNeedsSample,
         [bit](Store& store) { ExpectReaderRefuses(store, bit); });
   }
+  for (const Inquiry& inquiry : kInquiries) {
+    add(inquiry.name, inquiry.capability, 0, [&inquiry](Store& store) {
+      const std::string name =
+          Furnish(store).empty() ? Cat(kFolderPrefix, "new") : "file";
+      ExpectRefusal(inquiry.call(store, name, {}), kUnimplemented,
+                    inquiry.name);
+    });
+  }
+  for (const Attribute& attribute : GivenAttributes()) {
+    add(attribute.name, attribute.capability,
+        MORTISE_FS_WRITE | MORTISE_FS_SET_ATTRIBUTES,
+        [&attribute](Store& store) {
+          ExpectAttributesRefused(store, EveryAttribute(0).Only(attribute.bit));
+        });
+  }
   add("list-prefix", MORTISE_FS_LIST_PREFIX, 0, [](Store& store) {
     Furnish(store);
     ExpectRefusal(store.TryList("full", MORTISE_LIST_PREFIX).status(),
@@ -151,11 +233,7 @@ void AddUnclaimed(StoreSuite& suite) {
 void AddRefusalCases(StoreSuite& suite) {
   AddUnclaimed(suite);
   for (const Verb& known : Verbs()) {
-    const Action action = known.action;
-    const bool takes_mode = action == Action::kStat ||
-                            action == Action::kList ||
-                            action == Action::kWrite || known.takes_target();
-    if (!takes_mode || known.mode != 0) continue;
+    if (!known.takes_mode() || known.mode != 0) continue;
     Verb verb = known;
     verb.mode = kUnknownFlag;
     suite.Add(Cat("unknown/", verb.name, "-flag"), Rule::kUnclaimedRefused,

@@ -28,20 +28,20 @@ std::string RandomPath(std::mt19937_64& random) {
 }
 
 Sequence Generate(const Store& store, std::mt19937_64& random) {
-  const bool real = store.claims(MORTISE_FS_REAL_DIRECTORIES);
   Sequence sequence;
   Tree tree;
   while (sequence.size() < kSteps) {
     const Verb& verb = Verbs()[random() % Verbs().size()];
     Step step{&verb, RandomPath(random), RandomPath(random),
               Cat(random() % (uint64_t{1} << (random() % 32)))};
-    if (!store.claims(verb.needs)) continue;
+    // The model does not follow symlinks, so a sequence makes none.
+    if (!store.claims(verb.needs) || verb.action == Action::kMakeLink) continue;
     // Stale state is most often about the name that was used last.
     if (!sequence.empty() && random() % 2 == 0) {
       const Step& last = sequence.back();
       step.path = last.verb->takes_target() ? last.target : last.path;
     }
-    Prediction prediction = Predict(tree, step, real);
+    Prediction prediction = Predict(tree, step, store.capabilities());
     // Most random steps are refused; keep few of those.
     if (prediction.clash || (!prediction.may_succeed && random() % 8 != 0)) {
       continue;
@@ -54,11 +54,10 @@ Sequence Generate(const Store& store, std::mt19937_64& random) {
 
 // Cuts the sequence after the step that fails, if one does.
 std::optional<Breach> Replay(Store& store, Sequence& sequence) {
-  const bool real = store.claims(MORTISE_FS_REAL_DIRECTORIES);
   store.StartAfresh();
   Tree tree;
   for (size_t i = 0; i < sequence.size(); ++i) {
-    if (Predict(tree, sequence[i], real).clash) continue;
+    if (Predict(tree, sequence[i], store.capabilities()).clash) continue;
     try {
       CheckStep(store, sequence[i], tree);
     } catch (const Breach& breach) {

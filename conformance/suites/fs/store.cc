@@ -87,10 +87,29 @@ std::string ReadRange(Reader& reader, uint64_t offset, size_t size) {
   return bytes;
 }
 
-Store::Store(Trial& trial) : trial_(trial) {}
+FileAttributes AttributesOf(const FileInfo& info) {
+  return info.attributes ? *info.attributes : FileAttributes();
+}
+
+void SkipIfUnreachable(const absl::Status& copied) {
+  if (kCrossDevice.Matches(copied))
+    Skip("the store cannot reach the file of a ticket");
+}
+
+Store::Store(Trial& trial)
+    : Store(trial, trial.subject().address, trial.folder()) {}
+
+Store::Store(Trial& trial, std::string address, std::string folder_uri)
+    : trial_(trial),
+      address_(std::move(address)),
+      folder_uri_(std::move(folder_uri)) {}
+
+Store Store::InSpareBucket(Trial& trial) {
+  return {trial, trial.subject().spare_bucket, trial.SpareFolder()};
+}
 
 bool Store::claims(uint64_t bits) const {
-  return (trial_.subject().capabilities & bits) == bits;
+  return (capabilities() & bits) == bits;
 }
 
 FileSystem& Store::fs() {
@@ -99,15 +118,13 @@ FileSystem& Store::fs() {
 }
 
 std::unique_ptr<FileSystem> Store::NewInstance() const {
-  return Must(trial_.host().CreateFileSystem({}, trial_.subject().address),
-              "create");
+  return Must(trial_.host().CreateFileSystem({}, address_), "create");
 }
 
 std::string Store::Path(std::string_view name) {
   if (folder_.empty()) {
     const bool writable = trial_.subject().writable();
-    folder_ =
-        ParseUri(writable ? trial_.folder() : trial_.subject().address).path;
+    folder_ = ParseUri(writable ? folder_uri_ : address_).path;
     if (writable) MakeFolder();
   }
   if (name.empty()) return folder_;
@@ -124,13 +141,13 @@ void Store::MakeFolder() {
 
 void Store::StartAfresh() {
   Path("");
-  folder_ = Cat(ParseUri(trial_.folder()).path, "/", ++fresh_starts_);
+  folder_ = Cat(ParseUri(folder_uri_).path, "/", ++fresh_starts_);
   MakeFolder();
 }
 
 Tree Store::Sample() {
   if (!trial_.options().expect.empty()) {
-    folder_ = ParseUri(trial_.subject().address).path;
+    folder_ = ParseUri(address_).path;
     fs();
     try {
       return ReadLocalCopy(trial_.options().expect);
@@ -148,6 +165,12 @@ Tree Store::Sample() {
 
 FileInfo Store::Stat(std::string_view name) {
   return Must(fs().Stat({}, Path(name), 0), Cat("stat ", Quote(name)));
+}
+
+FileAttributes Store::Attributes(std::string_view name, uint64_t flags) {
+  return AttributesOf(
+      Must(fs().Stat({}, Path(name), flags | MORTISE_FILE_ALL_ATTRIBUTES),
+           Cat("stat ", Quote(name), " for its attributes")));
 }
 
 std::unique_ptr<Reader> Store::OpenReader(std::string_view name,
@@ -235,6 +258,26 @@ void Store::Create(const Tree& tree) {
   }
 }
 
+void Store::SetAttributes(std::string_view name,
+                          const FileAttributes& attributes, uint64_t flags) {
+  Must(fs().SetAttributes({}, Path(name), attributes, flags),
+       Cat("set_attributes ", Quote(name)), Rule::kSetAttributes);
+}
+
+void Store::MakeLink(std::string_view name, std::string_view target,
+                     const FileAttributes& attributes) {
+  Must(fs().MakeLink({}, Path(name), target, attributes, 0),
+       Cat("make_link ", Quote(name)), Rule::kLinks);
+}
+
+absl::Status Store::TryCopyByTicket(Store& source, std::string_view from,
+                                    std::string_view to, uint64_t flags,
+                                    const Context& context) {
+  MORTISE_ASSIGN_OR_RETURN(const std::string ticket,
+                           source.fs().IssueTicket({}, source.Path(from)));
+  return fs().CopyByTicket(context, Path(to), ticket, flags);
+}
+
 void Store::Walk(const std::string& directory,
                  std::map<std::string, FileInfo>& listed) {
   absl::StatusOr<std::vector<Entry>> entries = TryList(directory);
@@ -255,6 +298,19 @@ void Store::Walk(const std::string& directory,
   }
 }
 
+std::optional<std::string> Store::FollowedLink(const std::string& name) {
+  // The local copy of --expect is read through its links, and so is the store.
+  if (!claims(MORTISE_FS_LINKS | MORTISE_FS_REAL_DIRECTORIES) ||
+      folder_ == ParseUri(address_).path) {
+    return std::nullopt;
+  }
+  const absl::StatusOr<FileInfo> info =
+      fs().Stat({}, Path(name),
+                uint64_t{MORTISE_STAT_NO_FOLLOW} | MORTISE_FILE_LINK_TARGET);
+  if (!info.ok() || info->kind != Kind::kSymlink) return std::nullopt;
+  return AttributesOf(*info).link_target.value_or("");
+}
+
 Tree Store::Observe(std::vector<std::string> names) {
   std::map<std::string, FileInfo> listed;
   if (claims(MORTISE_FS_LIST)) Walk("", listed);
@@ -262,6 +318,15 @@ Tree Store::Observe(std::vector<std::string> names) {
 
   Tree tree;
   for (const std::string& name : std::set(names.begin(), names.end())) {
+    if (!listed.contains(name) || listed[name].kind == Kind::kSymlink) {
+      if (const std::optional<std::string> target = FollowedLink(name)) {
+        Expect(listed.contains(name) || !claims(MORTISE_FS_LIST),
+               Cat("the symlink ", Quote(name)), "it is listed", "it is not",
+               Rule::kListing);
+        tree[name] = target;
+        continue;
+      }
+    }
     const std::string step = Cat("stat ", Quote(name));
     const absl::StatusOr<FileInfo> info = fs().Stat({}, Path(name), 0);
     const bool absent =

@@ -17,7 +17,8 @@
 namespace mortise::conformance {
 
 // Names such as "dir/file", each with its content, or with none if it is a
-// directory.
+// directory. The content of a symlink is its target, as an object store shows
+// it.
 using Tree = std::map<std::string, std::optional<std::string>>;
 inline constexpr std::nullopt_t kDirectory = std::nullopt;
 
@@ -32,8 +33,11 @@ std::string ReadRange(Reader& reader, uint64_t offset, size_t size);
 class Store {
  public:
   explicit Store(Trial& trial);
+  // The same for the spare bucket, which must exist before Path is called.
+  static Store InSpareBucket(Trial& trial);
 
   Trial& trial() const { return trial_; }
+  uint64_t capabilities() const { return trial_.subject().capabilities; }
   bool claims(uint64_t bits) const;
 
   FileSystem& fs();
@@ -50,6 +54,8 @@ class Store {
   Tree Sample();
 
   FileInfo Stat(std::string_view name);
+  // Every attribute that stat gives. `flags` may be MORTISE_STAT_NO_FOLLOW.
+  FileAttributes Attributes(std::string_view name, uint64_t flags = 0);
   std::unique_ptr<Reader> OpenReader(std::string_view name,
                                      const ReadHints& hints = {});
   std::string Read(std::string_view name);
@@ -73,6 +79,14 @@ class Store {
   std::string Write(std::string_view name, std::string_view content,
                     const WriteOptions& options = {});
   void Create(const Tree& tree);
+  void SetAttributes(std::string_view name, const FileAttributes& attributes,
+                     uint64_t flags = 0);
+  void MakeLink(std::string_view name, std::string_view target,
+                const FileAttributes& attributes = {});
+  // Copies a file of `source`, which may be this store, by a ticket.
+  absl::Status TryCopyByTicket(Store& source, std::string_view from,
+                               std::string_view to, uint64_t flags,
+                               const Context& context = {});
 
   // Expects the folder to hold exactly this, by listing, stat and reading. The
   // names of `touched` are looked at even if nothing lists them. If there are
@@ -82,16 +96,28 @@ class Store {
                   std::optional<Rule> rule = {});
 
  private:
+  Store(Trial& trial, std::string address, std::string folder_uri);
+
   void MakeFolder();
   void Walk(const std::string& directory,
             std::map<std::string, FileInfo>& listed);
+  // The target, if the name is a symlink that stat and reading would follow.
+  std::optional<std::string> FollowedLink(const std::string& name);
   Tree Observe(std::vector<std::string> names);
 
   Trial& trial_;
+  const std::string address_;     // The URI of the root.
+  const std::string folder_uri_;  // Empty if the store cannot be written.
   std::unique_ptr<FileSystem> fs_;
   std::string folder_;  // Empty until it has been made.
   int fresh_starts_ = 0;
 };
+
+// The attributes in an info, or none.
+FileAttributes AttributesOf(const FileInfo& info);
+
+// Skips the case if a copy by ticket has said that it cannot reach the file.
+void SkipIfUnreachable(const absl::Status& copied);
 
 // Expects a listing of `directory` to give what `tree` has there.
 void ExpectListing(const std::vector<Entry>& entries, const Tree& tree,

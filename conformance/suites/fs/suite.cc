@@ -12,12 +12,13 @@ void StoreSuite::Add(std::string name, Rule rule, uint64_t needs,
                       Store store(trial);
                       run(store);
                     },
-                    ReasonToSkip(needs)});
+                    ReasonToSkip(needs), (needs & kNeedsSpareBucket) != 0});
 }
 
 std::string StoreSuite::ReasonToSkip(uint64_t needs) const {
   if (needs & MORTISE_FS_WRITE) {
-    // The first thing to say of a read-only store, and it sums up well.
+    // A read-only store gets one reason for all such cases, whatever else it
+    // lacks, so that the summary counts them together.
     if (!claims(MORTISE_FS_WRITE)) return "does not claim write";
     if (!subject_.writable()) needs |= MORTISE_FS_DIRECTORIES;
   }
@@ -29,6 +30,9 @@ std::string StoreSuite::ReasonToSkip(uint64_t needs) const {
   if ((needs & kNeedsSample) && !subject_.writable() &&
       options_.expect.empty()) {
     return "does not claim write, and there is no --expect";
+  }
+  if ((needs & kNeedsSpareBucket) && subject_.spare_bucket.empty()) {
+    return "needs --spare-bucket";
   }
   return (needs & kNeedsLarge) && !options_.large ? "needs --large" : "";
 }
@@ -47,10 +51,16 @@ std::pair<std::string, std::string> LargestFile(const Tree& tree) {
 std::vector<Case> StoreCases(const Subject& subject,
                              const CheckOptions& options) {
   StoreSuite suite(subject, options);
-  // The slowest go first, so that they overlap with the rest.
-  for (const auto add : {AddSequenceCases, AddNameCases, AddRaceCases,
-                         AddLifetimeCases, AddProcessCases, AddReadingCases,
-                         AddWritingCases, AddRefusalCases, AddMatrixCases}) {
+  // The slowest go first, so that they overlap with the rest. A case that uses
+  // the spare bucket waits for all before it, so those go at the two ends. That
+  // also suits a service which is slow to free the name of a removed bucket.
+  for (const auto add :
+       {AddBucketCases, AddSequenceCases, AddSigningCases, AddNameCases,
+        AddRaceCases, AddLifetimeCases, AddProcessCases, AddChecksumCases,
+        AddReadingCases, AddWritingCases, AddAttributesReadCases,
+        AddAttributesKeptCases, AddAttributesAtCreationCases,
+        AddAttributesSetCases, AddLinkCases, AddOldVersionCases,
+        AddRefusalCases, AddMatrixCases, AddCopyCases}) {
     add(suite);
   }
   return suite.Take();

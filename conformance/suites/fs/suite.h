@@ -11,15 +11,19 @@
 
 namespace mortise::conformance {
 
-// Needs of a case that are not capabilities.
+// The needs of a case that are not capabilities.
+// A case that needs a spare bucket (--spare-bucket) has that to itself.
+inline constexpr uint64_t kNeedsSpareBucket = uint64_t{1} << 61;
 inline constexpr uint64_t kNeedsSample = uint64_t{1} << 62;  // Store::Sample.
 inline constexpr uint64_t kNeedsLarge = uint64_t{1} << 63;   // --large.
 
+// Collects the cases, and marks as skipped those that this store cannot run.
 class StoreSuite {
  public:
   StoreSuite(const Subject& subject, const CheckOptions& options)
       : subject_(subject), options_(options) {}
 
+  uint64_t capabilities() const { return subject_.capabilities; }
   bool claims(uint64_t bits) const {
     return (subject_.capabilities & bits) == bits;
   }
@@ -48,6 +52,16 @@ void AddRaceCases(StoreSuite& suite);
 void AddLifetimeCases(StoreSuite& suite);
 void AddProcessCases(StoreSuite& suite);
 void AddSequenceCases(StoreSuite& suite);
+void AddAttributesReadCases(StoreSuite& suite);
+void AddAttributesKeptCases(StoreSuite& suite);
+void AddAttributesAtCreationCases(StoreSuite& suite);
+void AddAttributesSetCases(StoreSuite& suite);
+void AddChecksumCases(StoreSuite& suite);
+void AddLinkCases(StoreSuite& suite);
+void AddCopyCases(StoreSuite& suite);
+void AddOldVersionCases(StoreSuite& suite);
+void AddBucketCases(StoreSuite& suite);
+void AddSigningCases(StoreSuite& suite);
 
 // The name and content of the largest file. Skips the case if there is none.
 std::pair<std::string, std::string> LargestFile(const Tree& tree);

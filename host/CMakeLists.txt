@@ -8,14 +8,17 @@ target_link_libraries(mortise_uri PUBLIC Mortise::sdk PRIVATE mortise_base)
 add_library(mortise_host_private STATIC
   core.cc
   files/aliases.cc
+  files/carried_attributes.cc
   files/copy.cc
   files/copy_plan.cc
   files/copy_tree.cc
+  files/directory_copier.cc
   files/failures.cc
   files/file_copier.cc
   files/glob.cc
   files/glob_pattern.cc
   files/move.cc
+  files/object_links.cc
   files/remove.cc
   files/router.cc
   files/tree.cc

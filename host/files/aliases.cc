@@ -47,7 +47,7 @@ absl::StatusOr<bool> AreOneDirectory(const Context& context, Router& files,
   // A trial file costs nothing on a disk, and an object store may keep a record
   // of it. Between two object stores it goes to the source, since a move is
   // sure to have the right to remove there.
-  const auto [first, second] = plan.target_can & MORTISE_FS_REAL_DIRECTORIES
+  const auto [first, second] = plan.target_can & MORTISE_FS_LOCAL
                                    ? std::pair(target, source)
                                    : std::pair(source, target);
   const auto answer = ShowsThere(context, files, first, second);
@@ -66,21 +66,26 @@ absl::Status CheckApart(const Context& context, Router& files,
   const std::string_view to = plan.to;
   const bool directory = source.kind == Kind::kDirectory;
   const absl::Status onto_itself = directory ? IntoItself() : SameFile();
-  if (!plan.same_store && !(plan.target_can & MORTISE_FS_REAL_DIRECTORIES)) {
+  if (!plan.same_store && !plan.real_target()) {
     return absl::OkStatus();  // No link leads into an object store.
   }
   if (!HasIdentity(source)) {
-    const bool within =
-        directory
-            ? ParseUri(Below(to)).path.starts_with(ParseUri(Below(from)).path)
-            : ParseUri(to).path == ParseUri(from).path;
+    const bool within = directory ? IsWithin(Below(to), Below(from))
+                                  : ParseUri(to).path == ParseUri(from).path;
     return plan.same_store && within ? onto_itself : absl::OkStatus();
   }
-  // Where there are links, names say nothing: compare what they lead to. A move
-  // replaces a symlink at its target, and a copy writes through one.
+  // Where there are links, names say nothing: compare what they lead to. A
+  // symlink at the target is replaced by a move or by another symlink, and the
+  // copy of a file writes through it.
+  const bool link = source.kind == Kind::kSymlink;
   const auto target =
-      files.Stat(context, to, plan.moving ? MORTISE_STAT_NO_FOLLOW : 0);
+      files.Stat(context, to, plan.moving || link ? MORTISE_STAT_NO_FOLLOW : 0);
   if (target.ok() && SameObject(*target, source)) return onto_itself;
+  // A symlink must not take the place of the file that it leads to.
+  if (target.ok() && link &&
+      SameObject(*target, files.Stat(context, from, 0).value_or(FileInfo()))) {
+    return onto_itself;
+  }
   std::string above(target.ok() ? to : Parent(to).empty() ? "." : Parent(to));
   for (FileInfo below; directory; above = Join(above, "..")) {
     const auto info = files.Stat(context, above, 0);
@@ -93,8 +98,7 @@ absl::Status CheckApart(const Context& context, Router& files,
 
 absl::Status CheckApartForRename(const Context& context, Router& files,
                                  const CopyPlan& plan) {
-  if (!plan.same_store || !(plan.source_can & MORTISE_FS_REAL_DIRECTORIES) ||
-      plan.from == plan.to) {
+  if (!plan.same_store || !plan.real_source() || plan.from == plan.to) {
     return absl::OkStatus();
   }
   // What cannot be described here is the rename's to report.
@@ -111,8 +115,7 @@ absl::Status CheckApartByTrial(const Context& context, Router& files,
                                const CopyPlan& plan, const FileInfo& source,
                                const FileInfo* target) {
   // Only a store with real directories can have another mounted in it.
-  const bool may_be_mounted =
-      (plan.source_can | plan.target_can) & MORTISE_FS_REAL_DIRECTORIES;
+  const bool may_be_mounted = plan.real_source() || plan.real_target();
   if (plan.same_store && !may_be_mounted) return absl::OkStatus();
   std::string_view from = plan.from;
   std::string_view to = plan.to;

@@ -3,6 +3,7 @@
 #include "base/capabilities.h"
 #include "files/aliases.h"
 #include "files/copy_tree.h"
+#include "files/object_links.h"
 
 namespace mortise::host {
 namespace {
@@ -11,14 +12,21 @@ namespace {
 // saves a round trip. A URL that is signed for GET also refuses a HEAD.
 bool OpensFirst(const CopyPlan& plan) {
   if (!(plan.source_can & MORTISE_FS_LIST)) return true;
-  return !(plan.source_can & MORTISE_FS_REAL_DIRECTORIES) && !plan.same_store &&
-         !plan.options.flags;
+  if ((plan.source_can & MORTISE_FS_LOCAL) || plan.same_store ||
+      plan.store_copies) {
+    return false;
+  }
+  // Opening would follow a real symlink.
+  return !(plan.options.flags &
+           (MORTISE_COPY_RECURSIVE | MORTISE_COPY_SKIP_EXISTING)) &&
+         !(plan.keeps_links() && plan.real_source());
 }
 
-}  // namespace
-
-absl::Status Copy(const Context& context, Router& files, std::string_view from,
-                  std::string_view to, const mortise_copy_options& options) {
+// `followed` says that a link object has led to `from`. If that is a link too
+// by now, it is copied as one.
+absl::Status CopyNamed(const Context& context, Router& files,
+                       std::string_view from, std::string_view to,
+                       const mortise_copy_options& options, bool followed) {
   MORTISE_ASSIGN_OR_RETURN(
       const CopyPlan plan,
       CopyPlan::Make(context, files, from, to, options, /*moving=*/false));
@@ -28,13 +36,22 @@ absl::Status Copy(const Context& context, Router& files, std::string_view from,
   std::unique_ptr<Reader> reader;
   FileInfo source{.kind = Kind::kDirectory};
   if (!OpensFirst(plan)) {
-    MORTISE_ASSIGN_OR_RETURN(source, files.Stat(context, from, 0));
+    const uint64_t flags = plan.carried.WantedOfFile() |
+                           (plan.keeps_links() ? MORTISE_STAT_NO_FOLLOW : 0);
+    MORTISE_ASSIGN_OR_RETURN(source, files.Stat(context, from, flags));
   } else if (auto opened = copier.Open(context, from); opened.ok()) {
     reader = *std::move(opened);
     source = reader->info();
   } else if (!(plan.source_can & MORTISE_FS_LIST) ||
              ReasonOf(opened.status()) != MORTISE_REASON_IS_A_DIRECTORY) {
     return opened.status();
+  }
+  if (source.kind == Kind::kFile && IsLink(source) && !plan.keeps_links() &&
+      !followed) {
+    MORTISE_ASSIGN_OR_RETURN(const Entry found,
+                             FollowObjectLink(context, files, from, source, 0));
+    return CopyNamed(context, files, found.name, to, options,
+                     /*followed=*/true);
   }
   const bool directory = source.kind == Kind::kDirectory;
   if (directory && !(options.flags & MORTISE_COPY_RECURSIVE)) {
@@ -47,9 +64,25 @@ absl::Status Copy(const Context& context, Router& files, std::string_view from,
     MORTISE_RETURN_IF_ERROR(
         plan.Refusal(CheckApart(context, files, plan, source)));
   }
-  if (directory) return CopyTree(context, files, plan, copier, source);
+  // An earlier run of this very copy may have put a symlink at the target.
+  const bool beware_of_link = plan.keeps_links() && plan.real_target() &&
+                              !(plan.source_can & MORTISE_FS_LOCAL);
+  if (directory) {
+    if (beware_of_link)
+      MORTISE_RETURN_IF_ERROR(copier.CheckNoLinkAt(context, from, to));
+    return CopyTree(context, files, plan, copier, source);
+  }
   copier.Announce();
-  return copier.Copy(context, from, source, to, std::move(reader));
+  return copier.Copy(
+      context, {std::string(from), source, std::string(to), beware_of_link},
+      std::move(reader));
+}
+
+}  // namespace
+
+absl::Status Copy(const Context& context, Router& files, std::string_view from,
+                  std::string_view to, const mortise_copy_options& options) {
+  return CopyNamed(context, files, from, to, options, /*followed=*/false);
 }
 
 }  // namespace mortise::host

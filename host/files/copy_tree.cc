@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
+#include <optional>
 
 #include "files/aliases.h"
+#include "files/directory_copier.h"
 #include "files/failures.h"
+#include "files/object_links.h"
 #include "files/work_queue.h"
 #include "mortise/host/uri.h"
 
@@ -28,7 +31,7 @@ bool IsStoreFailure(const absl::Status& status) {
 
 bool WeighsObjects(const CopyPlan& plan) {
   return plan.options.jobs == 0 &&
-         !(plan.source_can & plan.target_can & MORTISE_FS_REAL_DIRECTORIES);
+         !(plan.source_can & plan.target_can & MORTISE_FS_LOCAL);
 }
 
 uint64_t JobsOf(const CopyPlan& plan) {
@@ -43,31 +46,36 @@ uint64_t WeightOf(const CopyPlan& plan, const FileInfo& file) {
                   kObjectJobs / kDefaultJobs);
 }
 
-// The calling thread lists the source, and the queue copies.
+absl::Status LoopAt(std::string_view uri) {
+  return WithPrefix(ErrorForReason(MORTISE_REASON_LINK_LOOP),
+                    Cat("copy ", Quote(uri)));
+}
+
+// Copies one tree. The calling thread lists the source, and a queue copies.
+//
+// Symlinks are made only once every file and directory is, so that nothing is
+// written through one. Real directories get their attributes last of all.
 class TreeCopier {
  public:
   TreeCopier(const Context& context, Router& files, const CopyPlan& plan,
              FileCopier& copier, const FileInfo& source)
-      : files_(files),
+      : caller_(context),
+        files_(files),
         plan_(plan),
         copier_(copier),
+        directory_copier_(files, plan),
         source_(source),
-        from_(Below(plan.from)),
-        to_(Below(plan.to)),
-        queue_(context, JobsOf(plan)) {}
+        to_(Below(plan.to)) {}
 
   absl::Status CopyAll() {
     return Run([&] {
-      if (!HasIdentity(source_) &&
-          !(plan_.source_can & MORTISE_FS_REAL_DIRECTORIES)) {
-        return Walk(context(), files_, plan_.from, 0,
-                    [&](const Entry& entry) { return Add(entry); });
-      }
+      if (!HasIdentity(source_) && !plan_.real_source())
+        return AddListing(plan_.from, "");
       if (HasIdentity(source_)) {
         ancestors_.push_back(
             files_.Stat(context(), plan_.to, 0).value_or(FileInfo()));
       }
-      return FollowLinks(plan_.from, source_, "", 0);
+      return AddLevelByLevel(plan_.from, source_, "", 0);
     });
   }
 
@@ -83,28 +91,45 @@ class TreeCopier {
 
  private:
   struct Directory {
-    bool merging = false;  // The target had it already.
-    bool empty = true;
+    std::string from;  // What the URIs of its entries in the source start with.
+    FileInfo source;
+    std::optional<DirectoryCopier::Begun> begun;  // In a target with real ones.
+    bool needs_marker =
+        true;             // In an object store, it would not exist without.
     bool failed = false;  // Nothing below it is copied.
   };
 
-  const Context& context() const { return queue_.context(); }
-  bool real_target() const {
-    return plan_.target_can & MORTISE_FS_REAL_DIRECTORIES;
-  }
+  const Context& context() const { return queue_->context(); }
 
   // `list` calls Add for each entry.
   absl::Status Run(absl::FunctionRef<absl::Status()> list) {
-    MORTISE_RETURN_IF_ERROR(AddDirectory("", plan_.to));
-    const absl::Status listed = list();
-    if (listed.ok() && !real_target()) MarkEmptyDirectories();
-    MORTISE_RETURN_IF_ERROR(queue_.Finish(listed));
+    absl::Status status = RunStage([&] {
+      MORTISE_RETURN_IF_ERROR(AddDirectory("", Below(plan_.from), source_));
+      return list();
+    });
+    // Following a link may turn up more links.
+    for (auto links = TakeLinks(); status.ok() && !links.empty();
+         links = TakeLinks()) {
+      status = RunStage([&] { return AddLinks(links); });
+    }
+    if (plan_.real_target()) {
+      status.Update(RunStage([&] { return FinishDirectories(); }));
+    } else if (status.ok()) {
+      status = RunStage([&] { return MarkEmptyDirectories(); });
+    }
+    MORTISE_RETURN_IF_ERROR(status);
     const absl::Status summary = failures_.Summary();
     if (summary.ok() || !plan_.options.failed) return summary;
     const size_t count = failures_.count();
     return plan_.Refusal(WithMessage(
         summary, Cat(count, count == 1 ? " entry was" : " entries were",
                      " not copied")));
+  }
+
+  // Calls `produce` with a new queue, and waits for the tasks that it adds.
+  absl::Status RunStage(absl::FunctionRef<absl::Status()> produce) {
+    queue_.emplace(caller_, JobsOf(plan_));
+    return queue_->Finish(produce());
   }
 
   // Takes the outcome of one entry, from any thread. Gives OK if the copy is to
@@ -123,9 +148,19 @@ class TreeCopier {
     return absl::OkStatus();
   }
 
-  // A walk that, unlike Walk, goes through symlinks.
-  absl::Status FollowLinks(std::string_view uri, const FileInfo& info,
-                           const std::string& prefix, size_t depth) {
+  // Adds all that is below a directory of an object store. In the copy, its
+  // entries have `prefix` before their names.
+  absl::Status AddListing(std::string_view uri, const std::string& prefix) {
+    return WalkWithAttributes(context(), files_, uri,
+                              plan_.carried.WantedOfDirectory(),
+                              [&](const Entry& entry) {
+                                return Add({prefix + entry.name, entry.info});
+                              });
+  }
+
+  // Does the same in any other store, where it can go through symlinks.
+  absl::Status AddLevelByLevel(std::string_view uri, const FileInfo& info,
+                               const std::string& prefix, size_t depth) {
     MORTISE_RETURN_IF_ERROR(CheckDepth(depth, uri));
     auto children = Children(context(), files_, uri, 0);
     if (!children.ok()) {
@@ -134,9 +169,9 @@ class TreeCopier {
     }
     ancestors_.push_back(info);
     for (Entry& child : *children) {
+      const std::string from = Join(uri, child.name);
       child.name.insert(0, prefix);
-      const std::string from = from_ + child.name;
-      if (const absl::Status found = Follow(from, info, child.info);
+      if (const absl::Status found = Describe(from, info, child.info);
           !found.ok()) {
         MORTISE_RETURN_IF_ERROR(Settle(from, found));
         continue;
@@ -145,137 +180,229 @@ class TreeCopier {
       if (child.info.kind == Kind::kDirectory &&
           !directories_[child.name + "/"].failed) {
         MORTISE_RETURN_IF_ERROR(
-            FollowLinks(from, child.info, child.name + "/", depth + 1));
+            AddLevelByLevel(from, child.info, child.name + "/", depth + 1));
       }
     }
     ancestors_.pop_back();
     return absl::OkStatus();
   }
 
-  // A listing gives neither what a link leads to nor an identity. This puts
-  // both in `child`, and refuses a loop.
-  absl::Status Follow(std::string_view uri, const FileInfo& parent,
-                      FileInfo& child) {
-    if (child.kind == Kind::kSymlink ||
-        (child.kind == Kind::kDirectory && HasIdentity(parent))) {
-      MORTISE_ASSIGN_OR_RETURN(child, files_.Stat(context(), uri, 0));
+  // A listing does not give what a link leads to, or a directory's identity and
+  // attributes. This puts them in `child`, and refuses a loop.
+  absl::Status Describe(std::string_view uri, const FileInfo& parent,
+                        FileInfo& child) {
+    const uint64_t wanted = plan_.carried.WantedOfDirectory();
+    if ((child.kind == Kind::kSymlink && !plan_.keeps_links()) ||
+        (child.kind == Kind::kDirectory && (wanted || HasIdentity(parent)))) {
+      MORTISE_ASSIGN_OR_RETURN(child, files_.Stat(context(), uri, wanted));
     }
     for (const FileInfo& above : ancestors_) {
-      if (!SameObject(above, child)) continue;
-      return WithPrefix(ErrorForReason(MORTISE_REASON_LINK_LOOP),
-                        Cat("copy ", Quote(uri)));
+      if (SameObject(above, child)) return LoopAt(uri);
     }
     return absl::OkStatus();
   }
 
-  // A directory comes before what it holds.
-  absl::Status Add(const Entry& entry) {
+  // A directory comes before what it holds. `from` is empty unless the entry is
+  // what a link object leads to.
+  absl::Status Add(const Entry& entry, std::string from = "") {
     MORTISE_RETURN_IF_ERROR(context().Check());
-    Directory& parent = directories_[std::string(DirectoryOf(entry.name))];
+    const bool directory = entry.info.kind == Kind::kDirectory;
+    if (directory && directories_.contains(entry.name + "/"))
+      return TakeLateMarker(entry.name + "/", entry.info);
+    const std::string_view parent_name = DirectoryOf(entry.name);
+    Directory& parent = directories_[std::string(parent_name)];
+    if (from.empty())
+      from = parent.from + entry.name.substr(parent_name.size());
     const absl::Status started =
-        parent.failed ? absl::OkStatus() : Start(entry, parent);
-    if (entry.info.kind == Kind::kDirectory && (parent.failed || !started.ok()))
+        parent.failed ? absl::OkStatus() : Start(entry, from, parent);
+    if (directory && (parent.failed || !started.ok()))
       directories_[entry.name + "/"].failed = true;
-    return started.ok() ? started : Settle(from_ + entry.name, started);
+    return started.ok() ? started : Settle(from, started);
   }
 
   // Makes a directory, or puts a file in the queue.
-  absl::Status Start(const Entry& entry, Directory& parent) {
-    std::string from = from_ + entry.name;
+  absl::Status Start(const Entry& entry, const std::string& from,
+                     Directory& parent) {
     std::string to = to_ + entry.name;
-    if (const char* cause = ReasonToRefuse(entry, to, parent.merging)) {
-      return Error(MORTISE_FAILED_PRECONDITION, "copy ", Quote(from), " to ",
-                   Quote(to), ": ", cause);
-    }
-    parent.empty = false;
+    if (const char* cause = ReasonToRefuse(entry, to))
+      return plan_.Refusal(Error(MORTISE_FAILED_PRECONDITION, cause), from, to);
+    // Only a directory that was there before can hold a symlink already.
+    const bool beware_of_link = parent.begun && parent.begun->existed;
+    parent.needs_marker = false;
     if (entry.info.kind == Kind::kDirectory) {
-      return AddDirectory(entry.name + "/", to);
+      if (beware_of_link)
+        MORTISE_RETURN_IF_ERROR(copier_.CheckNoLinkAt(context(), from, to));
+      return AddDirectory(entry.name + "/", from + "/", entry.info);
     }
-    if (real_target() && !(plan_.source_can & MORTISE_FS_REAL_DIRECTORIES)) {
+    if (plan_.real_target() && !plan_.real_source())
       file_names_.insert(entry.name);
-    }
     copier_.Announce();
-    queue_.Add(
-        [this, from = std::move(from), info = entry.info,
-         to = std::move(to)](const Context& own) {
-          return Settle(from, copier_.Copy(own, from, info, to));
+    queue_->Add(
+        [this, file = FileToCopy{from, entry.info, std::move(to),
+                                 beware_of_link}](const Context& own) mutable {
+          const auto copied = copier_.CopyUnlessLink(own, file);
+          if (!copied.ok() || *copied)
+            return Settle(file.from, copied.status());
+          const MutexLock lock(mutex_);
+          links_.push_back(std::move(file));
+          return absl::OkStatus();
         },
         WeightOf(plan_, entry.info));
     return absl::OkStatus();
   }
 
-  const char* ReasonToRefuse(const Entry& entry, const std::string& to,
-                             bool merging) const {
-    const bool directory = entry.info.kind == Kind::kDirectory;
-    if (!directory && entry.info.kind != Kind::kFile) {
-      return entry.info.kind == Kind::kSymlink
-                 ? "it is a symlink, and its store cannot show a loop"
-                 : "it is a pipe, a socket or a device";
-    }
+  const char* ReasonToRefuse(const Entry& entry, const std::string& to) const {
+    if (entry.info.kind == Kind::kOther)
+      return "it is a pipe, a socket or a device";
+    if (entry.info.kind == Kind::kSymlink && !plan_.keeps_links())
+      return "it is a symlink, and its store cannot show a loop";
     // A listing that is still open could show the copy as one more source.
     if (plan_.same_store && !HasIdentity(source_) &&
-        ParseUri(to).path.starts_with(ParseUri(from_).path)) {
+        IsWithin(to, directories_.at("").from)) {
       return "the copy would land inside the source";
     }
-    if (!real_target()) return nullptr;
+    if (!plan_.real_target()) return nullptr;
     const std::string name = entry.name.substr(DirectoryOf(entry.name).size());
     if (name.empty() || name == "." || name == "..") {
       return "an empty name, '.' or '..' could lead outside its directory; "
              "copy its files one by one, under other names";
     }
-    if (directory ? file_names_.contains(entry.name)
-                  : directories_.contains(entry.name + "/")) {
+    if (entry.info.kind == Kind::kDirectory
+            ? file_names_.contains(entry.name)
+            : directories_.contains(entry.name + "/")) {
       return "the source has a file and a directory of this name, and the "
              "target can hold only one; copy them apart";
-    }
-    if (merging && files_.Stat(context(), to, MORTISE_STAT_NO_FOLLOW)
-                           .value_or(FileInfo())
-                           .kind == Kind::kSymlink) {
-      return "the target is a symlink, which could lead outside the "
-             "destination";
     }
     return nullptr;
   }
 
-  absl::Status AddDirectory(const std::string& name, std::string_view to) {
+  // The URI in the target of a real directory that is named as in Directories.
+  std::string TargetOf(const std::string& name) const {
+    return name.empty() ? std::string(plan_.to)
+                        : to_ + name.substr(0, name.size() - 1);
+  }
+
+  absl::Status AddDirectory(const std::string& name, std::string from,
+                            const FileInfo& source) {
     Directory& directory = directories_[name];
-    if (!real_target()) return absl::OkStatus();
-    MORTISE_ASSIGN_OR_RETURN(directory.merging, EnsureDirectory(context(), to));
+    directory.from = std::move(from);
+    directory.source = source;
+    if (plan_.real_target()) {
+      MORTISE_ASSIGN_OR_RETURN(
+          directory.begun,
+          directory_copier_.Begin(context(), TargetOf(name), source));
+    } else if (directory_copier_.NeedsMarker(source)) {
+      Mark(name, directory);
+    }
     return absl::OkStatus();
   }
 
-  // In an object store, any other directory exists by what it holds.
-  void MarkEmptyDirectories() {
-    for (const auto& [name, directory] : directories_) {
-      if (!directory.empty || directory.failed) continue;
-      queue_.Add([this, to = to_ + name](const Context& own) {
-        return Settle(to, EnsureDirectory(own, to).status());
+  // Takes the attributes of a directory that has been added without them.
+  absl::Status TakeLateMarker(const std::string& name, const FileInfo& source) {
+    Directory& directory = directories_[name];
+    directory.source = source;
+    if (!directory.failed && !plan_.real_target() &&
+        directory_copier_.NeedsMarker(source)) {
+      Mark(name, directory);
+    }
+    return absl::OkStatus();
+  }
+
+  void Mark(const std::string& name, Directory& directory) {
+    directory.needs_marker = false;
+    queue_->Add(
+        [this, to = to_ + name, source = directory.source](const Context& own) {
+          return Settle(to, directory_copier_.Mark(own, to, source));
+        });
+  }
+
+  absl::Status MarkEmptyDirectories() {
+    for (auto& [name, directory] : directories_) {
+      if (directory.needs_marker && !directory.failed) Mark(name, directory);
+    }
+    return absl::OkStatus();
+  }
+
+  // Each comes after those below it, to which its mode may bar the way.
+  absl::Status FinishDirectories() {
+    for (auto each = directories_.rbegin(); each != directories_.rend();
+         ++each) {
+      const auto& [name, directory] = *each;
+      if (!directory.begun) continue;
+      const std::string to = TargetOf(name);
+      MORTISE_RETURN_IF_ERROR(
+          Settle(to, directory_copier_.Finish(context(), to, directory.source,
+                                              *directory.begun)));
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<FileToCopy> TakeLinks() {
+    const MutexLock lock(mutex_);
+    return std::exchange(links_, {});
+  }
+
+  absl::Status AddLinks(const std::vector<FileToCopy>& links) {
+    for (const FileToCopy& link : links) {
+      if (plan_.follows_all_links()) {
+        MORTISE_RETURN_IF_ERROR(Settle(link.from, AddTargetOf(link)));
+        continue;
+      }
+      queue_->Add([this, link](const Context& own) {
+        return Settle(link.from, copier_.Copy(own, link));
       });
     }
+    return absl::OkStatus();
   }
 
-  // Makes a directory, and gives whether it was there before.
-  absl::StatusOr<bool> EnsureDirectory(const Context& context,
-                                       std::string_view uri) const {
-    if (!(plan_.target_can & MORTISE_FS_DIRECTORIES)) return true;
-    const absl::Status status = files_.MakeDirectory(context, uri);
-    if (!status.ok() && !absl::IsAlreadyExists(status)) return status;
-    return !status.ok();
+  // Adds what a link object leads to, under the link's name.
+  absl::Status AddTargetOf(const FileToCopy& link) {
+    MORTISE_ASSIGN_OR_RETURN(
+        const Entry found,
+        FollowObjectLink(context(), files_, link.from, link.info,
+                         plan_.carried.WantedOfDirectory()));
+    const std::string name = link.to.substr(to_.size());
+    copier_.CountFollowed();
+    if (found.info.kind != Kind::kDirectory)
+      return Add({name, found.info}, found.name);
+    std::string from = Below(found.name);
+    MORTISE_RETURN_IF_ERROR(
+        CheckDepth(std::ranges::count(name, '/'), link.from));
+    for (size_t end = 0; end != std::string::npos;
+         end = name.find('/', end + 1)) {
+      const std::string above(DirectoryOf(name.substr(0, end + 1)));
+      if (IsWithin(directories_[above].from, from)) return LoopAt(link.from);
+    }
+    if (plan_.same_store && IsWithin(to_, from)) return LoopAt(link.from);
+    if (directories_.contains(name + "/")) {
+      return plan_.Refusal(
+          Error(MORTISE_FAILED_PRECONDITION,
+                "the source has a symlink and a directory of this name"),
+          link.from, link.to);
+    }
+    file_names_.erase(name);
+    MORTISE_RETURN_IF_ERROR(
+        Add({name, found.info}, from.substr(0, from.size() - 1)));
+    return AddListing(from, name + "/");
   }
 
+  const Context& caller_;
   Router& files_;
   const CopyPlan& plan_;
   FileCopier& copier_;
+  const DirectoryCopier directory_copier_;
   const FileInfo& source_;
-  const std::string from_;
   const std::string to_;
   // In a store with links: the target, then the directories being listed.
   std::vector<FileInfo> ancestors_;
   std::map<std::string, Directory> directories_;  // Named as in Directories.
   std::set<std::string> file_names_;  // Kept only where they can clash.
+  Mutex mutex_;
+  // The symlinks that wait for the next stage.
+  std::vector<FileToCopy> links_ ABSL_GUARDED_BY(mutex_);
   Failures failures_{"copied"};
   std::atomic<size_t> store_failures_in_a_row_ = 0;
-  WorkQueue queue_;  // Last, so that its tasks end first.
+  std::optional<WorkQueue> queue_;  // Last, so that its tasks end first.
 };
 
 }  // namespace

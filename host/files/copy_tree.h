@@ -14,8 +14,8 @@ absl::Status CopyTree(const Context& context, Router& files,
                       const CopyPlan& plan, FileCopier& copier,
                       const FileInfo& source);
 
-// For a move: copies what a Walk of that directory gave, and stops at the first
-// failure. Gives the directories among it.
+// For a move: copies what WalkWithAttributes of that directory gave, and stops
+// at the first failure. Gives the directories among it.
 absl::StatusOr<Directories> CopyEntries(const Context& context, Router& files,
                                         const CopyPlan& plan,
                                         FileCopier& copier,

@@ -1,5 +1,7 @@
 #include "files/failures.h"
 
+#include <cassert>
+
 #include "mortise/sdk/text.h"
 
 namespace mortise::host {
@@ -10,7 +12,8 @@ constexpr size_t kMostNamed = 10;
 }  // namespace
 
 void Failures::Add(std::string_view uri, const absl::Status& status) {
-  const std::lock_guard lock(mutex_);
+  assert(!status.ok());
+  const MutexLock lock(mutex_);
   if (count_ == 0) {
     // A copy that shares nothing with the status of another thread.
     first_ = WithMessage(status, MessageOf(status));
@@ -21,12 +24,12 @@ void Failures::Add(std::string_view uri, const absl::Status& status) {
 }
 
 size_t Failures::count() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return count_;
 }
 
 absl::Status Failures::Summary() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (count_ <= 1) return first_;
   return WithMessage(first_, Cat(first_.message(), " (and ", count_ - 1,
                                  " more were not ", undone_, ": ", names_,

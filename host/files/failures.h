@@ -1,10 +1,10 @@
 #ifndef MORTISE_HOST_FILES_FAILURES_H_
 #define MORTISE_HOST_FILES_FAILURES_H_
 
-#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "mortise/sdk/status.h"
 
 namespace mortise::host {
@@ -25,10 +25,10 @@ class Failures {
 
  private:
   const std::string_view undone_;
-  mutable std::mutex mutex_;  // Guards all that follows.
-  absl::Status first_;
-  std::string names_;
-  size_t count_ = 0;
+  mutable Mutex mutex_;
+  absl::Status first_ ABSL_GUARDED_BY(mutex_);
+  std::string names_ ABSL_GUARDED_BY(mutex_);
+  size_t count_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace mortise::host

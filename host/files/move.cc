@@ -15,11 +15,13 @@
 namespace mortise::host {
 namespace {
 
-absl::Status CheckCanBeCopied(std::string_view name, const FileInfo& info) {
-  if (info.kind == Kind::kFile || info.kind == Kind::kDirectory)
-    return absl::OkStatus();
+absl::Status CheckCanBeCopied(const CopyPlan& plan, std::string_view name,
+                              const FileInfo& info) {
+  if (info.kind == Kind::kSymlink)
+    return WithPrefix(plan.CheckCanCopyLinks(), Quote(name));
+  if (info.kind != Kind::kOther) return absl::OkStatus();
   return Error(MORTISE_FAILED_PRECONDITION, Quote(name),
-               " is a symlink or a special file, which only a rename can move");
+               " is a special file, which only a rename can move");
 }
 
 // Where a store has no versions, a file's size and time stand in for one.
@@ -38,10 +40,11 @@ class CopyingMove {
 
   absl::Status Run() {
     MORTISE_RETURN_IF_ERROR(plan_.Refusal(Inspect()));
-    if (plan_.skips() && target_ && !(moves_directory() && KindsAgree()))
+    if (plan_.skips() && target_ &&
+        !(moves_directory() && target_->kind == Kind::kDirectory))
       return absl::OkStatus();
     MORTISE_RETURN_IF_ERROR(
-        plan_.Refusal(CheckCanBeCopied(plan_.from, source_)));
+        plan_.Refusal(CheckCanBeCopied(plan_, plan_.from, source_)));
     MORTISE_RETURN_IF_ERROR(plan_.Refusal(CheckTarget()));
     Directories directories;
     if (moves_directory()) {
@@ -58,12 +61,6 @@ class CopyingMove {
 
  private:
   bool moves_directory() const { return source_.kind == Kind::kDirectory; }
-  bool real_target() const {
-    return plan_.target_can & MORTISE_FS_REAL_DIRECTORIES;
-  }
-
-  // Whether both are files or both directories. There is a target.
-  bool KindsAgree() const { return source_.kind == target_->kind; }
 
   // Describes the source and the target.
   absl::Status Inspect() {
@@ -73,12 +70,15 @@ class CopyingMove {
       return Error(MORTISE_INVALID_ARGUMENT,
                    "a root, '.' or '..' is never moved");
     }
-    MORTISE_ASSIGN_OR_RETURN(source_, StatItself(context_, files_, plan_.from));
+    MORTISE_ASSIGN_OR_RETURN(source_, StatItself(context_, files_, plan_.from,
+                                                 plan_.carried.WantedOfFile()));
+    if (plan_.from.ends_with('/') && !moves_directory())
+      return ErrorForReason(MORTISE_REASON_NOT_A_DIRECTORY);
     auto target = StatTarget();
     if (!target.ok())
       return ShowsNothing(target.status()) ? absl::OkStatus() : target.status();
     // In an object store, a file may take the name that a directory has.
-    if (real_target() || target->kind == Kind::kFile || moves_directory())
+    if (plan_.real_target() || target->kind == Kind::kFile || moves_directory())
       target_ = *std::move(target);
     return absl::OkStatus();
   }
@@ -86,7 +86,7 @@ class CopyingMove {
   // Where an object store has a file and a directory of the target's name, this
   // describes the one that is of the source's kind.
   absl::StatusOr<FileInfo> StatTarget() const {
-    if (!real_target() && moves_directory()) {
+    if (!plan_.real_target() && moves_directory()) {
       auto directory = files_.Stat(context_, Below(plan_.to), 0);
       if (!ShowsNothing(directory.status())) return directory;
     }
@@ -101,7 +101,7 @@ class CopyingMove {
     MORTISE_RETURN_IF_ERROR(CheckApart(context_, files_, plan_, source_));
     if (moves_directory() && target_ && !plan_.skips())
       MORTISE_RETURN_IF_ERROR(CheckTargetIsEmpty());
-    if (target_ && !KindsAgree()) return absl::OkStatus();
+    if (target_ && target_->kind == Kind::kOther) return absl::OkStatus();
     return CheckApartByTrial(context_, files_, plan_, source_,
                              target_ ? &*target_ : nullptr);
   }
@@ -116,20 +116,26 @@ class CopyingMove {
 
   absl::Status CopyFile() {
     copier_.Announce();
-    // A copy onto the target would write through a symlink or a pipe. Between
-    // two volumes it would also give a private file the target's permissions.
-    const bool in_the_way =
-        target_ && (!KindsAgree() || (plan_.same_store && real_target()));
+    // A copy onto the target would write through a symlink or a pipe, and a
+    // file that it replaces on a disk would hand down its own permissions.
+    const bool in_the_way = target_ && plan_.real_target() &&
+                            (target_->kind != Kind::kFile || plan_.same_store ||
+                             (plan_.target_can & MORTISE_FS_KEEPS_MODE));
     if (in_the_way && (plan_.target_can & MORTISE_FS_RENAME))
       return CopyBesideAndRename();
-    if (target_ && !KindsAgree())
+    if (in_the_way && target_->kind != Kind::kFile)
       MORTISE_RETURN_IF_ERROR(files_.RemoveFile(context_, plan_.to));
-    return copier_.Copy(context_, plan_.from, source_, plan_.to);
+    return CopyTo(plan_.to);
+  }
+
+  absl::Status CopyTo(std::string_view to) {
+    return copier_.Copy(context_,
+                        {std::string(plan_.from), source_, std::string(to)});
   }
 
   absl::Status CopyBesideAndRename() {
     const std::string beside = Join(Parent(plan_.to), NameOfPassingFile());
-    absl::Status status = copier_.Copy(context_, plan_.from, source_, beside);
+    absl::Status status = CopyTo(beside);
     if (status.ok()) status = files_.Rename(context_, beside, plan_.to, 0);
     if (!status.ok()) RemovePassingFile(context_, files_, beside).IgnoreError();
     return plan_.Refusal(status);
@@ -139,27 +145,28 @@ class CopyingMove {
   // the source under another name, no copy is taken for a source and removed.
   absl::StatusOr<Directories> CopyDirectory() {
     std::vector<Entry> entries;
-    MORTISE_RETURN_IF_ERROR(plan_.Refusal(
-        Walk(context_, files_, plan_.from, 0, [&](const Entry& entry) {
+    MORTISE_RETURN_IF_ERROR(plan_.Refusal(WalkWithAttributes(
+        context_, files_, plan_.from, plan_.carried.WantedOfDirectory(),
+        [&](const Entry& entry) {
           entries.push_back(entry);
-          return CheckCanBeCopied(entry.name, entry.info);
+          return CheckCanBeCopied(plan_, entry.name, entry.info);
         })));
     return CopyEntries(context_, files_, plan_, copier_, source_, entries);
   }
 
   // A volume that ignores case keeps only one of "README" and "readme".
   absl::Status CheckAllArrived(size_t copied) const {
-    if (!moves_directory() || !real_target() ||
+    if (!moves_directory() || !plan_.real_target() ||
         !(plan_.target_can & MORTISE_FS_LIST) || plan_.skips()) {
       return absl::OkStatus();
     }
     size_t arrived = 0;
-    MORTISE_RETURN_IF_ERROR(Walk(context_, files_, plan_.to,
-                                 MORTISE_LIST_NAMES_ONLY,
-                                 [&](const Entry& entry) {
-                                   arrived += entry.info.kind == Kind::kFile;
-                                   return absl::OkStatus();
-                                 }));
+    MORTISE_RETURN_IF_ERROR(
+        Walk(context_, files_, plan_.to, MORTISE_LIST_NAMES_ONLY,
+             [&](const Entry& entry) {
+               arrived += entry.info.kind != Kind::kDirectory;
+               return absl::OkStatus();
+             }));
     if (arrived >= copied) return absl::OkStatus();
     return Error(MORTISE_FAILED_PRECONDITION, "the target holds only ", arrived,
                  " of the ", copied,
@@ -175,7 +182,7 @@ class CopyingMove {
     if (before.empty()) return absl::OkStatus();
     const auto check = [&](std::string_view uri, const FileInfo& now) {
       const auto found = before.find(uri);
-      if (found == before.end() || now.kind != Kind::kFile ||
+      if (found == before.end() || now.kind == Kind::kDirectory ||
           !HasChanged(*found->second, now)) {
         return absl::OkStatus();
       }
@@ -186,7 +193,7 @@ class CopyingMove {
     };
     if (!moves_directory()) {
       MORTISE_ASSIGN_OR_RETURN(const FileInfo now,
-                               files_.Stat(context_, plan_.from, 0));
+                               StatItself(context_, files_, plan_.from));
       return check(plan_.from, now);
     }
     const std::string directory = Below(plan_.from);
@@ -206,10 +213,7 @@ class CopyingMove {
 // An object store renames by copying, and refuses to replace only at the end.
 bool IsSkippedBeforeRename(const Context& context, Router& files,
                            const CopyPlan& plan) {
-  if (!plan.skips() || !plan.same_store ||
-      (plan.source_can & MORTISE_FS_REAL_DIRECTORIES)) {
-    return false;
-  }
+  if (!plan.skips() || !plan.same_store || plan.real_source()) return false;
   const auto source = files.Stat(context, plan.from, 0);
   return source.ok() && source->kind == Kind::kFile &&
          FileCopier(files, plan).IsSkipped(context, *source, plan.to);

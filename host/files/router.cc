@@ -240,6 +240,10 @@ absl::StatusOr<Interface> Router::FindInterfaceOf(const Context& context,
       });
 }
 
+void Router::Warn(std::string_view message) {
+  core_->Log(MORTISE_LOG_WARNING, message);
+}
+
 absl::StatusOr<FileInfo> Router::Stat(const Context& context,
                                       std::string_view uri, uint64_t flags) {
   // Beside a local stat, even finding the store would show.

@@ -25,6 +25,9 @@ class Router final : public FileCallHandler {
                                             std::string_view uri,
                                             std::string_view id);
 
+  // Sends a warning to the host's log.
+  void Warn(std::string_view message);
+
   uint64_t capabilities() const override;
   absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view uri,
                                 uint64_t flags) override;

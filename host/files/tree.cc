@@ -1,17 +1,22 @@
 #include "files/tree.h"
 
 #include <algorithm>
+#include <deque>
+#include <optional>
 #include <set>
 
+#include "files/work_queue.h"
 #include "mortise/host/uri.h"
 
 namespace mortise::host {
 namespace {
 
 // A recursive listing comes in any order, and may leave directories out.
+// `implied` may be null. If it is not, it holds the directories that are known
+// only by what is below them, and one that is listed later is visited again.
 absl::Status WalkInOneListing(const Context& context, Router& files,
                               std::string_view uri, uint64_t flags,
-                              Visitor visit) {
+                              std::set<std::string>* implied, Visitor visit) {
   std::set<std::string> directories;
   return ForEachEntry(
       context, files, uri, flags | MORTISE_LIST_RECURSIVE, [&](Entry& entry) {
@@ -22,11 +27,13 @@ absl::Status WalkInOneListing(const Context& context, Router& files,
              slash = entry.name.find('/', slash + 1)) {
           const auto [name, is_new] =
               directories.insert(entry.name.substr(0, slash));
-          if (is_new)
-            MORTISE_RETURN_IF_ERROR(visit({*name, {Kind::kDirectory, 0}}));
+          if (!is_new) continue;
+          if (implied) implied->insert(*name);
+          MORTISE_RETURN_IF_ERROR(visit({*name, {Kind::kDirectory, 0}}));
         }
         const bool seen = entry.info.kind == Kind::kDirectory &&
-                          !directories.insert(entry.name).second;
+                          !directories.insert(entry.name).second &&
+                          !(implied && implied->erase(entry.name));
         return seen ? absl::OkStatus() : visit(entry);
       });
 }
@@ -102,8 +109,56 @@ absl::Status Walk(const Context& context, Router& files, std::string_view uri,
   MORTISE_ASSIGN_OR_RETURN(const uint64_t capabilities,
                            files.CapabilitiesOf(context, uri));
   return capabilities & MORTISE_FS_LIST_RECURSIVE
-             ? WalkInOneListing(context, files, uri, flags, visit)
+             ? WalkInOneListing(context, files, uri, flags, nullptr, visit)
              : WalkLevelByLevel(context, files, uri, flags, "", 0, visit);
+}
+
+absl::Status WalkWithAttributes(const Context& context, Router& files,
+                                std::string_view uri, uint64_t wanted,
+                                Visitor visit) {
+  if (!wanted) return Walk(context, files, uri, 0, visit);
+  // Each directory costs a call. So the entries after one are held back for a
+  // while, in order that many directories can be asked about at once.
+  constexpr size_t kMostHeld = 1000;
+  constexpr size_t kCallsAtOnce = 16;
+  const std::string below = Below(uri);
+  std::deque<Entry> held;  // Unlike a vector, it never moves an entry.
+  std::optional<WorkQueue> asking;
+  const auto release = [&]() -> absl::Status {
+    if (asking) MORTISE_RETURN_IF_ERROR(asking->Finish(absl::OkStatus()));
+    asking.reset();
+    for (; !held.empty(); held.pop_front())
+      MORTISE_RETURN_IF_ERROR(visit(held.front()));
+    return absl::OkStatus();
+  };
+  std::set<std::string> implied;
+  const auto take = [&](const Entry& entry) {
+    const bool asks =
+        entry.info.kind == Kind::kDirectory && !implied.contains(entry.name);
+    if (!asks && !asking) return visit(entry);
+    Entry* const kept = &held.emplace_back(entry);
+    if (!asking) asking.emplace(context, kCallsAtOnce);
+    if (asks) {
+      asking->Add([&, kept](const Context& own) {
+        auto info = files.Stat(own, Cat(below, kept->name, "/"), wanted);
+        // A directory that has gone, or that is closed, shows when what it
+        // holds is read.
+        if (!info.ok())
+          return ShowsNothing(info.status()) ? absl::OkStatus() : info.status();
+        kept->info = *std::move(info);
+        return absl::OkStatus();
+      });
+    }
+    return held.size() < kMostHeld ? absl::OkStatus() : release();
+  };
+  MORTISE_ASSIGN_OR_RETURN(const uint64_t capabilities,
+                           files.CapabilitiesOf(context, uri));
+  const bool shows_markers = (capabilities & MORTISE_FS_LIST_RECURSIVE) &&
+                             !(capabilities & MORTISE_FS_REAL_DIRECTORIES);
+  MORTISE_RETURN_IF_ERROR(
+      shows_markers ? WalkInOneListing(context, files, uri, 0, &implied, take)
+                    : Walk(context, files, uri, 0, take));
+  return release();
 }
 
 std::string_view Parent(std::string_view uri) {
@@ -117,13 +172,17 @@ std::string Below(std::string_view directory) {
   return uri;
 }
 
+bool IsWithin(std::string_view uri, std::string_view directory) {
+  return ParseUri(uri).path.starts_with(ParseUri(directory).path);
+}
+
 bool IsRootOrDots(std::string_view uri) {
   const std::string_view name = BaseName(uri);
   return name.empty() || name == "." || name == "..";
 }
 
 absl::StatusOr<FileInfo> StatItself(const Context& context, Router& files,
-                                    std::string_view uri) {
+                                    std::string_view uri, uint64_t wanted) {
   MORTISE_ASSIGN_OR_RETURN(const uint64_t capabilities,
                            files.CapabilitiesOf(context, uri));
   // A trailing '/' would lead through a symlink. In an object store, it tells a
@@ -131,7 +190,7 @@ absl::StatusOr<FileInfo> StatItself(const Context& context, Router& files,
   if (capabilities & MORTISE_FS_REAL_DIRECTORIES) {
     uri = uri.substr(0, Parent(uri).size() + BaseName(uri).size());
   }
-  return files.Stat(context, uri, MORTISE_STAT_NO_FOLLOW);
+  return files.Stat(context, uri, MORTISE_STAT_NO_FOLLOW | wanted);
 }
 
 bool ShowsNothing(const absl::Status& failure) {

@@ -41,17 +41,30 @@ absl::StatusOr<std::vector<Entry>> Children(const Context& context,
 absl::Status Walk(const Context& context, Router& files, std::string_view uri,
                   uint64_t flags, Visitor visit);
 
+// A Walk in which each directory has those of the attributes `wanted` that it
+// has in its store. In an object store it asks only about the directories that
+// the listing shows to have a marker. If a marker is listed after something
+// below it, that directory is visited a second time.
+absl::Status WalkWithAttributes(const Context& context, Router& files,
+                                std::string_view uri, uint64_t wanted,
+                                Visitor visit);
+
 // The directory that a URI's last name is in; empty if the URI shows none.
 std::string_view Parent(std::string_view uri);
 
 // What the URIs of all that is below a directory start with.
 std::string Below(std::string_view directory);
 
+// Whether a URI is a directory's own or lies below it, going by their paths.
+// The directory's ends in '/'.
+bool IsWithin(std::string_view uri, std::string_view directory);
+
 bool IsRootOrDots(std::string_view uri);
 
 // Describes the last name of a URI, and not what a symlink there leads to.
+// `wanted` has the MORTISE_FILE_ bits of the attributes to ask for.
 absl::StatusOr<FileInfo> StatItself(const Context& context, Router& files,
-                                    std::string_view uri);
+                                    std::string_view uri, uint64_t wanted = 0);
 
 // Whether a failure of stat or of a listing means that nothing can be seen at
 // the name, and not that the store has failed to answer. S3 denies a missing

@@ -1,5 +1,7 @@
 #include "files/work_queue.h"
 
+#include <cassert>
+
 #include "base/allowance.h"
 #include "base/exception.h"
 #include "base/per_process.h"
@@ -19,15 +21,18 @@ struct Workforce {
 }  // namespace
 
 void WorkQueue::Add(Task task, size_t weight) {
-  std::unique_lock lock(mutex_);
-  has_room_.wait(lock, [&] { return tasks_.size() < longest_; });
-  if (threads_.size() < jobs_) Hire();
-  if (threads_.empty()) {
-    lock.unlock();
-    return Run(task);
+  assert(weight <= jobs_);
+  {
+    const MutexLock lock(mutex_);
+    while (tasks_.size() >= longest_) mutex_.Wait(has_room_);
+    if (threads_.size() < jobs_) Hire();
+    if (!threads_.empty()) {
+      tasks_.emplace_back(std::move(task), weight);
+      if (CanStart()) has_work_.notify_one();
+      return;
+    }
   }
-  tasks_.emplace_back(std::move(task), weight);
-  if (CanStart()) has_work_.notify_one();
+  Run(task);
 }
 
 void WorkQueue::Hire() {
@@ -47,21 +52,24 @@ void WorkQueue::Hire() {
 
 absl::Status WorkQueue::Finish(const absl::Status& producer) {
   Record(producer);
+  std::vector<std::thread> threads;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = true;
+    threads.swap(threads_);
   }
   has_work_.notify_all();
-  for (std::thread& thread : std::exchange(threads_, {})) {
+  for (std::thread& thread : threads) {
     thread.join();
     --PerProcess<Workforce>::Shared().threads;
   }
+  const MutexLock lock(mutex_);
   return first_failure_;
 }
 
 void WorkQueue::Record(const absl::Status& status) {
   if (status.ok()) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // A copy that shares nothing with the status of another thread.
   if (first_failure_.ok())
     first_failure_ = WithMessage(status, MessageOf(status));
@@ -81,22 +89,22 @@ void WorkQueue::Run(const Task& task) {
 }
 
 void WorkQueue::Work() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    has_work_.wait(lock,
-                   [&] { return CanStart() || (closed_ && tasks_.empty()); });
-    if (tasks_.empty()) break;
-    auto [task, weight] = std::move(tasks_.front());
-    tasks_.pop_front();
-    running_ += weight;
-    // A heavy task that has ended makes room for several.
-    if (CanStart()) has_work_.notify_one();
-    lock.unlock();
+  for (size_t weight = 0;;) {
+    Task task;
+    {
+      const MutexLock lock(mutex_);
+      running_ -= weight;  // Of the task that this thread has just ended.
+      while (!CanStart() && !(closed_ && tasks_.empty()))
+        mutex_.Wait(has_work_);
+      if (tasks_.empty()) break;
+      std::tie(task, weight) = std::move(tasks_.front());
+      tasks_.pop_front();
+      running_ += weight;
+      // A heavy task that has ended makes room for several.
+      if (CanStart()) has_work_.notify_one();
+    }
     has_room_.notify_one();
     Run(task);
-    task = nullptr;
-    lock.lock();
-    running_ -= weight;
   }
   has_work_.notify_one();
 }

@@ -5,10 +5,10 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "mortise/sdk/context.h"
 
 namespace mortise::host {
@@ -36,25 +36,28 @@ class WorkQueue {
   absl::Status Finish(const absl::Status& producer);
 
  private:
-  void Hire();
-  bool CanStart() const;
-  void Run(const Task& task);
+  void Hire() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool CanStart() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Run(const Task& task) ABSL_LOCKS_EXCLUDED(mutex_);
   void Work();
   void Record(const absl::Status& status);
 
   std::atomic<bool> failed_ = false;
   Context context_;
-  size_t jobs_;
-  size_t longest_;
-  std::mutex mutex_;            // Guards all that follows.
-  size_t allowed_threads_ = 0;  // For all queues together. 0 until it is known.
+  const size_t jobs_;
+  const size_t longest_;
+  Mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable has_room_;
-  std::deque<std::pair<Task, size_t>> tasks_;
-  size_t running_ = 0;  // By weight.
-  bool closed_ = false;
-  absl::Status first_failure_;
-  std::vector<std::thread> threads_;
+  // How many threads all queues together may have; 0 until that is known.
+  size_t allowed_threads_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The tasks that wait, each with its weight, and the weight of those that
+  // run.
+  std::deque<std::pair<Task, size_t>> tasks_ ABSL_GUARDED_BY(mutex_);
+  size_t running_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Status first_failure_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::host

@@ -371,9 +371,9 @@ TEST_F(Files, AMoveKeepsWhatItSkips) {
 
 TEST_F(Files, AMoveBetweenStoresRefusesWhatItWouldLose) {
   Put(disk_ / "from/file", "x");
-  fs::create_symlink("file", disk_ / "from/link");
+  ASSERT_EQ(mkfifo((disk_ / "from/fifo").c_str(), 0600), 0);
   EXPECT_ERROR(host_.Move(kForever, disk_ / "from", "mem:///to"),
-               FAILED_PRECONDITION, "'link' is a symlink");
+               FAILED_PRECONDITION, "'fifo' is a special file");
   EXPECT_ERROR(host_.Move(kForever, "probe:///pid", "mem:///to"), UNIMPLEMENTED,
                "remove");
   EXPECT_ERROR(host_.Exists(kForever, "mem:///to"), NOT_FOUND);

@@ -16,7 +16,8 @@ endforeach()
 file(CONFIGURE OUTPUT templates.inc CONTENT "@strings@" @ONLY)
 
 add_executable(mortise_cli
-  attribute_commands.cc attribute_flags.cc directory_commands.cc file_queries.cc
+  attribute_commands.cc attribute_flags.cc copy_commands.cc copy_flags.cc
+  directory_commands.cc file_queries.cc operands.cc
   console.cc file_commands.cc main.cc manual.cc mount_command.cc new_command.cc pack.cc
   packing_list.cc plugin_queries.cc recipients.cc zip_writer.cc)
 target_include_directories(mortise_cli SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

@@ -12,6 +12,9 @@
 
 namespace mortise::cli {
 
+// Whether the sources of cp or mv go into the last operand, or take its name.
+enum class Placement { kByTarget, kInto, kOnto };
+
 struct Arguments {
   std::vector<std::string> operands;
   std::string kind;  // Of the plugin that `new` writes.
@@ -25,6 +28,9 @@ struct Arguments {
   bool quiet = false;
   bool read_only = false;
   uint64_t jobs = 0;
+  uint64_t copy_flags = 0;  // The MORTISE_COPY_ bits for attributes and links.
+  Placement placement = Placement::kByTarget;
+  std::optional<std::string> target_directory;  // It is the last operand too.
   double cache_seconds = 5;
   bool no_dereference = false;  // An operand that is a symlink means itself.
   // Those that flags name. Each list holds the changes to a file's own, and in
@@ -62,6 +68,9 @@ void Link(const Invocation& run);
 void Sign(const Invocation& run);
 void Pack(const Invocation& run);
 void Mount(const Invocation& run);
+
+// Whether cp reads standard input or writes standard output.
+bool UsesStandardStream(const Arguments& arguments);
 
 // The table of --stats.
 std::string FormatCounters(const Host& host);

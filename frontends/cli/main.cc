@@ -11,6 +11,7 @@
 #include "base/urls.h"
 #include "check.h"
 #include "commands.h"
+#include "copy_flags.h"
 #include "manual.h"
 #include "recipients.h"
 
@@ -26,7 +27,8 @@ struct Command {
   const char* operand;  // Null if it takes none.
   int fewest_operands;
   // By their letters. J is --json, V is --version-id and D is --no-dereference.
-  // A, L, M, N and S are all the flags of set, ln, mount, new and sign.
+  // A, L, M, N and S are all the flags of set, ln, mount, new and sign, and C
+  // and R those that only cp and mv have.
   std::string_view flags;
   const char* examples;
   int most_operands = -1;  // No limit.
@@ -60,12 +62,13 @@ constexpr Command kCommands[] = {
      "  mortise cat --version-id=1767225600000001 gs://my-bucket/notes.txt\n"
      "  mortise cat --dso=./hello.so hello:///hello.txt"},
     {"cp", Copy, "Copy files or trees, within a store or between two",
-     "SOURCE... TARGET", 2, "rnjq",
+     "SOURCE... TARGET", 2, "rCnjq",
      "  mortise cp -r /usr/include /tmp/include\n"
+     "  mortise cp -aT project s3://my-bucket/project\n"
      "  mortise cp -n a.txt b.txt backup/\n"
      "  tar c src | mortise cp - src.tar"},
     {"mv", Move, "Move files or trees, within a store or between two",
-     "SOURCE... TARGET", 2, "njq",
+     "SOURCE... TARGET", 2, "Rnjq",
      "  mortise mv draft.txt final.txt\n"
      "  mortise mv -n *.log archive/"},
     {"rm", Remove, "Remove files or trees", "URI", 1, "rf",
@@ -184,6 +187,8 @@ void AddCommand(CLI::App& tool, const Command& command, Flags& flags) {
     if (letter == 'D')
       app.add_flag("--no-dereference", arguments.no_dereference,
                    "Take a symlink itself, not what it leads to");
+    if (letter == 'C') AddCopyFlags(app, arguments);
+    if (letter == 'R') AddMoveFlags(app, arguments);
     if (letter == 'm') AddModeFlag(app, arguments);
     if (letter == 'V') AddVersionFlag(app, arguments);
     if (letter == 'A') AddSetFlags(app, arguments);

@@ -1,7 +1,8 @@
 """`mortise cp`, `mv` and `rm` beside GNU's, over every pair of kinds of path.
 
 Each case makes the same files twice, runs one program on each set, and compares
-the exit statuses and all that is left. DIFFERENCES lists where we mean to differ.
+the exit statuses and all that is left, with its modes and the times that were
+carried. DIFFERENCES lists where we mean to differ.
 """
 
 import ctypes
@@ -13,6 +14,7 @@ import stat
 import subprocess
 import tempfile
 import unittest
+import zlib
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +22,7 @@ from pathlib import Path
 from programs import TOOL, needs, scratch
 
 OTHER_VOLUME = Path("/dev/shm")
+LONG_AGO = 500_000_000 * 10**9
 
 
 def file(path, mode=0o644):
@@ -33,9 +36,18 @@ def tree(path, *more):
     (path / "sub/empty").mkdir(parents=True)
     for name in ("a", "sub/b", "z"):
         file(path / name)
+    (path / "z").chmod(0o4775)
+    (path / "sub").chmod(0o750)
+    (path / "sub/empty").chmod(0o1777)
     for kind in more:
         KINDS[kind](path / "sub/odd")
     return path
+
+
+def read_only_directory(path):
+    path.mkdir()
+    file(path / "inside", 0o640)
+    path.chmod(0o555)
 
 
 def beside(path):
@@ -55,6 +67,7 @@ KINDS = {
     "file with two links": lambda path: path.hardlink_to(file(beside(path))),
     "empty directory": lambda path: path.mkdir(),
     "closed directory": lambda path: path.mkdir(0o000),
+    "read-only directory": read_only_directory,
     "tree": tree,
     "tree, with a slash": lambda path: f"{tree(path)}/",
     "tree, with a dot": lambda path: f"{tree(path)}/.",
@@ -69,7 +82,13 @@ KINDS = {
 }
 ODD_TREES = {
     f"tree with a {kind}": lambda path, kind=kind: tree(path, kind)
-    for kind in ("link to a file", "dangling link", "socket", "unreadable file")
+    for kind in (
+        "link to a file",
+        "dangling link",
+        "socket",
+        "unreadable file",
+        "read-only directory",
+    )
 }
 SOURCES = KINDS | ODD_TREES
 
@@ -177,17 +196,44 @@ def _(case, before, gnu, ours):
 @intended("No store need be able to make a socket, so a copy names it and goes on")
 def _(case, before, gnu, ours):
     return (
-        case.does("cp", "r")
+        (case.does("cp", "r") or case.does("cp", "a"))
         and "socket" in case.source
         and ours.failed
         and all(gnu.left[name] == ("special",) for name in differing(ours, gnu))
     )
 
 
-@intended("The ABI cannot make a link or a socket, so only a rename can move one")
+@intended("`cp -P` of a socket fails and keeps the target, which GNU's removes first")
+def _(case, before, gnu, ours):
+    return case.does("cp", "P") and case.source == "socket" and refused(ours, before)
+
+
+@intended("Two hard links to one symlink are the same file, where GNU's does nothing")
+def _(case, before, gnu, ours):
+    return (
+        case.does("cp")
+        and "hard link to the source" in case.target
+        and "the same file" in ours.message
+        and gnu.left == ours.left == before
+    )
+
+
+@intended("`cp -a tree/. closed` fails too, but gives the directory its attributes")
+def _(case, before, gnu, ours):
+    return (
+        case.does("cp", "a")
+        and case.target == "closed directory"
+        and gnu.failed
+        and ours.failed
+        and all(name.endswith("/target") for name in differing(ours, gnu))
+    )
+
+
+@intended("The ABI cannot make a socket, so only a rename can move one")
 def _(case, before, gnu, ours):
     return (
         case.two_volumes
+        and "socket" in case.source
         and "only a rename can move" in ours.message
         and refused(ours, before)
     )
@@ -207,7 +253,7 @@ def _(case, before, gnu, ours):
 @intended("Between volumes, `mv -n` merges a tree, and so resumes an interrupted move")
 def _(case, before, gnu, ours):
     def contents(left):
-        return {value for value in left.values() if value[0] == "file"}
+        return {value[:3] for value in left.values() if value[0] == "file"}
 
     return (
         case.does("mv", "n")
@@ -241,21 +287,36 @@ def _(case, before, gnu, ours):
     )
 
 
+def own_time(path):
+    """A time of long ago, in nanoseconds, that no other path is given."""
+    return LONG_AGO + zlib.crc32(os.fsencode(path))
+
+
+def age(root):
+    for entry in sorted(os.scandir(root), key=os.fspath):
+        os.utime(entry, ns=(own_time(entry),) * 2, follow_symlinks=False)
+        if entry.is_dir(follow_symlinks=False) and entry.stat().st_mode & stat.S_IRUSR:
+            age(entry)
+
+
 def survey(root):
-    """The kind and content of all that is below a folder, which it then removes."""
+    """Describes all that is below a folder, which it then removes."""
     found = {}
     for entry in list(os.scandir(root)):
-        mode = entry.stat(follow_symlinks=False).st_mode
+        status = entry.stat(follow_symlinks=False)
+        mode, time = status.st_mode, status.st_mtime_ns
+        carried = time < 2 * LONG_AGO and time != own_time(entry)
+        attributes = oct(mode & 0o7777), time if carried else None
         if stat.S_ISLNK(mode):
-            found[entry.path] = ("link", os.readlink(entry))
+            found[entry.path] = ("link", os.readlink(entry), *attributes)
         elif stat.S_ISDIR(mode):
             os.chmod(entry, 0o700)
-            found |= {entry.path: ("directory",), **survey(entry.path)}
+            found |= {entry.path: ("directory", *attributes), **survey(entry.path)}
             os.rmdir(entry)
             continue
         elif stat.S_ISREG(mode):
             os.chmod(entry, 0o600)
-            found[entry.path] = ("file", Path(entry).read_text(), oct(mode & 0o7777))
+            found[entry.path] = ("file", Path(entry).read_text(), *attributes)
             os.chmod(entry, mode)
         else:
             found[entry.path] = ("special",)
@@ -280,6 +341,8 @@ def attempt(case, folders, program):
                 operands.append(TARGETS[case.target](target, source) or target)
             except OSError:
                 return None
+        age(here)
+        age(there)
         if program:
             ended = subprocess.run(
                 [*program, *operands],
@@ -352,8 +415,18 @@ class AgainstGnu(unittest.TestCase):
             len({parent.stat().st_dev for parent in parents}) == 2,
             f"needs TMPDIR on another volume than {OTHER_VOLUME}",
         )
-        cases = pairs("cp", "cp -r", "mv")
-        cases += random.Random(1).sample(pairs("cp -n", "cp -rn", "mv -n"), 4500)
+        cases = pairs("cp -r", "mv")
+        others = pairs("cp", "cp -a", "cp -p", "cp -P", "cp -rT", "cp -aT", "mv -T")
+        others += pairs("cp -n", "cp -rn", "cp -an", "mv -n")
+        cases += random.Random(1).sample(others, 4800)
+        # The sample may miss the differences that few cases show.
+        cases += [
+            Case("cp -P", "socket", "file"),
+            Case("cp -a", "dangling link", "hard link to the source"),
+            Case("cp -a", "tree, with a dot", "closed directory"),
+            Case("mv -n", "tree", "holding a tree", two_volumes=True),
+            Case("mv -n", "file", "file, with a slash", two_volumes=True),
+        ]
         for command in ("rm", "rm -f", "rm -r", "rm -rf"):
             cases += [Case(command, source) for source in SOURCES]
         with ProcessPoolExecutor(2) as pool:

@@ -29,14 +29,19 @@ class ClangAndItsLibrary(unittest.TestCase):
 
 
 class Rust(unittest.TestCase):
-    def test_the_example_passes_all_that_a_store_in_memory_can(self):
+    def test_the_example_passes_all_that_revision_1_asks_of_memory(self):
         needs(shutil.which("cargo"), "install cargo")
         target = BUILD / "examples/rust"
         build = ["cargo", "build", "--release", "--frozen", f"--target-dir={target}"]
         run(*build, cwd=ROOT / "examples/rust")
         report = conformance(f"--dso={target}/release/librusty.so")
         self.assertGreater(report["summary"]["pass"], 320)
+        unclaimed = (
+            "shared attributes set-attributes directory-attributes keeps-checksums "
+            "links copy-between old-versions buckets sign"
+        )
         self.assertEqual(
             {case["message"] for case in report["cases"] if case["outcome"] == "skip"},
-            {"does not claim shared", "needs --large"},
+            {f"does not claim {name}" for name in unclaimed.split()}
+            | {"needs --large", "needs --spare-bucket"},
         )

@@ -1,6 +1,5 @@
 #include "suites/fs/suite.h"
 
-#include "absl/strings/str_join.h"
 #include "base/capabilities.h"
 
 namespace mortise::conformance {
@@ -24,9 +23,8 @@ std::string StoreSuite::ReasonToSkip(uint64_t needs) const {
   }
   const std::vector<std::string> lacking =
       CapabilityNames(needs & ~subject_.capabilities);
-  if (!lacking.empty()) {
-    return Cat("does not claim ", absl::StrJoin(lacking, ", "));
-  }
+  // One is reason enough, and keeps the summary short.
+  if (!lacking.empty()) return Cat("does not claim ", lacking.front());
   if ((needs & kNeedsSample) && !subject_.writable() &&
       options_.expect.empty()) {
     return "does not claim write, and there is no --expect";

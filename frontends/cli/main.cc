@@ -228,6 +228,8 @@ void AddCheck(CLI::App& tool, Flags& flags) {
                 "Check this device or device type");
   AddRepeatable(app, "--root", check.roots, "URI",
                 "Work in fresh folders under this one");
+  AddRepeatable(app, "--spare-bucket", check.spare_buckets, "URI",
+                "A second bucket to use; made and removed if it is missing");
   app.add_option("--expect", check.expect,
                  "A local copy of a read-only store's content")
       ->type_name("DIR");

@@ -2,8 +2,6 @@
 
 #include <isa-l/crc64.h>
 
-#include <mutex>
-
 namespace mortise::http {
 namespace {
 
@@ -22,7 +20,7 @@ uint64_t HashOf(std::string_view bytes, uint64_t before = 0) {
 bool Fingerprints::AddRange(uint64_t offset, std::string_view bytes) {
   while (!bytes.empty()) {
     const std::string_view part = bytes.substr(0, kBlock - offset % kBlock);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (sealed_ || !complete_) return !sealed_;
     // Small reads in order make one span.
     Span before{offset};
@@ -42,14 +40,14 @@ bool Fingerprints::AddRange(uint64_t offset, std::string_view bytes) {
 }
 
 void Fingerprints::Seal() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   sealed_ = true;
 }
 
 bool Fingerprints::AddBlock(uint64_t index, std::string_view block) {
   const uint64_t hash = HashOf(block);
   const uint64_t start = index * kBlock;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!complete_) return false;
   for (auto span = spans_.lower_bound({start + 1}); span != spans_.end();
        ++span) {
@@ -65,17 +63,17 @@ bool Fingerprints::AddBlock(uint64_t index, std::string_view block) {
 }
 
 uint64_t Fingerprints::blocks() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return blocks_.size();
 }
 
 uint64_t Fingerprints::blocks_with_ranges() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return spans_.empty() ? 0 : (spans_.rbegin()->end - 1) / kBlock + 1;
 }
 
 bool Fingerprints::complete() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return complete_;
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/mutex.h"
 #include "mortise/sdk/fork.h"
 
 namespace mortise::http {
@@ -47,11 +48,11 @@ class Fingerprints {
     auto operator<=>(const Span&) const = default;
   };
 
-  mutable ForkSafeMutex mutex_;  // Guards the members below.
-  std::set<Span> spans_;
-  std::vector<uint64_t> blocks_;
-  bool complete_ = true;
-  bool sealed_ = false;
+  mutable ForkSafeMutex mutex_;
+  std::set<Span> spans_ ABSL_GUARDED_BY(mutex_);
+  std::vector<uint64_t> blocks_ ABSL_GUARDED_BY(mutex_);
+  bool complete_ ABSL_GUARDED_BY(mutex_) = true;
+  bool sealed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace mortise::http

@@ -1,5 +1,7 @@
 #include "opening.h"
 
+#include "attributes.h"
+
 namespace mortise::http {
 namespace {
 
@@ -45,15 +47,23 @@ bool MayObjectToRange(int status) {
          status != 429 && status != 503;
 }
 
+// Makes one attempt's request, for a range or for the whole file. The attempts
+// of a call all start from one `base`, which remembers their redirects.
+absl::StatusOr<Request> PrepareAttempt(const Context& context,
+                                       Resource& resource, const Request& base,
+                                       std::optional<FirstRange> range) {
+  Request request = base;
+  if (range) request.Add("range", RangeHeader(range->offset, range->size));
+  request.streams = true;
+  MORTISE_RETURN_IF_ERROR(resource.Authorize(context, request));
+  return request;
+}
+
 absl::StatusOr<Answer> Ask(const Context& context, Resource& resource,
-                           std::optional<FirstRange> range) {
-  const Request unranged = resource.ReadRequest("", "");
-  const auto prepare = [&](const Context& own) -> absl::StatusOr<Request> {
-    Request request = unranged;
-    if (range) request.Add("range", RangeHeader(range->offset, range->size));
-    request.streams = true;
-    MORTISE_RETURN_IF_ERROR(resource.Authorize(own, request));
-    return request;
+                           std::optional<FirstRange> range, uint64_t wanted) {
+  const Request base = resource.ReadRequest("", "");
+  const auto prepare = [&](const Context& own) {
+    return PrepareAttempt(own, resource, base, range);
   };
   Answer answer;
   const auto conclude = [&](const Request& request, Reply& reply) {
@@ -62,6 +72,10 @@ absl::StatusOr<Answer> Ask(const Context& context, Resource& resource,
       answer = {};
       MORTISE_ASSIGN_OR_RETURN(const ObjectInfo info, resource.Describe(reply));
       answer.file = info.file;
+      if (wanted) {
+        answer.file.attributes =
+            std::make_shared<FileAttributes>(AttributesOf(reply).Only(wanted));
+      }
       answer.strong_tag = HasStrongTag(reply);
       if (!range) return TakeAsWhole(reply, answer);
       if (TakeAsRange(reply, *range, answer)) return status;
@@ -79,23 +93,20 @@ absl::StatusOr<Answer> Ask(const Context& context, Resource& resource,
 
 }  // namespace
 
-absl::StatusOr<Answer> AskForAll(const Context& context, Resource& resource) {
-  return Ask(context, resource, std::nullopt);
+absl::StatusOr<Answer> AskForAll(const Context& context, Resource& resource,
+                                 uint64_t wanted) {
+  return Ask(context, resource, std::nullopt, wanted);
 }
 
 absl::StatusOr<Answer> AskForRange(const Context& context, Resource& resource,
-                                   FirstRange range) {
-  return Ask(context, resource, range);
+                                   FirstRange range, uint64_t wanted) {
+  return Ask(context, resource, range, wanted);
 }
 
 bool HasByteAt(const Context& context, Resource& resource, uint64_t offset) {
-  Request ranged = resource.ReadRequest("", "");
-  ranged.Add("range", RangeHeader(offset, 1));
-  ranged.streams = true;
-  const auto prepare = [&](const Context& own) -> absl::StatusOr<Request> {
-    Request request = ranged;
-    MORTISE_RETURN_IF_ERROR(resource.Authorize(own, request));
-    return request;
+  const Request base = resource.ReadRequest("", "");
+  const auto prepare = [&](const Context& own) {
+    return PrepareAttempt(own, resource, base, FirstRange{offset, 1});
   };
   bool found = false;
   const auto conclude = [&](const Request& request, Reply& reply) {

@@ -27,13 +27,15 @@ struct Answer {
   std::optional<uint64_t> doubtful_size;
 };
 
-// Asks for the whole file, as curl would.
-absl::StatusOr<Answer> AskForAll(const Context& context, Resource& resource);
+// Asks for the whole file, as curl would. Here and below, the answer has the
+// attributes among the MORTISE_FILE_ bits of `wanted`.
+absl::StatusOr<Answer> AskForAll(const Context& context, Resource& resource,
+                                 uint64_t wanted = 0);
 
 // Asks for a range. If the server refuses it, or answers in a way that leaves
 // the size of the file or the place of the bytes in doubt, asks for the whole.
 absl::StatusOr<Answer> AskForRange(const Context& context, Resource& resource,
-                                   cloud::FirstRange range);
+                                   cloud::FirstRange range, uint64_t wanted);
 
 // Whether the server shows that the file has a byte at `offset`. It is asked
 // once, and a failure counts as no.

@@ -27,6 +27,7 @@ absl::StatusOr<Fields> ParseHeaders(std::string_view text) {
   return headers;
 }
 
+// The files of one origin.
 class Web final : public FileSystem {
  public:
   Web(std::unique_ptr<Client> client, Site site)
@@ -59,16 +60,17 @@ class Web final : public FileSystem {
 
   uint64_t capabilities() const override {
     return MORTISE_FS_READ_RANGES | MORTISE_FS_SHARED | MORTISE_FS_FORK_SAFE |
-           MORTISE_FS_INTERRUPTIBLE;
+           MORTISE_FS_INTERRUPTIBLE | MORTISE_FS_ATTRIBUTES;
   }
 
   // By GET, since a signed URL is good for no other method.
   absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
-                                uint64_t) override {
+                                uint64_t flags) override {
     MORTISE_RETURN_IF_ERROR(context.Check());
     if (path == "/") return FileInfo{Kind::kDirectory};
     MORTISE_ASSIGN_OR_RETURN(const auto resource, Locate(path));
-    auto answer = AskForRange(context, *resource, {0, 1});
+    auto answer = AskForRange(context, *resource, {0, 1},
+                              flags & MORTISE_FILE_ALL_ATTRIBUTES);
     // A server may well refuse to list a directory that it has.
     const bool there = answer.ok() || absl::IsPermissionDenied(answer.status());
     if ((there && NamesDirectory(path)) ||

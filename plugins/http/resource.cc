@@ -57,7 +57,7 @@ absl::StatusOr<ObjectInfo> Resource::Describe(const Reply& reply) {
 absl::Status Resource::Authorize(const Context&, Request& request) {
   Route& route = *request.route;
   if (!std::exchange(route.following, false)) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     // A link that has lapsed may give a page that says so, which could be taken
     // for the whole file but not for a range of it.
     route.took_shortcut = std::exchange(route.may_take_shortcut, false) &&
@@ -88,7 +88,7 @@ absl::Status Resource::Check(const Request& request, const Reply& reply) {
   Route& route = *request.route;
   route.may_take_shortcut = true;
   route.restarts = 0;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   has_answered_ = true;
   if (route.redirects == 0) {
     if (route.took_shortcut) {
@@ -127,7 +127,7 @@ absl::Status Resource::Refused(const Request& request,
                                const absl::Status& refusal) {
   Route& route = *request.route;
   if (!absl::IsUnavailable(refusal) && !absl::IsOutOfRange(refusal)) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (route.took_shortcut) {
       shortcut_.reset();
       if (reuse_ == Reuse::kUntried) reuse_ = Reuse::kFails;

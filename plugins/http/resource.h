@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/mutex.h"
 #include "objects/bucket.h"
 
 namespace mortise::http {
@@ -58,10 +59,10 @@ class Resource final : public cloud::Source {
   const Site& site_;
   const cloud::Url first_;
 
-  ForkSafeMutex mutex_;  // Guards the members below.
-  std::optional<Destination> shortcut_;
-  Reuse reuse_ = Reuse::kUntried;
-  bool has_answered_ = false;
+  ForkSafeMutex mutex_;
+  std::optional<Destination> shortcut_ ABSL_GUARDED_BY(mutex_);
+  Reuse reuse_ ABSL_GUARDED_BY(mutex_) = Reuse::kUntried;
+  bool has_answered_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace mortise::http

@@ -263,14 +263,16 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenWebReader(
   const FirstRange first = FirstRangeFor(hints);
   const bool wants_all =
       hints.access == MORTISE_ACCESS_SEQUENTIAL && first.offset == 0;
-  MORTISE_ASSIGN_OR_RETURN(Answer answer,
-                           wants_all ? AskForAll(context, *resource)
-                                     : AskForRange(context, *resource, first));
+  MORTISE_ASSIGN_OR_RETURN(
+      Answer answer,
+      wants_all ? AskForAll(context, *resource, hints.attributes)
+                : AskForRange(context, *resource, first, hints.attributes));
   const bool has_version = !answer.file.version.empty();
   if (answer.part && !has_version && hints.first_size == 0) {
     const int64_t size = answer.file.size;
     answer.body = nullptr;
-    MORTISE_ASSIGN_OR_RETURN(answer, AskForAll(context, *resource));
+    MORTISE_ASSIGN_OR_RETURN(answer,
+                             AskForAll(context, *resource, hints.attributes));
     if (answer.file.size < 0) answer.file.size = size;
   }
   auto reader =

@@ -9,30 +9,14 @@
 #include <filesystem>
 #include <random>
 
-#include "support/testing.h"
+#include "disk_fixture.h"
 
 namespace mortise {
 namespace {
 
-class Replacing : public ::testing::Test {
+class Replacing : public DiskTest {
  protected:
-  // Runs bash in the scratch folder, and gives its output.
-  std::string Shell(const std::string& script) {
-    const Outcome outcome =
-        RunProgram({"bash", "-ec", script}, {.directory = disk_.path()});
-    EXPECT_EQ(outcome.status, 0) << script << "\n" << outcome.err;
-    return outcome.out;
-  }
   std::string Attributes() { return Shell("getfacl -n f; getfattr -d f"); }
-
-  // Runs `work` as a user whose only group has the number `group`.
-  static bool As(uid_t user, gid_t group, const std::function<void()>& work) {
-    return InChild([&] {
-      ASSERT_TRUE(setgroups(0, nullptr) == 0 && setgid(group) == 0 &&
-                  setuid(user) == 0);
-      work();
-    });
-  }
 
   // What the kernel lets each of some users, in each of some groups, do.
   std::vector<int> Rights() {
@@ -50,10 +34,6 @@ class Replacing : public ::testing::Test {
     }
     return rights;
   }
-
-  const TempDir disk_;
-  const std::string file_ = disk_ / "f";
-  const Host host_ = NewHost();
 };
 
 TEST_F(Replacing, KeepsTheAclAndExtendedAttributes) {

@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "support/testing.h"
+#include "disk_fixture.h"
 
 namespace mortise {
 namespace {
@@ -21,22 +21,16 @@ mode_t ModeOf(const std::string& path) {
   return static_cast<mode_t>(fs::status(path).permissions());
 }
 
-class Posix : public ::testing::Test {
+class Posix : public DiskTest {
  protected:
   absl::Status Write(std::string_view name, std::string_view content,
                      const WriteOptions& options = {}) {
     return host_.WriteFile(kForever, disk_ / name, content, options);
   }
-  static bool CanMount() {
-    return InChild([] { _exit(EnterMountNamespace() ? 0 : 1); });
-  }
   static void MountSmallVolume(const std::string& path) {
     ASSERT_TRUE(EnterMountNamespace());
     ASSERT_EQ(mount("small", path.c_str(), "tmpfs", 0, "size=256k"), 0);
   }
-
-  const TempDir disk_;
-  const Host host_ = NewHost();
 };
 
 TEST_F(Posix, ReplacingKeepsTheModeAndANewFileFollowsTheUmask) {

@@ -23,7 +23,7 @@ add_executable(mortise_cli
 target_include_directories(mortise_cli SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 set_target_properties(mortise_cli PROPERTIES OUTPUT_NAME mortise)
 target_link_libraries(mortise_cli PRIVATE
-  mortise_conformance mortise_host_tooling mortise_base
+  mortise_conformance mortise_host_tooling mortise_base mortise_zip
   absl::time CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_link_options(mortise_cli PRIVATE "LINKER:--as-needed" "LINKER:--gc-sections")
 add_dependencies(mortise_cli mortise_plugins)

@@ -1,50 +1,16 @@
 #include "zip_writer.h"
 
-#include <zlib.h>
-
 #include <algorithm>
+#include <cassert>
 
 #include "base/utf8.h"
+#include "zip/bundle.h"
+#include "zip/extras.h"
 
 namespace mortise::cli {
 namespace {
 
-constexpr uint64_t kAlignment = 64;
-constexpr uint64_t kVersion = 45;  // 4.5, the first with ZIP64.
-constexpr uint64_t kMadeOnUnix = 3 << 8 | kVersion;
-constexpr uint64_t kDescriptorFlag = 1 << 3;
-constexpr uint64_t kUtf8Flag = 1 << 11;
-constexpr uint64_t kFirstOf1980 = (1 << 5 | 1) << 16;
-constexpr uint64_t kFileAttributes = uint64_t{0100644} << 16;
-constexpr uint64_t kDirectoryAttributes = uint64_t{040755} << 16 | 0x10;
-constexpr uint64_t kZip64Extra = 0x0001;
-constexpr uint64_t kAlignmentExtra = 0xa11e;
-constexpr uint64_t kSeeZip64 = UINT32_MAX;
-
-// Little-endian. A value that does not fit becomes all ones, which is how the
-// format refers a reader to the ZIP64 field.
-template <size_t kBytes>
-std::string Field(uint64_t value) {
-  value = std::min(value, UINT64_MAX >> (64 - 8 * kBytes));
-  std::string bytes(kBytes, '\0');
-  for (size_t i = 0; i < kBytes; ++i)
-    bytes[i] = static_cast<char>(value >> 8 * i);
-  return bytes;
-}
-constexpr auto U16 = Field<2>;
-constexpr auto U32 = Field<4>;
-constexpr auto U64 = Field<8>;
-
-std::string Extra(uint64_t id, std::string_view body) {
-  return Cat(U16(id), U16(body.size()), body);
-}
-
-uint32_t Extend(uint32_t crc, std::string_view bytes) {
-  if (bytes.empty()) return crc;  // zlib takes a null pointer as a reset.
-  return crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()),
-                 bytes.size());
-}
-
+// An entry that is being written.
 struct Member {
   std::string_view name;
   uint64_t offset;
@@ -53,83 +19,102 @@ struct Member {
   uint32_t crc;
 };
 
-// The fields that the two headers share, from the version to the name's size.
-std::string SharedFields(const Member& member, uint32_t crc, uint64_t size) {
+// The fields that the two headers share, but for the size of the extra fields.
+zip::EntryFields SharedFields(const Member& member, uint32_t crc,
+                              uint64_t size) {
   // Python refuses a whole archive for one name that wrongly claims to be
   // UTF-8.
-  const uint64_t flags = (member.large ? kDescriptorFlag : 0) |
-                         (IsUtf8(member.name) ? kUtf8Flag : 0);
-  return Cat(U16(kVersion), U16(flags), U16(0), U32(kFirstOf1980), U32(crc),
-             U32(size), U32(size), U16(member.name.size()));
+  const uint16_t flags = (member.large ? zip::kDescriptorFlag : 0) |
+                         (IsUtf8(member.name) ? zip::kUtf8Flag : 0);
+  return {.version_needed = zip::kBundleVersion,
+          .flags = flags,
+          .method = zip::kStored,
+          .dos_date = zip::kBundleDosDate,
+          .crc = crc,
+          .stored_size = zip::Narrow<uint32_t>(size),
+          .size = zip::Narrow<uint32_t>(size),
+          .name_size = static_cast<uint16_t>(member.name.size())};
 }
 
-std::string LocalHeader(const Member& member) {
-  const std::string fixed = Cat(
-      "PK\3\4", member.large ? SharedFields(member, 0, kSeeZip64)
-                             : SharedFields(member, member.crc, member.size));
+std::string LocalHeaderOf(const Member& member) {
+  zip::LocalHeader header{member.large
+                              ? SharedFields(member, 0, zip::kSeeZip64)
+                              : SharedFields(member, member.crc, member.size)};
   // Its presence tells a reader that the descriptor has 64-bit sizes.
-  std::string extras = member.large ? Extra(kZip64Extra, U64(0) + U64(0)) : "";
-  const uint64_t unpadded =
-      member.offset + fixed.size() + 2 + member.name.size() + extras.size() + 6;
-  extras += Extra(kAlignmentExtra,
-                  U16(kAlignment) + std::string(-unpadded % kAlignment, '\0'));
-  return Cat(fixed, U16(extras.size()), member.name, extras);
+  std::string extras = member.large ? zip::EncodeZip64(0, 0, std::nullopt) : "";
+  extras += zip::EncodeAlignment(
+      zip::kBundleAlignment, member.offset + zip::kSizeOf<zip::LocalHeader> +
+                                 member.name.size() + extras.size());
+  header.entry.extras_size = extras.size();
+  return Cat(zip::Encode(header), member.name, extras);
 }
 
-std::string CentralHeader(const Member& member) {
-  const bool wide = std::max(member.size, member.offset) >= kSeeZip64;
+std::string CentralHeaderOf(const Member& member) {
+  constexpr uint16_t kDosDirectory = 0x10;
+  const bool wide = std::max(member.size, member.offset) >= zip::kSeeZip64;
+  const bool is_directory = member.name.ends_with('/');
   const std::string extras =
-      wide ? Extra(kZip64Extra,
-                   Cat(U64(member.size), U64(member.size), U64(member.offset)))
-           : "";
-  const std::string no_comment_disk_or_text_flag(6, '\0');
-  return Cat(
-      "PK\1\2", U16(kMadeOnUnix),
-      SharedFields(member, member.crc, wide ? kSeeZip64 : member.size),
-      U16(extras.size()), no_comment_disk_or_text_flag,
-      U32(member.name.ends_with('/') ? kDirectoryAttributes : kFileAttributes),
-      U32(wide ? kSeeZip64 : member.offset), member.name, extras);
+      wide ? zip::EncodeZip64(member.size, member.size, member.offset) : "";
+  zip::CentralHeader header{
+      .version_made_by = zip::kBundleVersion,
+      .system = zip::kUnix,
+      .entry =
+          SharedFields(member, member.crc, wide ? zip::kSeeZip64 : member.size),
+      .dos_attributes = is_directory ? kDosDirectory : uint16_t{0},
+      .unix_mode =
+          is_directory ? zip::kBundleDirectoryMode : zip::kBundleFileMode,
+      .offset = wide ? zip::kSeeZip64 : static_cast<uint32_t>(member.offset)};
+  header.entry.extras_size = extras.size();
+  return Cat(zip::Encode(header), member.name, extras);
 }
 
 }  // namespace
 
 absl::Status ZipWriter::Add(std::string_view name, std::string_view start,
                             const Source& rest) {
+  assert(name.size() <= kLongestName);
   Member member{name, offset_, start.size() >= kLarge, start.size(),
-                Extend(0, start)};
-  MORTISE_RETURN_IF_ERROR(Emit(LocalHeader(member)));
+                zip::Crc32(start)};
+  MORTISE_RETURN_IF_ERROR(Emit(LocalHeaderOf(member)));
   MORTISE_RETURN_IF_ERROR(Emit(start));
   if (member.large) {
     while (true) {
       MORTISE_ASSIGN_OR_RETURN(const std::string_view bytes, rest());
       if (bytes.empty()) break;
       member.size += bytes.size();
-      member.crc = Extend(member.crc, bytes);
+      member.crc = zip::Crc32(bytes, member.crc);
       MORTISE_RETURN_IF_ERROR(Emit(bytes));
     }
-    MORTISE_RETURN_IF_ERROR(Emit(
-        Cat("PK\7\10", U32(member.crc), U64(member.size), U64(member.size))));
+    MORTISE_RETURN_IF_ERROR(Emit(zip::Encode(
+        zip::DataDescriptor{member.crc, member.size, member.size})));
   }
-  directory_ += CentralHeader(member);
+  directory_ += CentralHeaderOf(member);
   ++entries_;
   return absl::OkStatus();
 }
 
 absl::Status ZipWriter::Finish() {
-  constexpr uint64_t kRestOfEnd64 = 44;
   const uint64_t start = offset_;
   const uint64_t size = directory_.size();
-  // The format has no checksum of its own for the names.
   const std::string comment =
-      Cat("mortise bundle 1: ", start, "+", size,
-          " crc32=", absl::Hex(Extend(0, directory_), absl::kZeroPad8));
+      Cat(zip::BundleCommentBeforeCrc(start, size),
+          absl::Hex(zip::Crc32(directory_), absl::kZeroPad8));
   MORTISE_RETURN_IF_ERROR(Emit(directory_));
-  pending_ +=
-      Cat("PK\6\6", U64(kRestOfEnd64), U16(kMadeOnUnix), U16(kVersion), U32(0),
-          U32(0), U64(entries_), U64(entries_), U64(size), U64(start));
-  pending_ += Cat("PK\6\7", U32(0), U64(start + size), U32(1));
-  pending_ += Cat("PK\5\6", U16(0), U16(0), U16(entries_), U16(entries_),
-                  U32(size), U32(start), U16(comment.size()), comment);
+  pending_ += zip::Encode(zip::End64{.version_made_by = zip::kBundleVersion,
+                                     .system = zip::kUnix,
+                                     .version_needed = zip::kBundleVersion,
+                                     .entries_on_disk = entries_,
+                                     .entries = entries_,
+                                     .directory_size = size,
+                                     .directory_offset = start});
+  pending_ += zip::Encode(zip::End64Locator{.offset = start + size});
+  pending_ += zip::Encode(
+      zip::End{.entries_on_disk = zip::Narrow<uint16_t>(entries_),
+               .entries = zip::Narrow<uint16_t>(entries_),
+               .directory_size = zip::Narrow<uint32_t>(size),
+               .directory_offset = zip::Narrow<uint32_t>(start),
+               .comment_size = static_cast<uint16_t>(comment.size())});
+  pending_ += comment;
   return sink_(pending_);
 }
 

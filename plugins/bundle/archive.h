@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/mutex.h"
 #include "directory.h"
 #include "mortise/sdk/filesystem.h"
 #include "mortise/sdk/fork.h"
@@ -16,19 +17,20 @@ class SharedMapping {
  public:
   absl::StatusOr<std::shared_ptr<const Buffer>> Get(const Context& context,
                                                     Reader& file) {
-    std::unique_lock lock(mutex_);
-    if (auto existing = mapping_.lock()) return existing;
-    lock.unlock();
+    {
+      const MutexLock lock(mutex_);
+      if (auto existing = mapping_.lock()) return existing;
+    }
     MORTISE_ASSIGN_OR_RETURN(Buffer mapped, file.Map(context));
     auto made = std::make_shared<const Buffer>(std::move(mapped));
-    lock.lock();
+    const MutexLock lock(mutex_);
     mapping_ = made;
     return made;
   }
 
  private:
   ForkSafeMutex mutex_;
-  std::weak_ptr<const Buffer> mapping_;
+  std::weak_ptr<const Buffer> mapping_ ABSL_GUARDED_BY(mutex_);
 };
 
 // What is known of one version of an archive. It holds no handle of the store,
@@ -47,7 +49,7 @@ struct Archive {
   // The CRC and the size carry the version where the store has none.
   FileInfo Describe(const Record& record) const {
     return {Kind::kFile, static_cast<int64_t>(record.size),
-            int64_t{record.modified_s} * 1'000'000'000,
+            record.modified_ns(),
             Cat(absl::Hex(record.crc, absl::kZeroPad8), "-",
                 absl::Hex(record.size), "@", file.version)};
   }

@@ -13,7 +13,7 @@ class ArchiveCache::Turn {
  public:
   Turn(ArchiveCache& cache, const std::string& uri) : cache_(cache), uri_(uri) {
     const ProcessStamp now;
-    const std::lock_guard lock(cache_.mutex_);
+    const MutexLock lock(cache_.mutex_);
     const auto [holder, is_new] = cache_.loading_.try_emplace(uri_, now);
     taken_ = is_new || holder->second.inherited();
     if (taken_) holder->second = now;
@@ -22,7 +22,7 @@ class ArchiveCache::Turn {
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
     if (!taken_) return;
-    const std::lock_guard lock(cache_.mutex_);
+    const MutexLock lock(cache_.mutex_);
     cache_.loading_.erase(uri_);
   }
 
@@ -56,20 +56,20 @@ absl::StatusOr<ArchiveCache::Shared> ArchiveCache::Get(const Context& context,
 }
 
 ArchiveCache::Shared ArchiveCache::Unchecked(const std::string& uri) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Slot* slot = Use(uri);
   return slot && !slot->archive->file.version.empty() ? slot->archive : nullptr;
 }
 
 void ArchiveCache::Confirm(const std::string& uri, const Shared& archive) {
   if (archive->file.version.empty()) return;  // A size proves nothing.
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Slot* slot = Use(uri);
   if (slot && slot->archive == archive) slot->confirmed = Context::Clock::now();
 }
 
 void ArchiveCache::Forget(const std::string& uri, const Shared& archive) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Slot* slot = Use(uri);
   if (slot && slot->archive == archive) Remove(slots_.begin());
 }
@@ -94,7 +94,7 @@ absl::StatusOr<ArchiveCache::Shared> ArchiveCache::Kept(
     const Context& context, const Address& address) {
   Shared archive;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const Slot* slot = Use(address.archive);
     if (!slot) return nullptr;
     archive = slot->archive;
@@ -141,7 +141,7 @@ absl::StatusOr<ArchiveCache::Shared> ArchiveCache::Load(
 
 void ArchiveCache::Keep(const std::string& uri, const Shared& archive) {
   std::vector<Shared> evicted;  // Freed after the mutex is.
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (Use(uri)) evicted.push_back(Remove(slots_.begin()));
   slots_.push_front({uri, archive, Context::Clock::now(), ++uses_});
   by_uri_[uri] = slots_.begin();

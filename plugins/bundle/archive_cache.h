@@ -12,6 +12,7 @@
 #include "address.h"
 #include "archive.h"
 #include "base/loop_detector.h"
+#include "base/mutex.h"
 #include "mortise/sdk/config.h"
 
 namespace mortise::bundle {
@@ -50,9 +51,10 @@ class ArchiveCache {
   };
   class Turn;
 
-  // These two need the mutex. Finding a slot counts as using it.
-  Slot* Use(const std::string& uri);
-  Shared Remove(std::list<Slot>::iterator slot);
+  // Finding a slot counts as using it.
+  Slot* Use(const std::string& uri) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Shared Remove(std::list<Slot>::iterator slot)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // Null if nothing is kept that is still good.
   absl::StatusOr<Shared> Kept(const Context& context, const Address& address);
@@ -63,12 +65,14 @@ class ArchiveCache {
   const Services services_;
   const CacheRules rules_;
   ForkSafeMutex mutex_;
-  std::list<Slot> slots_;  // The one used last is first.
-  std::map<std::string, std::list<Slot>::iterator> by_uri_;
-  size_t memory_ = 0;
-  int64_t uses_ = 0;
-  LoopDetector loops_;
-  std::map<std::string, ProcessStamp> loading_;
+  // The one used last is first.
+  std::list<Slot> slots_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::list<Slot>::iterator> by_uri_
+      ABSL_GUARDED_BY(mutex_);
+  size_t memory_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t uses_ ABSL_GUARDED_BY(mutex_) = 0;
+  LoopDetector loops_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, ProcessStamp> loading_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::bundle

@@ -2,7 +2,8 @@
 
 #include <zlib.h>
 
-#include "zip.h"
+#include "reading.h"
+#include "zip/records.h"
 
 namespace mortise::bundle {
 namespace {
@@ -18,12 +19,6 @@ uint32_t Combine(uint32_t first, uint32_t second, uint64_t second_size) {
 
 }  // namespace
 
-uint32_t Crc32(std::string_view bytes, uint32_t crc) {
-  if (bytes.empty()) return crc;  // zlib takes a null pointer as a reset.
-  return crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()),
-                 bytes.size());
-}
-
 absl::Status CompareCrc(uint32_t actual, uint32_t expected) {
   if (actual == expected) return absl::OkStatus();
   return Corrupt("the entry's CRC-32 is ", absl::Hex(actual, absl::kZeroPad8),
@@ -33,19 +28,25 @@ absl::Status CompareCrc(uint32_t actual, uint32_t expected) {
 absl::Status Checksum::Add(const Context& context, uint64_t offset,
                            std::string_view bytes) {
   if (size_ == 0) return CompareCrc(0, expected_);
-  std::unique_lock lock(mutex_);
-  for (Gap gap{offset, offset};;) {
-    gap = FirstGap({gap.start, offset + bytes.size()});
-    if (gap.start == gap.end) break;
+  const uint64_t end = offset + bytes.size();
+  Gap gap{offset, offset};
+  std::optional<uint32_t>
+      crc;  // Of the gap, which is computed without the lock.
+  while (true) {
+    {
+      const MutexLock lock(mutex_);
+      // Another thread may have filled some of it meanwhile.
+      if (crc && FirstGap(gap) == gap) Fill(gap, *crc);
+      gap = FirstGap({gap.start, end});
+      if (gap.start == gap.end) return Verdict();
+    }
     gap.end = std::min(gap.end, gap.start + kStep);
-    lock.unlock();
     MORTISE_RETURN_IF_ERROR(context.Check());
-    const uint32_t crc =
-        Crc32(bytes.substr(gap.start - offset, gap.end - gap.start));
-    lock.lock();
-    // Another thread may have filled some of it meanwhile.
-    if (FirstGap(gap) == gap) Fill(gap, crc);
+    crc = zip::Crc32(bytes.substr(gap.start - offset, gap.end - gap.start));
   }
+}
+
+absl::Status Checksum::Verdict() const {
   const auto whole = runs_.find(0);
   if (whole == runs_.end() || whole->second.end < size_) {
     return absl::OkStatus();
@@ -64,7 +65,7 @@ Checksum::Gap Checksum::FirstGap(Gap range) const {
 }
 
 void Checksum::Fill(Gap gap, uint32_t crc) {
-  const auto join_next = [&](auto run) {
+  const auto join_next = [&](auto run) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const auto next = std::next(run);
     if (next == runs_.end() || next->first != run->second.end) return;
     run->second = {next->second.end, Combine(run->second.crc, next->second.crc,

@@ -7,13 +7,11 @@
 #include <map>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "mortise/sdk/context.h"
 #include "mortise/sdk/fork.h"
 
 namespace mortise::bundle {
-
-// `crc` is that of the bytes before these.
-uint32_t Crc32(std::string_view bytes, uint32_t crc = 0);
 
 absl::Status CompareCrc(uint32_t actual, uint32_t expected);
 
@@ -39,15 +37,18 @@ class Checksum {
     bool operator==(const Gap&) const = default;
   };
 
-  // These two need the mutex. The first part of a range that is worth adding,
-  // which is empty if there is none:
-  Gap FirstGap(Gap range) const;
-  void Fill(Gap gap, uint32_t crc);
+  // Gives the first part of a range that is worth adding, which is empty if
+  // there is none.
+  Gap FirstGap(Gap range) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Fill(Gap gap, uint32_t crc) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // It is OK until all of the entry has been seen.
+  absl::Status Verdict() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const uint64_t size_;
   const uint32_t expected_;
   ForkSafeMutex mutex_;
-  std::map<uint64_t, Run> runs_;  // By their starts. No two touch.
+  // The stretches that have been seen, by their starts. No two touch.
+  std::map<uint64_t, Run> runs_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::bundle

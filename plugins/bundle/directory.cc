@@ -1,27 +1,25 @@
 #include "directory.h"
 
+#include <cassert>
 #include <chrono>
 #include <cstring>
 
-#include "checksum.h"
 #include "entry_name.h"
 #include "name_order.h"
-#include "zip.h"
+#include "reading.h"
+#include "zip/extras.h"
 
 namespace mortise::bundle {
 namespace {
 
-constexpr uint16_t kUtf8Flag = 1 << 11;
-constexpr uint16_t kZip64Extra = 0x0001;
-constexpr uint16_t kUnixTimeExtra = 0x5455;
-constexpr uint16_t kUnicodePathExtra = 0x7075;
+constexpr size_t kCentralHeaderSize = zip::kSizeOf<zip::CentralHeader>;
 
-// The systems FAT, NTFS (in PKWARE's numbering and in Info-ZIP's) and VFAT.
 bool IsWindows(uint8_t system) {
-  return system == 0 || system == 10 || system == 11 || system == 14;
+  return system == zip::kFat || system == zip::kNtfs ||
+         system == zip::kInfoZipNtfs || system == zip::kVfat;
 }
 
-// It has no zone. Taking it as UTC gives the same answer everywhere.
+// A DOS time has no zone. Taking it as UTC gives the same answer everywhere.
 uint32_t FromDosTime(unsigned date, unsigned time) {
   namespace chrono = std::chrono;
   const chrono::year_month_day day(
@@ -34,52 +32,43 @@ uint32_t FromDosTime(unsigned date, unsigned time) {
   return seconds <= UINT32_MAX ? seconds : 0;
 }
 
-// Gives false if a value that the record needs from them is missing.
-bool ApplyExtras(std::string_view bytes, Record& record,
-                 std::string_view& unicode_path) {
-  for (Fields extras(bytes); extras.left() >= 4;) {
-    const uint16_t id = extras.U16();
-    Fields extra(extras.Bytes(extras.U16()));
-    if (id == kUnixTimeExtra && (extra.U8() & 1) && extra.left() >= 4) {
-      record.modified_s = extra.U32();
-    } else if (id == kUnicodePathExtra) {
-      unicode_path = extra.Bytes(extra.left());
-    } else if (id == kZip64Extra) {
-      for (uint64_t* value :
-           {&record.size, &record.stored_size, &record.offset}) {
-        if (*value == kSeeZip64) *value = extra.U64();
-      }
-      if (extra.overran()) return false;
-    }
-  }
-  return true;
-}
-
 // The name of the answer is as it was written. Sets `unicode_path` to the body
 // of that extra field, if there is one.
-std::optional<Record> ParseRecord(Fields& fields,
+std::optional<Record> ParseRecord(zip::Fields& fields,
                                   std::string_view& unicode_path) {
+  const auto header = fields.Take<zip::CentralHeader>();
+  if (!header) return std::nullopt;
+  const zip::EntryFields& entry = header->entry;
   Record record{};
-  if (fields.Bytes(4) != kCentralSignature) return std::nullopt;
-  record.from_windows = IsWindows(fields.U16() >> 8);
-  fields.U16();  // The version that is needed.
-  record.flags = fields.U16();
-  record.method = fields.U16();
-  const uint16_t time = fields.U16();
-  record.modified_s = FromDosTime(fields.U16(), time);
-  record.crc = fields.U32();
-  record.stored_size = fields.U32();
-  record.size = fields.U32();
-  record.written_name_size = fields.U16();
-  const uint16_t extras_size = fields.U16();
-  const uint16_t comment_size = fields.U16();
-  fields.Bytes(8);  // The disk, and attributes.
-  record.offset = fields.U32();
-  record.name = fields.Bytes(record.written_name_size);
+  record.from_windows = IsWindows(header->system);
+  record.flags = entry.flags;
+  record.method = entry.method;
+  record.modified_s = FromDosTime(entry.dos_date, entry.dos_time);
+  record.crc = entry.crc;
+  record.stored_size = entry.stored_size;
+  record.size = entry.size;
+  record.offset = header->offset;
+  record.written_name_size = entry.name_size;
+  record.name = fields.Bytes(entry.name_size);
   record.written_name = record.name.data();
-  const bool whole =
-      ApplyExtras(fields.Bytes(extras_size), record, unicode_path);
-  fields.Bytes(comment_size);
+  bool whole = true;
+  zip::ForEachExtra(
+      fields.Bytes(entry.extras_size), [&](uint16_t id, std::string_view body) {
+        if (id == zip::kUnicodePathExtra) {
+          unicode_path = body;
+        } else if (id == zip::kZip64Extra) {
+          whole &= zip::ApplyZip64(body, record.size, record.stored_size,
+                                   record.offset);
+        } else if (id == zip::kUnixTimeExtra) {
+          const std::optional<uint32_t> seconds = zip::ParseUnixTime(body);
+          record.modified_s = seconds.value_or(record.modified_s);
+          // The top bit is set both before 1970 and from 2038 on. A DOS date
+          // cannot be that early, and tools then write its first year, 1980.
+          record.before_1970 =
+              seconds > uint32_t{INT32_MAX} && entry.dos_date >> 9 == 0;
+        }
+      });
+  fields.Bytes(header->comment_size);
   if (!whole || fields.overran() || record.size > INT64_MAX ||
       record.offset > INT64_MAX) {
     return std::nullopt;
@@ -90,9 +79,9 @@ std::optional<Record> ParseRecord(Fields& fields,
 // An archive that is cut off just after an entry that is itself an archive ends
 // in good records: those of the entry, with all else as their prefix.
 absl::Status CheckPrefix(const Context& context, Reader& file) {
-  std::string start(kLocalSignature.size(), '\0');
+  std::string start(zip::LocalHeader::kSignature.size(), '\0');
   MORTISE_RETURN_IF_ERROR(ReadExactly(context, file, 0, start));
-  if (start != kLocalSignature) return absl::OkStatus();
+  if (start != zip::LocalHeader::kSignature) return absl::OkStatus();
   return Corrupt("it is truncated, or its end is that of another archive");
 }
 
@@ -120,6 +109,18 @@ bool Record::IsNamedBy(std::string local_name) const {
   return Tidy(local_name, from_windows) == Tidy(written, from_windows);
 }
 
+zip::CentralHeader Record::header() const {
+  const auto found =
+      zip::Fields({written_name - kCentralHeaderSize, kCentralHeaderSize})
+          .Take<zip::CentralHeader>();
+  assert(found);  // It was parsed when the record was made.
+  return found.value_or(zip::CentralHeader());
+}
+
+std::string_view Record::extras() const {
+  return {written_name + written_name_size, header().entry.extras_size};
+}
+
 absl::StatusOr<Directory> Directory::Read(const Context& context, Reader& file,
                                           uint64_t most_bytes) {
   if (file.info().size < 0) {
@@ -141,6 +142,7 @@ absl::StatusOr<Directory> Directory::Read(const Context& context, Reader& file,
   }
 
   Directory directory;
+  directory.is_bundle_ = end.is_bundle;
   directory.size_ = end.directory_size;
   directory.bytes_.reset(new char[directory.size_]);
   const std::span<char> bytes(directory.bytes_.get(), directory.size_);
@@ -151,7 +153,7 @@ absl::StatusOr<Directory> Directory::Read(const Context& context, Reader& file,
   CopyFrom(tail, end.directory_offset + before_tail.size() - tail_offset,
            bytes.subspan(before_tail.size()));
   if (end.directory_crc &&
-      *end.directory_crc != Crc32({bytes.data(), bytes.size()})) {
+      *end.directory_crc != zip::Crc32({bytes.data(), bytes.size()})) {
     return Corrupt("its directory fails its CRC-32");
   }
 
@@ -173,7 +175,7 @@ absl::StatusOr<Directory> Directory::Read(const Context& context, Reader& file,
 }
 
 absl::Status Directory::Parse(const Context& context, const EndRecord& end) {
-  for (Fields fields({bytes_.get(), size_}); fields.left() > 0;) {
+  for (zip::Fields fields({bytes_.get(), size_}); fields.left() > 0;) {
     if (records_.size() % 4096 == 0) MORTISE_RETURN_IF_ERROR(context.Check());
     std::string_view unicode_path;
     std::optional<Record> record = ParseRecord(fields, unicode_path);
@@ -184,8 +186,8 @@ absl::Status Directory::Parse(const Context& context, const EndRecord& end) {
     record->offset += end.prefix_size;
     // A bundle has the bytes of each file's name, whatever they are. A tool on
     // Windows may have added entries to it since.
-    const bool is_literal =
-        (record->flags & kUtf8Flag) || (end.is_bundle && !record->from_windows);
+    const bool is_literal = (record->flags & zip::kUtf8Flag) ||
+                            (end.is_bundle && !record->from_windows);
     auto decoded = DecodeName(record->name, unicode_path, is_literal);
     const std::span<char> name =
         decoded ? Keep(*std::move(decoded))
@@ -216,8 +218,8 @@ absl::Status Directory::SetEnds(uint64_t directory_offset) {
   uint64_t end = directory_offset;
   for (auto record = records_.rbegin(); record != records_.rend(); ++record) {
     const uint64_t room = end - std::min(end, record->offset);
-    if (room < kLocalHeaderSize ||
-        room - kLocalHeaderSize < record->stored_size) {
+    if (room < zip::kSizeOf<zip::LocalHeader> ||
+        room - zip::kSizeOf<zip::LocalHeader> < record->stored_size) {
       return Corrupt("the entry ", Quote(record->name),
                      " overlaps what follows it");
     }

@@ -2,25 +2,22 @@
 
 #include <charconv>
 
-#include "zip.h"
+#include "reading.h"
+#include "zip/bundle.h"
+#include "zip/records.h"
 
 namespace mortise::bundle {
 namespace {
 
-constexpr std::string_view kEndSignature = "PK\5\6";
-constexpr std::string_view kEnd64Signature = "PK\6\6";
-constexpr std::string_view kLocatorSignature = "PK\6\7";
-constexpr std::string_view kBundleComment = "mortise bundle 1: ";
-constexpr size_t kEndSize = 22;
-constexpr size_t kEnd64Size = 56;
-constexpr size_t kLocatorSize = 20;
+constexpr size_t kEndSize = zip::kSizeOf<zip::End>;
+constexpr size_t kLocatorSize = zip::kSizeOf<zip::End64Locator>;
+constexpr size_t kZip64RecordsSize = zip::kSizeOf<zip::End64> + kLocatorSize;
 
-// A tool that changes a bundle keeps its comment, so the comment names the
-// place of the directory that its CRC is of.
+// Gives the CRC in a bundle's comment, if it is that of this directory.
 std::optional<uint32_t> CrcInComment(std::string_view comment,
                                      const EndRecord& record) {
-  const std::string lead = Cat(kBundleComment, record.directory_offset, "+",
-                               record.directory_size, " crc32=");
+  const std::string lead = zip::BundleCommentBeforeCrc(record.directory_offset,
+                                                       record.directory_size);
   if (!record.zip64 || !comment.starts_with(lead)) return std::nullopt;
   uint32_t crc = 0;
   const char* const end = comment.data() + comment.size();
@@ -33,45 +30,40 @@ std::optional<uint32_t> CrcInComment(std::string_view comment,
 // `before` is what precedes the classic record. Gives the number of parts.
 absl::StatusOr<uint32_t> ParseZip64(std::string_view before,
                                     EndRecord& record) {
-  constexpr size_t kBoth = kEnd64Size + kLocatorSize;
-  Fields fields(before.substr(before.size() - std::min(before.size(), kBoth)));
-  const std::string_view signature = fields.Bytes(4);
-  fields.Bytes(28);  // Its size, versions, disks, and this disk's entries.
-  record.entries = fields.U64();
-  record.directory_size = fields.U64();
-  record.directory_offset = fields.U64();
-  fields.Bytes(8);  // The locator's signature and disk.
-  const uint64_t own_offset = fields.U64();
-  const uint32_t parts = fields.U32();
-  if (fields.overran() || signature != kEnd64Signature ||
-      (parts <= 1 &&
-       own_offset != record.directory_offset + record.directory_size)) {
+  zip::Fields fields(before.substr(before.size() -
+                                   std::min(before.size(), kZip64RecordsSize)));
+  const auto end = fields.Take<zip::End64>();
+  const auto locator = fields.Take<zip::End64Locator>();
+  if (!end || !locator ||
+      (locator->disks <= 1 &&
+       locator->offset != end->directory_offset + end->directory_size)) {
     return Corrupt("its ZIP64 end record is missing or misplaced");
   }
-  return parts;
+  record.entries = end->entries;
+  record.directory_size = end->directory_size;
+  record.directory_offset = end->directory_offset;
+  return locator->disks;
 }
 
-// Reads the end record whose signature is at `at` in the tail.
+// Interprets `end`, which lies at `at` in the tail.
 absl::StatusOr<EndRecord> ParseAt(std::string_view tail, uint64_t tail_offset,
-                                  size_t at) {
+                                  size_t at, const zip::End& end) {
   EndRecord record;
-  Fields fields(tail.substr(at + kEndSignature.size()));
-  bool split = fields.U16() != 0;
-  fields.Bytes(4);  // The directory's disk, and this disk's entries.
-  record.entries = fields.U16();
-  record.directory_size = fields.U32();
-  record.directory_offset = fields.U32();
-  const uint16_t comment_size = fields.U16();
-  const std::string_view comment = tail.substr(at + kEndSize, comment_size);
+  bool split = end.disk != 0;
+  record.entries = end.entries;
+  record.directory_size = end.directory_size;
+  record.directory_offset = end.directory_offset;
+  const std::string_view comment = tail.substr(at + kEndSize, end.comment_size);
 
   uint64_t directory_end = tail_offset + at;
-  record.zip64 = at >= kLocatorSize &&
-                 tail.substr(at - kLocatorSize).starts_with(kLocatorSignature);
+  record.zip64 =
+      at >= kLocatorSize &&
+      tail.substr(at - kLocatorSize).starts_with(zip::End64Locator::kSignature);
   if (record.zip64) {
     MORTISE_ASSIGN_OR_RETURN(const uint32_t parts,
                              ParseZip64(tail.substr(0, at), record));
     split &= parts > 1;
-    directory_end -= kEnd64Size + kLocatorSize;
+    directory_end -= kZip64RecordsSize;
   }
   if (split) {
     return Error(MORTISE_UNIMPLEMENTED,
@@ -83,24 +75,17 @@ absl::StatusOr<EndRecord> ParseAt(std::string_view tail, uint64_t tail_offset,
     return Corrupt("its directory does not lie within it");
   }
   // Nothing else needs its comment, but a bundle's has a checksum.
-  if (record.zip64 && comment.size() < comment_size &&
-      kBundleComment.starts_with(comment.substr(0, kBundleComment.size()))) {
+  if (record.zip64 && comment.size() < end.comment_size &&
+      zip::kBundleCommentStart.starts_with(
+          comment.substr(0, zip::kBundleCommentStart.size()))) {
     return Corrupt("it is truncated");
   }
-  record.is_bundle = comment.starts_with(kBundleComment);
+  record.is_bundle = comment.starts_with(zip::kBundleCommentStart);
   record.directory_crc = CrcInComment(comment, record);
   record.prefix_size =
       directory_end - record.directory_size - record.directory_offset;
   record.directory_offset += record.prefix_size;
   return record;
-}
-
-// Whether the comment of the record at `at` reaches the end of the file, or the
-// zeros with which some tools fill their last block.
-bool EndsTheFile(std::string_view tail, size_t at, size_t first_zero) {
-  const size_t end =
-      at + kEndSize + Fields(tail.substr(at + kEndSize - 2)).U16();
-  return end >= first_zero && end <= tail.size();
 }
 
 // Whether a directory starts where the record says, as far as the tail shows.
@@ -109,7 +94,7 @@ bool LeadsToDirectory(const EndRecord& record, std::string_view tail,
   if (record.directory_size == 0) return record.prefix_size == 0;
   return record.directory_offset < tail_offset ||
          tail.substr(record.directory_offset - tail_offset)
-             .starts_with(kCentralSignature);
+             .starts_with(zip::CentralHeader::kSignature);
 }
 
 }  // namespace
@@ -124,9 +109,13 @@ absl::StatusOr<EndRecord> ParseEndRecord(std::string_view tail,
   std::optional<EndRecord> likely;
   for (size_t end = tail.size(); end >= kEndSize; --end) {
     const size_t at = end - kEndSize;
-    if (!tail.substr(at).starts_with(kEndSignature)) continue;
-    const absl::StatusOr<EndRecord> record = ParseAt(tail, tail_offset, at);
-    if (EndsTheFile(tail, at, first_zero)) return record;
+    const auto found = zip::Fields(tail.substr(at)).Take<zip::End>();
+    if (!found) continue;
+    const absl::StatusOr<EndRecord> record =
+        ParseAt(tail, tail_offset, at, *found);
+    // Some tools fill their last block with zeros, after the comment.
+    const size_t comment_end = end + found->comment_size;
+    if (comment_end >= first_zero && comment_end <= tail.size()) return record;
     if (!likely && record.ok() &&
         LeadsToDirectory(*record, tail, tail_offset)) {
       likely = *record;

@@ -1,8 +1,7 @@
 #include "entry_name.h"
 
 #include "base/utf8.h"
-#include "checksum.h"
-#include "zip.h"
+#include "zip/extras.h"
 
 namespace mortise::bundle {
 namespace {
@@ -41,16 +40,6 @@ std::string FromCodePage437(std::string_view name) {
   return text;
 }
 
-// The name in the field, or empty if the field does not count. A tool that
-// renames an entry may leave an old field behind, so it has the CRC of the name
-// that it was made for.
-std::string_view NameInField(std::string_view body, std::string_view written) {
-  Fields fields(body);
-  if (fields.U8() != 1 || fields.U32() != Crc32(written)) return {};
-  const std::string_view name = fields.Bytes(fields.left());
-  return IsUtf8(name) ? name : std::string_view();
-}
-
 // No store has a name with a NUL in it.
 std::string_view UpToNul(std::string_view name) {
   return name.substr(0, name.find('\0'));
@@ -61,8 +50,8 @@ std::string_view UpToNul(std::string_view name) {
 std::optional<std::string> DecodeName(std::string_view written,
                                       std::string_view unicode_path,
                                       bool is_literal) {
-  const std::string_view unicode = NameInField(unicode_path, written);
-  if (!unicode.empty()) return std::string(UpToNul(unicode));
+  const std::string_view unicode = zip::ParseUnicodePath(unicode_path, written);
+  if (!unicode.empty() && IsUtf8(unicode)) return std::string(UpToNul(unicode));
   const std::string_view name = UpToNul(written);
   if (!is_literal && !IsUtf8(name)) return FromCodePage437(name);
   if (name.size() < written.size()) return std::string(name);

@@ -2,19 +2,17 @@
 
 #include <cstdlib>
 
+#include "attributes.h"
 #include "checksum.h"
 #include "inflation.h"
-#include "zip.h"
+#include "reading.h"
+#include "zip/bundle.h"
 
 namespace mortise::bundle {
 namespace {
 
-constexpr uint16_t kStored = 0;
-constexpr uint16_t kDeflated = 8;
-constexpr uint16_t kEncryptedFlag = 1 << 0;
-constexpr uint16_t kDescriptorFlag = 1 << 3;
-
-constexpr uint64_t kAlignment = 64;
+constexpr size_t kLocalHeaderSize = zip::kSizeOf<zip::LocalHeader>;
+constexpr uint64_t kAlignment = zip::kBundleAlignment;
 // An entry of up to this size, with its header, is read when it is opened.
 constexpr uint64_t kSmall = 256 << 10;
 constexpr uint64_t kLikelyExtras = 1 << 10;
@@ -37,20 +35,16 @@ class Payload {
         extent <= kSmall ? extent : kLocalHeaderSize + record.written_name_size,
         '\0');
     MORTISE_RETURN_IF_ERROR(ReadExactly(context, *file, record.offset, head));
-    Fields fields(head);
-    const std::string_view signature = fields.Bytes(4);
-    fields.U16();  // The version that is needed.
-    const uint16_t flags = fields.U16();
-    const uint16_t method = fields.U16();
-    fields.U32();  // The time.
-    const uint32_t crc = fields.U32();
-    fields.Bytes(8);  // The sizes, for which the directory's word is taken.
-    const uint16_t name_size = fields.U16();
-    const uint64_t header_size = kLocalHeaderSize + name_size + fields.U16();
-    if (signature != kLocalSignature || method != record.method ||
-        ((flags ^ record.flags) & kEncryptedFlag) ||
-        (!(flags & kDescriptorFlag) && crc != record.crc) ||
-        !record.IsNamedBy(std::string(fields.Bytes(name_size))) ||
+    zip::Fields fields(head);
+    const auto header = fields.Take<zip::LocalHeader>();
+    // For the sizes, the directory's word is taken.
+    const zip::EntryFields entry = header.value_or(zip::LocalHeader()).entry;
+    const uint64_t header_size =
+        kLocalHeaderSize + entry.name_size + entry.extras_size;
+    if (!header || entry.method != record.method ||
+        ((entry.flags ^ record.flags) & zip::kEncryptedFlag) ||
+        (!(entry.flags & zip::kDescriptorFlag) && entry.crc != record.crc) ||
+        !record.IsNamedBy(std::string(fields.Bytes(entry.name_size))) ||
         header_size > extent - record.stored_size) {
       return Corrupt("the entry's header disagrees with the directory");
     }
@@ -97,11 +91,12 @@ absl::StatusOr<Buffer> MapByCopying(const Context& context, Reader& entry,
   return Buffer::Holding({bytes, size}, std::move(memory));
 }
 
+// Reads an entry that is not compressed, straight from the archive.
 class StoredReader final : public Reader {
  public:
-  StoredReader(const Archive& archive, const Record& record, Payload payload,
-               const EntryRules& rules)
-      : Reader(archive.Describe(record)),
+  StoredReader(FileInfo info, const Archive& archive, const Record& record,
+               Payload payload, const EntryRules& rules)
+      : Reader(std::move(info)),
         size_(record.size),
         payload_(std::move(payload)),
         rules_(rules),
@@ -179,11 +174,12 @@ class StoredReader final : public Reader {
   Checksum checksum_;
 };
 
+// Reads an entry that has to be inflated.
 class DeflatedReader final : public Reader {
  public:
-  DeflatedReader(const Archive& archive, const Record& record, Payload payload,
+  DeflatedReader(FileInfo info, const Record& record, Payload payload,
                  const EntryRules& rules)
-      : Reader(archive.Describe(record)),
+      : Reader(std::move(info)),
         payload_(std::move(payload)),
         most_copied_(rules.most_copied),
         inflation_({std::bind_front(&Payload::Read, &payload_),
@@ -226,29 +222,46 @@ class DeflatedReader final : public Reader {
 
 absl::Status CheckReadable(const Archive& archive, const Record& record,
                            const EntryRules& rules) {
-  if (record.flags & kEncryptedFlag) {
+  if (record.flags & zip::kEncryptedFlag) {
     return Error(MORTISE_UNIMPLEMENTED,
                  "the entry is encrypted; extract it with another tool");
   }
-  if (record.method != kStored && record.method != kDeflated) {
+  if (record.method != zip::kStored && record.method != zip::kDeflated) {
     return Error(MORTISE_UNIMPLEMENTED, "the entry is compressed by method ",
                  record.method,
                  "; only stored (0) and deflated (8) entries can be read");
   }
-  if (record.method == kStored
+  if (record.method == zip::kStored
           ? record.size != record.stored_size
           : record.size / kBestRatio > record.stored_size) {
     return Corrupt("the entry's ", record.stored_size, " bytes cannot hold ",
                    record.size);
   }
   const uint64_t content = archive.directory.content_size();
-  if (record.method == kDeflated && content > kHarmless &&
+  if (record.method == zip::kDeflated && content > kHarmless &&
       content / archive.file.size >= rules.most_expansion) {
     return Error(MORTISE_RESOURCE_EXHAUSTED, "the archive inflates from ",
                  archive.file.size, " to ", content,
                  " bytes; if you trust it, raise the option max_expansion");
   }
   return absl::OkStatus();
+}
+
+// Gives nothing for a target with a NUL, which no symlink can have. A link is
+// small, so its payload is held, and this takes no further request.
+absl::StatusOr<std::optional<std::string>> LinkTargetOf(
+    const Context& context, const Record& record, const Payload& payload) {
+  std::string target(record.size, '\0');
+  if (record.method == zip::kStored) {
+    MORTISE_RETURN_IF_ERROR(payload.Read(context, 0, target));
+    MORTISE_RETURN_IF_ERROR(CompareCrc(zip::Crc32(target), record.crc));
+  } else {
+    Inflation inflation({std::bind_front(&Payload::Read, &payload),
+                         record.stored_size, record.size, record.crc});
+    MORTISE_RETURN_IF_ERROR(inflation.Read(context, 0, target));
+  }
+  if (target.find('\0') != target.npos) return std::nullopt;
+  return target;
 }
 
 }  // namespace
@@ -264,7 +277,7 @@ ReadHints HintsForArchive(const Record& record, const ReadHints& hints) {
   int64_t access = hints.access;
   if (first == extent) {
     access = MORTISE_ACCESS_RANDOM;  // Reading ahead would fetch other entries.
-  } else if (record.method == kDeflated) {
+  } else if (record.method == zip::kDeflated) {
     access = MORTISE_ACCESS_SEQUENTIAL;
   }
   return {.access = access, .first_offset = record.offset, .first_size = first};
@@ -274,17 +287,27 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenEntry(const Context& context,
                                                   std::unique_ptr<Reader> file,
                                                   const Archive& archive,
                                                   const Record& record,
-                                                  const EntryRules& rules) {
+                                                  const EntryRules& rules,
+                                                  uint64_t wanted) {
   // The header comes first, so that damage is not taken for a foreign method.
   MORTISE_ASSIGN_OR_RETURN(Payload payload,
                            Payload::Open(context, std::move(file), record));
   MORTISE_RETURN_IF_ERROR(CheckReadable(archive, record, rules));
-  if (record.method == kStored) {
-    return std::make_unique<StoredReader>(archive, record, std::move(payload),
-                                          rules);
+  FileInfo info = archive.Describe(record);
+  if (wanted) {
+    FileAttributes attributes = AttributesOf(archive.directory, record, wanted);
+    if ((wanted & MORTISE_FILE_LINK_TARGET) && IsLink(record)) {
+      MORTISE_ASSIGN_OR_RETURN(attributes.link_target,
+                               LinkTargetOf(context, record, payload));
+    }
+    info.attributes = std::make_shared<FileAttributes>(std::move(attributes));
   }
-  return std::make_unique<DeflatedReader>(archive, record, std::move(payload),
-                                          rules);
+  if (record.method == zip::kStored) {
+    return std::make_unique<StoredReader>(std::move(info), archive, record,
+                                          std::move(payload), rules);
+  }
+  return std::make_unique<DeflatedReader>(std::move(info), record,
+                                          std::move(payload), rules);
 }
 
 }  // namespace mortise::bundle

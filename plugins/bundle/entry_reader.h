@@ -22,12 +22,14 @@ struct EntryRules {
 // header, and all of it if it is small.
 ReadHints HintsForArchive(const Record& record, const ReadHints& hints);
 
-// `file` is a reader of the version that `archive` describes.
+// `file` is a reader of the version that `archive` describes. The info of the
+// answer has the attributes among the MORTISE_FILE_ bits of `wanted`.
 absl::StatusOr<std::unique_ptr<Reader>> OpenEntry(const Context& context,
                                                   std::unique_ptr<Reader> file,
                                                   const Archive& archive,
                                                   const Record& record,
-                                                  const EntryRules& rules);
+                                                  const EntryRules& rules,
+                                                  uint64_t wanted);
 
 }  // namespace mortise::bundle
 

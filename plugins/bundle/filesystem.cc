@@ -2,6 +2,7 @@
 
 #include "address.h"
 #include "archive_cache.h"
+#include "attributes.h"
 #include "entry_reader.h"
 #include "mortise/sdk/plugin.h"
 
@@ -54,6 +55,7 @@ class RecordCursor final : public Cursor {
   bool recursive_ = false;
 };
 
+// All archives whose URIs start with one authority.
 class BundleFileSystem final : public FileSystem {
  public:
   static absl::StatusOr<std::unique_ptr<BundleFileSystem>> Create(
@@ -91,16 +93,32 @@ class BundleFileSystem final : public FileSystem {
            MORTISE_FS_LIST_PREFIX | MORTISE_FS_READ_RANGES | MORTISE_FS_MAP |
            MORTISE_FS_REAL_DIRECTORIES | MORTISE_FS_PINNED_READS |
            MORTISE_FS_VERSIONS | MORTISE_FS_FORK_SAFE |
-           MORTISE_FS_INTERRUPTIBLE;
+           MORTISE_FS_INTERRUPTIBLE | MORTISE_FS_ATTRIBUTES;
   }
 
   absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
-                                uint64_t /*flags*/) override {
+                                uint64_t flags) override {
     MORTISE_RETURN_IF_ERROR(context.Check());
     if (path == "/") return DirectoryInfo();
     MORTISE_ASSIGN_OR_RETURN(const Found found, Find(context, path));
-    return found.node.file ? found.archive->Describe(*found.node.file)
-                           : DirectoryInfo();
+    const Record* record = found.node.file;
+    FileInfo info = record ? found.archive->Describe(*record) : DirectoryInfo();
+    const uint64_t wanted = flags & MORTISE_FILE_ALL_ATTRIBUTES;
+    if (!wanted) return info;
+    // A link's target is its content, so that takes a read of the archive.
+    if (record && (wanted & MORTISE_FILE_LINK_TARGET) && IsLink(*record)) {
+      const auto link = OpenReader(context, path, {.attributes = wanted});
+      if (link.ok()) return (*link)->info();
+      if (!absl::IsUnimplemented(link.status())) return link.status();
+    }
+    // A directory has attributes only if it has an entry of its own.
+    const Directory& directory = found.archive->directory;
+    if (!record) record = directory.Named(found.node.prefix);
+    if (record) {
+      info.attributes = std::make_shared<FileAttributes>(
+          AttributesOf(directory, *record, wanted));
+    }
+    return info;
   }
 
   // Opening an entry opens the archive, which shows its version. So a kept
@@ -123,7 +141,8 @@ class BundleFileSystem final : public FileSystem {
         cache_.Forget(address.archive, found.archive);
       }
       if (!replaced) return reader;
-      if (attempt == kAttempts) return OpenUncached(context, address);
+      if (attempt == kAttempts)
+        return OpenUncached(context, address, hints.attributes);
     }
   }
 
@@ -192,13 +211,14 @@ class BundleFileSystem final : public FileSystem {
     }
     cache_.Confirm(address.archive, found.archive);
     return OpenEntry(context, std::move(file), *found.archive, record,
-                     RulesFor(address));
+                     RulesFor(address), hints.attributes);
   }
 
   // For an archive that has another version each time that it is opened, as it
   // may on mirrors. The directory and the entry come through one reader.
   absl::StatusOr<std::unique_ptr<Reader>> OpenUncached(const Context& context,
-                                                       const Address& address) {
+                                                       const Address& address,
+                                                       uint64_t wanted) {
     MORTISE_ASSIGN_OR_RETURN(auto file,
                              files_->OpenReader(context, address.archive, {}));
     MORTISE_ASSIGN_OR_RETURN(
@@ -209,7 +229,7 @@ class BundleFileSystem final : public FileSystem {
                              archive.directory.Find(address.entry));
     if (!node.file) return ErrorForReason(MORTISE_REASON_IS_A_DIRECTORY);
     return OpenEntry(context, std::move(file), archive, *node.file,
-                     RulesFor(address));
+                     RulesFor(address), wanted);
   }
 
   EntryRules RulesFor(const Address& address) const {

@@ -3,7 +3,8 @@
 #include <zlib.h>
 
 #include "checksum.h"
-#include "zip.h"
+#include "reading.h"
+#include "zip/records.h"
 
 namespace mortise::bundle {
 namespace {
@@ -70,7 +71,7 @@ class Inflater {
       }
     }
     const size_t count = data.size() - zlib_.avail_out;
-    crc_ = Crc32({data.data(), count}, crc_);
+    crc_ = zip::Crc32({data.data(), count}, crc_);
     position_ += count;
     return count;
   }

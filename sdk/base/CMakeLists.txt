@@ -29,3 +29,5 @@ add_custom_command(
 add_library(mortise_rules INTERFACE "${generated}/rules.inc")
 target_include_directories(mortise_rules INTERFACE "${generated}")
 target_link_libraries(mortise_rules INTERFACE mortise_base)
+
+add_subdirectory(zip)

@@ -6,11 +6,13 @@
 #include <cstdlib>
 
 #include "address.h"
-#include "checksum.h"
 #include "entry_reader.h"
+#include "zip/records.h"
 
 namespace mortise::bundle {
 namespace {
+
+using zip::Crc32;
 
 void Require(bool condition) {
   if (!condition) std::abort();
@@ -95,8 +97,9 @@ int ReadArchive(std::string_view bytes) {
     const auto node = archive.directory.Find(record.name);
     Require(node.ok() &&
             node->file == (record.name.ends_with('/') ? nullptr : &record));
-    const auto entry = OpenEntry({}, std::make_unique<BytesReader>(bytes),
-                                 archive, record, kRules);
+    const auto entry =
+        OpenEntry({}, std::make_unique<BytesReader>(bytes), archive, record,
+                  kRules, MORTISE_FILE_ALL_ATTRIBUTES);
     if (!entry.ok()) continue;
     char middle[7];
     const auto count = (*entry)->ReadAt({}, record.size / 2, middle);

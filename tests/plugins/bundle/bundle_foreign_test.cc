@@ -1,5 +1,7 @@
 // bundle:// on what Python's zipfile and Info-ZIP write, and on hostile files.
 
+#include <unistd.h>
+
 #include <random>
 
 #include "support/testing.h"
@@ -50,6 +52,11 @@ class ForeignZip : public ::testing::Test {
   absl::StatusOr<std::string> Entry(std::string_view name) {
     return host_.ReadFile(kForever, Cat(root_, name));
   }
+  FileAttributes Attributes(std::string_view name) {
+    const FileInfo info = Must(host_.files().Stat(kForever, Cat(root_, name),
+                                                  MORTISE_FILE_ALL_ATTRIBUTES));
+    return info.attributes ? *info.attributes : FileAttributes();
+  }
   absl::Status OpenArchive() { return host_.Exists(kForever, root_); }
   // "name=content" for each file, after copying them all out.
   std::vector<std::string> Extracted() {
@@ -85,6 +92,64 @@ TEST_F(ForeignZip, ReadsEachFormThatInfoZipWrites) {
         << line;
     Run({"diff", "-r", "t", "out"});
   }
+}
+
+TEST_F(ForeignZip, HasTheAttributesThatInfoZipRecords) {
+  Run({"sh", "-ec",
+       R"(mkdir -p t/private; cd t; printf 123456789 >run; : >key; : >late
+    chmod 755 run; chmod 600 key; chmod 700 private; ln -s ../elsewhere link
+    touch -d @1000000001 run; touch -d @-86400 key; touch -d @2500000001 late
+    zip -qry ../z.zip .)"});
+  const FileAttributes run = Attributes("run");
+  EXPECT_EQ(run.mode, 0755U);
+  EXPECT_EQ(run.modified_ns, 1'000'000'001'000'000'000);
+  EXPECT_EQ(run.owner, (FileAttributes::Owner{geteuid(), getegid()}));
+  EXPECT_EQ(run.checksums, (FileAttributes::Pairs{{"crc32", "cbf43926"}}));
+  EXPECT_EQ(run.link_target, std::nullopt);
+  EXPECT_EQ(Attributes("key").mode, 0600U);
+  EXPECT_EQ(Attributes("key").modified_ns, -86'400'000'000'000);
+  EXPECT_EQ(Attributes("late").modified_ns, 2'500'000'001'000'000'000);
+  EXPECT_EQ(Attributes("private").mode, 0700U);
+  EXPECT_EQ(Attributes("link").link_target, "../elsewhere");
+  EXPECT_EQ(Attributes("link").mode, std::nullopt);
+  for (const char* name : {"run", "link"}) {
+    const auto reader = Must(host_.files().OpenReader(
+        kForever, root_ + name, {.attributes = MORTISE_FILE_ALL_ATTRIBUTES}));
+    EXPECT_EQ(*reader->info().attributes, Attributes(name)) << name;
+  }
+}
+
+TEST_F(ForeignZip, HasNoAttributeThatTheArchiveDoesNotRecord) {
+  Python(R"(
+def add(name, mode, content, system=3, extra=b''):
+    info = ZipInfo(name)
+    info.external_attr, info.create_system, info.extra = mode << 16, system, extra
+    z.writestr(info, content, ZIP_DEFLATED)
+add('script', 0o100750, 'x', extra=struct.pack('<HHBBH', 0x7875, 4, 1, 4, 7))
+add('implied/windows', 0o100777, 'x', system=0)
+add('link', 0o120777, 'script')
+add('long', 0o120777, 'x' * 4096)
+add('nul', 0o120777, 'a\0b'))");
+  EXPECT_EQ(Attributes("script").mode, 0750U);
+  EXPECT_EQ(Attributes("script").owner, std::nullopt);
+  EXPECT_EQ(Attributes("implied/windows").mode, std::nullopt);
+  EXPECT_EQ(Attributes("implied"), FileAttributes());
+  EXPECT_EQ(Attributes("link").link_target, "script");
+  for (const char* name : {"long", "nul"}) {
+    EXPECT_EQ(Attributes(name).present() &
+                  (MORTISE_FILE_LINK_TARGET | MORTISE_FILE_MODE),
+              0U)
+        << name;
+  }
+}
+
+TEST_F(ForeignZip, ABundleHasModesOnlyWhereAnotherToolHasAddedThem) {
+  Run({"sh", "-ec",
+       R"(mkdir t; : >t/key; : >added; chmod 600 t/key; chmod 644 added
+    "$0" pack t z.zip; zip -q z.zip added)",
+       Tool()});
+  EXPECT_EQ(Attributes("key").mode, std::nullopt);
+  EXPECT_EQ(Attributes("added").mode, 0644U);
 }
 
 TEST_F(ForeignZip, DeflatedEntriesPassCheck) {

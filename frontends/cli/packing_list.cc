@@ -144,11 +144,18 @@ Destination::Destination(const Context& context, const Host& host,
     return;
   }
   Note(describe(uri_));
-  for (std::string above = uri_.substr(0, uri_.rfind('/') + 1) + ".";;
-       above += "/..") {
-    const FileInfo info = describe(above);
-    if (!HasIdentity(info) || Has(info)) break;
-    Note(info);
+  std::string above = uri_.substr(0, uri_.rfind('/') + 1);
+  if (HasIdentity(describe(above + "."))) {
+    for (above += ".";; above += "/..") {
+      const FileInfo info = describe(above);
+      if (!HasIdentity(info) || Has(info)) return;
+      Note(info);
+    }
+  }
+  // A store such as mem:// has no names "." and "..", so go up by the path.
+  const size_t root = uri_.size() - ParseUri(uri_).path.size();
+  for (; above.size() > root; above.pop_back()) {
+    if (above.ends_with('/')) Note(describe(above));
   }
 }
 

@@ -13,6 +13,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# The object stores take content types from its /etc/mime.types.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS media-types)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, cmake, g++, libabsl-dev, make")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "fuse3, libclblast1")
 

@@ -180,9 +180,8 @@ absl::StatusOr<std::string> Blocks::Complete(const Context& context) {
   Request request = container_.For("PUT", target_.key, {{"comp", "blocklist"}});
   request.body.head = XmlText(document);
   request.Add("content-type", "application/xml");
-  request.Add(kStatedMd5, ValueOf(target_.attributes.headers, kStatedMd5));
   request.slow = true;
-  container_.AddTarget(request, target_);
+  AddTarget(request, target_);
   std::string version;
   const absl::Status status =
       container_.Start(std::move(request), VersionFromTag(version))

@@ -21,20 +21,6 @@ std::string NameIn(const pugi::xml_node entry) {
                                              : name.child_value();
 }
 
-bool MarksFolder(std::string_view name, std::string_view value) {
-  return Lower(name) == kFolderMetadata && Lower(value) == "true";
-}
-
-// The service keeps the case of a name of metadata, and so must a copy or an
-// append. A proxy that has changed the case has changed that of the prefix too.
-std::string AsSpelt(const Reply& reply, const std::string& name) {
-  for (const std::string& header : reply.spellings) {
-    if (header.starts_with(kMetadata) && Lower(header) == Cat(kMetadata, name))
-      return header.substr(kMetadata.size());
-  }
-  return name;
-}
-
 absl::Status ParsePage(const Reply& reply, Page& page) {
   pugi::xml_document document;
   MORTISE_ASSIGN_OR_RETURN(
@@ -101,24 +87,6 @@ Request Container::ReadRequest(std::string_view key, std::string_view version) {
   Request request = For("GET", key);
   if (!version.empty()) request.Add("if-match", Cat("\"", version, "\""));
   return request;
-}
-
-absl::StatusOr<ObjectInfo> Container::Describe(const Reply& reply) {
-  MORTISE_ASSIGN_OR_RETURN(FileInfo file, FileInfoOf(reply));
-  ObjectInfo info{std::move(file), AttributesOf(reply, kMetadata)};
-  for (auto& [name, value] : info.attributes.custom) {
-    name = AsSpelt(reply, name);
-    if (info.file.size == 0 && MarksFolder(name, value))
-      info.file.kind = Kind::kDirectory;
-  }
-  Fields& kept = info.attributes.headers;
-  for (const std::string_view name : {kScope, kBlobType, kStoredMd5}) {
-    if (!reply[name].empty()) kept.emplace_back(name, reply[name]);
-  }
-  if (!reply[kTier].empty() && reply["x-ms-access-tier-inferred"] != "true")
-    kept.emplace_back(kTier, reply[kTier]);
-  PreferTypeOption(settings_.content_type, info.attributes);
-  return info;
 }
 
 Call Container::Stat(std::string_view key, ObjectInfo& info) {

@@ -16,23 +16,31 @@ inline constexpr std::string_view kFolderMetadata = "hdi_isfolder";
 inline constexpr std::string_view kTier = "x-ms-access-tier";
 inline constexpr std::string_view kScope = "x-ms-encryption-scope";
 inline constexpr std::string_view kBlobType = "x-ms-blob-type";
-// The MD5 that a blob has, and the one that a list of blocks is to be given.
-// They are kept apart because an append must not inherit the first.
-inline constexpr std::string_view kStoredMd5 = "content-md5";
-inline constexpr std::string_view kStatedMd5 = "x-ms-blob-content-md5";
+// A blob's tags, as a query. Until they are fetched there is only a count.
+inline constexpr std::string_view kTags = "x-ms-tags";
+inline constexpr std::string_view kTagCount = "x-ms-tag-count";
+
+// The rules of the service, for an instance whose options give these headers.
+cloud::Bucket::AttributeRules AttributeRulesOfAzure(cloud::Fields from_options);
+// Whether a pair of metadata makes an empty blob stand for a directory.
+bool MarksFolder(std::string_view name, std::string_view value);
 
 // The URL of the blob that a request makes the service read.
 inline constexpr std::string_view kCopySource = "x-ms-copy-source";
 
 // Gives a request its body, with a checksum that the service verifies.
 absl::Status SetBody(cloud::Request& request, cloud::Body body);
-// Names the target's encryption scope, if it has one.
+// These add the headers for some of a target's attributes.
+void AddProperties(cloud::Request& request, const cloud::Target& target);
+void AddMetadata(cloud::Request& request, const cloud::Target& target);
 void AddScope(cloud::Request& request, const cloud::Target& target);
+void AddTierAndTags(cloud::Request& request, const cloud::Target& target);
+// Adds all its attributes and its condition to a request that makes it. Its
+// tags must have been fetched.
+void AddTarget(cloud::Request& request, const cloud::Target& target);
 
 struct Settings {
   Account account;
-  std::string content_type;
-  std::string access_tier;
 };
 
 class Container final : public cloud::Bucket {
@@ -53,13 +61,21 @@ class Container final : public cloud::Bucket {
   absl::Status CheckKey(std::string_view key) const override;
   cloud::Request ReadRequest(std::string_view key,
                              std::string_view version) override;
-  absl::StatusOr<cloud::ObjectInfo> Describe(
-      const cloud::Reply& reply) override;
   cloud::Call Stat(std::string_view key, cloud::ObjectInfo& info) override;
   cloud::Call List(const cloud::ListQuery& query, cloud::Page& page) override;
   cloud::Call Remove(std::string_view key, std::string_view version) override;
   cloud::Call RemoveMany(std::span<const std::string> keys,
                          std::span<absl::Status> results) override;
+
+  // In attributes.cc.
+  absl::StatusOr<cloud::ObjectInfo> Describe(
+      const cloud::Reply& reply) override;
+  absl::Status Update(const Context& context, const cloud::ObjectInfo& object,
+                      const cloud::Target& target) override;
+  absl::Status FetchTags(const Context& context, std::string_view key,
+                         cloud::StoredAttributes& attributes) override;
+  absl::StatusOr<cloud::Fields::value_type> EncodeMetadata(
+      const std::string& name, const std::string& value) const override;
 
   // In writing.cc.
   absl::StatusOr<std::string> Put(const Context& context,
@@ -68,9 +84,6 @@ class Container final : public cloud::Bucket {
   absl::StatusOr<std::unique_ptr<cloud::Upload>> BeginUpload(
       const Context& context, const cloud::Target& target, uint64_t size_hint,
       bool extends) override;
-  // Adds the target's attributes and condition to a request that makes it.
-  void AddTarget(cloud::Request& request, const cloud::Target& target) const;
-  void AddTier(cloud::Request& request, const cloud::Target& target) const;
 
   // In copy.cc.
   absl::StatusOr<std::string> Copy(const Context& context,

@@ -42,15 +42,13 @@ class BlobCopy {
         from_(from),
         source_(source),
         size_(source.file.size),
-        target_(std::move(target)) {
-    target_.attributes.headers.emplace_back(
-        kStatedMd5, ValueOf(source.attributes.headers, kStoredMd5));
-  }
+        target_(std::move(target)) {}
 
   absl::StatusOr<std::string> Run() {
     // Only Copy Blob can make an append blob or a page blob, so those go that
-    // way at any size. It cannot change the content type.
-    if (container_.settings().content_type.empty() &&
+    // way at any size. It cannot change the properties.
+    if (SameProperties(source_.attributes.headers,
+                       target_.attributes.headers) &&
         (!IsBlockBlob() || size_ <= kLargestSynchronousCopy)) {
       auto version = OntoFreeName();
       const bool goes_on = absl::IsAlreadyExists(version.status())
@@ -92,13 +90,17 @@ class BlobCopy {
       request.Add("x-ms-requires-sync", "true");
       AddScope(request, fresh);
     }
-    container_.AddTier(request, fresh);
+    AddTierAndTags(request, fresh);
     // Given no metadata, the service keeps the source's. The token has to be
     // added only if the copy cannot simply be made again.
     const bool marked = target_.create_only() || !IsBlockBlob();
-    for (const auto& [name, value] : fresh.attributes.custom) {
-      if (marked) request.Add(Cat(kMetadata, name), value);
+    StoredAttributes had = source_.attributes;
+    if (!marked) {
+      Unmark(had);
+      Unmark(fresh.attributes);
     }
+    if (!SamePairs(had.custom, fresh.attributes.custom))
+      AddMetadata(request, fresh);
     AddCondition(request, fresh);
     request.publishes = true;
     const auto reply = container_.Fetch(context_, std::move(request));
@@ -251,7 +253,13 @@ absl::StatusOr<std::string> Container::Copy(const Context& context,
                                             std::string_view from,
                                             const ObjectInfo& source,
                                             const Target& target) {
-  auto version = BlobCopy(context, *this, from, source, target).Run();
+  // No way of copying takes the tags along by itself.
+  Target tagged = target;
+  const absl::Status fetched = FetchTags(context, from, tagged.attributes);
+  MORTISE_RETURN_IF_ERROR(absl::IsNotFound(fetched) ? SourceChanged()
+                                                    : fetched);
+  auto version =
+      BlobCopy(context, *this, from, source, std::move(tagged)).Run();
   if (NameOf(version.status()) != "InvalidBlobType") return version;
   return WithPrefix(version.status(),
                     "an append blob or a page blob cannot be replaced without "

@@ -18,15 +18,16 @@ class Azure final : public ObjectStore {
     MORTISE_ASSIGN_OR_RETURN(const Account account, FindAccount(config));
     Bucket::Traits traits{
         .removals_at_once = 256,
-        .directory_metadata = {{Cat(kFolderMetadata), "true"}}};
+        .directory_metadata = {{Cat(kFolderMetadata), "true"}},
+        .attributes = AttributeRulesOfAzure(
+            {{"content-type", Cat(config.Text("content_type"))},
+             {Cat(kTier), Cat(config.Text("access_tier"))}})};
     MORTISE_ASSIGN_OR_RETURN(traits.upload.part_size,
                              PartSizeOption(config, 1));
     traits.upload.most_parts = 50'000;
     MORTISE_ASSIGN_OR_RETURN(auto client, Client::Create(config));
     auto container = std::make_unique<Container>(
-        *client, traits,
-        Settings{account, Cat(config.Text("content_type")),
-                 Cat(config.Text("access_tier"))},
+        *client, traits, Settings{account},
         CredentialSources(config, account, *client));
     return std::make_unique<Azure>(std::move(client), std::move(container));
   }

@@ -19,19 +19,25 @@ add_library(mortise_cloud STATIC
   formats/digest.cc
   formats/encoding.cc
   formats/json.cc
+  formats/media_types.cc
   formats/settings.cc
   formats/xml.cc
+  objects/attributes.cc
   objects/bucket.cc
   objects/download.cc
+  objects/expected_checksums.cc
   objects/listing.cc
-  objects/marker.cc
   objects/object_store.cc
+  objects/object_store_attributes.cc
   objects/publish.cc
   objects/read_ahead.cc
   objects/reader.cc
+  objects/reading_attributes.cc
+  objects/recorded.cc
   objects/removal.cc
   objects/writer.cc)
 target_include_directories(mortise_cloud PUBLIC .)
 target_link_libraries(mortise_cloud
   PUBLIC Mortise::sdk mortise_base nlohmann_json::nlohmann_json pugixml
-  PRIVATE absl::time CURL::libcurl OpenSSL::Crypto OpenSSL::SSL)
+  PRIVATE absl::flat_hash_map absl::str_format absl::time
+          CURL::libcurl OpenSSL::Crypto OpenSSL::SSL)

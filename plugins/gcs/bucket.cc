@@ -42,7 +42,8 @@ absl::StatusOr<ObjectInfo> InfoOf(const Json& resource) {
   return ObjectInfo{{Kind::kFile, *size,
                      ParseIsoTime(resource["updated"].text()), generation},
                     AttributesIn(resource),
-                    resource["crc32c"].text()};
+                    resource["crc32c"].text(),
+                    generation};
 }
 
 absl::Status GcsBucket::Authorize(const Context& context, Request& request) {
@@ -136,10 +137,9 @@ std::unique_ptr<Checksum> GcsBucket::NewChecksum() {
 }
 
 Call GcsBucket::Stat(std::string_view key, ObjectInfo& info) {
-  return Start({"GET", "", PathOf(key)}, [this, &info](Reply& reply) {
+  return Start({"GET", "", PathOf(key)}, [&info](Reply& reply) {
     MORTISE_ASSIGN_OR_RETURN(const Json resource, JsonOf(reply));
     MORTISE_ASSIGN_OR_RETURN(info, InfoOf(resource));
-    PreferTypeOption(settings_.content_type, info.attributes);
     return absl::OkStatus();
   });
 }

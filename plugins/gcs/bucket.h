@@ -15,9 +15,6 @@ struct Settings {
   std::string project;
   std::string billing_project;
   std::string quota_project;  // In place of the one that a key file names.
-  std::string content_type;
-  std::string storage_class;
-  std::string kms_key;
   std::string temporary_prefix;
   uint64_t compose_above = 0;  // 0 for never.
 };
@@ -26,9 +23,14 @@ struct Settings {
 inline constexpr std::string_view kStorageClass = "storage-class";
 inline constexpr std::string_view kKmsKey = "kms-key";
 
+// The rules of the service, for an instance whose options give these headers.
+cloud::Bucket::AttributeRules AttributeRulesOfGcs(cloud::Fields from_options);
+
 // Of an object's resource.
 absl::StatusOr<cloud::ObjectInfo> InfoOf(const cloud::Json& resource);
-cloud::Attributes AttributesIn(const cloud::Json& resource);
+cloud::StoredAttributes AttributesIn(const cloud::Json& resource);
+// The target's resource in JSON. `checksum` may be empty.
+std::string Resource(const cloud::Target& target, std::string_view checksum);
 
 // Takes the generation of the object that a reply describes, which must have
 // that checksum.
@@ -62,6 +64,10 @@ class GcsBucket final : public cloud::Bucket {
   cloud::Call RemoveMany(std::span<const std::string> keys,
                          std::span<absl::Status> results) override;
 
+  // In attributes.cc.
+  absl::Status Update(const Context& context, const cloud::ObjectInfo& object,
+                      const cloud::Target& target) override;
+
   // In writing.cc.
   absl::StatusOr<std::string> Put(const Context& context,
                                   const cloud::Target& target,
@@ -79,9 +85,6 @@ class GcsBucket final : public cloud::Bucket {
   // A POST that makes the target, with its condition and its key of encryption.
   cloud::Request Making(const cloud::Target& target, std::string path,
                         const char* key_parameter = "kmsKeyName") const;
-  // The target's resource in JSON. `checksum` may be empty.
-  std::string Resource(const cloud::Target& target,
-                       std::string_view checksum) const;
   // Uploads in one request. `publishes` is false for a temporary object.
   cloud::Call Insert(const cloud::Target& target, cloud::Body body,
                      bool publishes, std::string& version);

@@ -127,14 +127,13 @@ class Composite final : public Upload {
     return target;
   }
 
-  // Whether the options ask for another class or key than the old object has.
+  // Whether the target has another class or key than the old object.
   bool NeedsRewrite() const {
-    const auto differs = [&](std::string_view name, std::string_view option) {
-      return !option.empty() &&
-             option != ValueOf(base_->attributes.headers, name);
+    const auto differs = [&](std::string_view name) {
+      return ValueOf(target_.attributes.headers, name) !=
+             ValueOf(base_->attributes.headers, name);
     };
-    return differs(kStorageClass, bucket_.settings().storage_class) ||
-           differs(kKmsKey, bucket_.settings().kms_key);
+    return differs(kStorageClass) || differs(kKmsKey);
   }
 
   bool RemovalIsBilled() const {
@@ -218,10 +217,9 @@ class Composite final : public Upload {
     Request request =
         bucket_.Making(target, bucket_.PathOf(target.key) + "/compose");
     request.Add("content-type", "application/json");
-    request.body.head =
-        Cat(R"({"destination":)", bucket_.Resource(target, checksum),
-            consumes ? R"(,"deleteSourceObjects":true)" : "",
-            R"(,"sourceObjects":[)", list, "]}");
+    request.body.head = Cat(R"({"destination":)", Resource(target, checksum),
+                            consumes ? R"(,"deleteSourceObjects":true)" : "",
+                            R"(,"sourceObjects":[)", list, "]}");
     request.slow = true;
     return request;
   }

@@ -63,12 +63,9 @@ absl::StatusOr<Settings> ReadSettings(const Config& config,
                Variable("GCLOUD_PROJECT")});
   settings.billing_project = config.Text("billing_project");
   settings.quota_project = Variable("GOOGLE_CLOUD_QUOTA_PROJECT");
-  settings.content_type = config.Text("content_type");
-  settings.storage_class = config.Text("storage_class");
-  settings.kms_key = config.Text("kms_key");
   settings.temporary_prefix = config.Text("temporary_prefix");
-  if (!IsUtf8(settings.content_type + settings.storage_class +
-              settings.temporary_prefix)) {
+  if (!IsUtf8(Cat(config.Text("content_type"), config.Text("storage_class"),
+                  settings.temporary_prefix))) {
     return Error(MORTISE_INVALID_ARGUMENT, "an option is not UTF-8");
   }
   if (!settings.temporary_prefix.ends_with('/') ||
@@ -92,7 +89,12 @@ class Gcs final : public ObjectStore {
                                      ? Variable("STORAGE_EMULATOR_HOST")
                                      : "";
     MORTISE_ASSIGN_OR_RETURN(Settings settings, ReadSettings(config, emulator));
-    Bucket::Traits traits{.removals_at_once = 100};
+    Bucket::Traits traits{
+        .removals_at_once = 100,
+        .attributes = AttributeRulesOfGcs(
+            {{"content-type", Cat(config.Text("content_type"))},
+             {Cat(kStorageClass), Cat(config.Text("storage_class"))},
+             {Cat(kKmsKey), Cat(config.Text("kms_key"))}})};
     MORTISE_ASSIGN_OR_RETURN(traits.upload.part_size,
                              PartSizeOption(config, 1));
     // The service sets no number, so parts need hardly grow.

@@ -131,7 +131,7 @@ absl::StatusOr<std::unique_ptr<Upload>> BeginResumable(const Context& context,
   Request request = bucket.Making(target, "/upload" + bucket.PathOf());
   request.query.emplace_back("uploadType", "resumable");
   request.Add("content-type", "application/json");
-  request.body.head = bucket.Resource(target, "");
+  request.body.head = Resource(target, "");
   MORTISE_ASSIGN_OR_RETURN(const Reply reply,
                            bucket.Fetch(context, std::move(request)));
   auto session = ParseUrl(reply["location"]);

@@ -1,4 +1,4 @@
-// Making objects: their resources, uploads in one request, and copies.
+// Making objects: uploads in one request, and copies.
 
 #include "bucket.h"
 #include "crc32c.h"
@@ -10,34 +10,10 @@ namespace {
 
 using namespace cloud;
 
-// The members of a resource that a rewritten object keeps, by their names among
-// the attributes.
-constexpr std::pair<std::string_view, const char*> kMembers[] = {
-    {"content-type", "contentType"},
-    {"content-encoding", "contentEncoding"},
-    {"content-language", "contentLanguage"},
-    {"content-disposition", "contentDisposition"},
-    {"cache-control", "cacheControl"},
-    {"custom-time", "customTime"},
-    {kStorageClass, "storageClass"}};
-
 // Each call of a rewrite moves at least 1 MiB, as a rule far more.
 constexpr int kMostIdleRewrites = 100;
 
 }  // namespace
-
-Attributes AttributesIn(const Json& resource) {
-  Attributes attributes{{}, resource["metadata"].fields()};
-  for (const auto& [name, member] : kMembers) {
-    if (resource[member])
-      attributes.headers.emplace_back(name, resource[member].text());
-  }
-  if (const std::string key = resource["kmsKeyName"].text(); !key.empty()) {
-    attributes.headers.emplace_back(
-        kKmsKey, key.substr(0, key.find("/cryptoKeyVersions/")));
-  }
-  return attributes;
-}
 
 absl::Status Confirm(const Json& resource, std::string_view checksum,
                      std::string& version) {
@@ -46,24 +22,6 @@ absl::Status Confirm(const Json& resource, std::string_view checksum,
   if (checksum.empty() || made.checksum == checksum) return absl::OkStatus();
   return Error(MORTISE_DATA_LOSS, "the object that was stored has the CRC32C ",
                Quote(made.checksum), ", and should have ", Quote(checksum));
-}
-
-std::string GcsBucket::Resource(const Target& target,
-                                std::string_view checksum) const {
-  Fields members = {{"name", target.key}};
-  for (const auto& [name, member] : kMembers) {
-    const std::string value =
-        FirstOf({name == kStorageClass ? settings_.storage_class : "",
-                 ValueOf(target.attributes.headers, name),
-                 name == "content-type" ? settings_.content_type : ""});
-    if (!value.empty()) members.emplace_back(member, value);
-  }
-  if (!checksum.empty()) members.emplace_back("crc32c", checksum);
-  const Fields& custom = target.attributes.custom;
-  return Cat(
-      "{", JsonMembers(members),
-      custom.empty() ? "" : Cat(R"(,"metadata":{)", JsonMembers(custom), "}"),
-      "}");
 }
 
 Request GcsBucket::Making(const Target& target, std::string path,
@@ -76,8 +34,7 @@ Request GcsBucket::Making(const Target& target, std::string path,
                                                     : valid ? *target.condition
                                                             : "1");
   }
-  const std::string key =
-      FirstOf({settings_.kms_key, ValueOf(target.attributes.headers, kKmsKey)});
+  const std::string_view key = ValueOf(target.attributes.headers, kKmsKey);
   if (!key.empty()) request.query.emplace_back(key_parameter, key);
   return request;
 }
@@ -89,7 +46,7 @@ Call GcsBucket::Insert(const Target& target, Body body, bool publishes,
   const std::string checksum = crc.Finish();
   const std::string type =
       FirstOf({ValueOf(target.attributes.headers, "content-type"),
-               settings_.content_type, "application/octet-stream"});
+               "application/octet-stream"});
   if (HasControlCharacter(type)) {
     return Call(Error(MORTISE_INVALID_ARGUMENT,
                       "the content type has a control character"));
@@ -122,8 +79,10 @@ absl::StatusOr<std::string> GcsBucket::Put(const Context& context,
 absl::StatusOr<std::unique_ptr<Upload>> GcsBucket::BeginUpload(
     const Context& context, const Target& target, uint64_t size_hint,
     bool extends) {
-  const bool large =
-      settings_.compose_above > 0 && size_hint > settings_.compose_above;
+  // A composed object has no MD5.
+  const bool large = settings_.compose_above > 0 &&
+                     size_hint > settings_.compose_above &&
+                     target.attributes.md5.empty();
   if (!extends && !large) return BeginResumable(context, *this, target);
   MORTISE_ASSIGN_OR_RETURN(const Scratch scratch, survey_.Get(context, *this));
   bool composes = scratch.permitted && !scratch.locked;
@@ -132,9 +91,8 @@ absl::StatusOr<std::unique_ptr<Upload>> GcsBucket::BeginUpload(
   } else if (composes) {
     // These are gcloud's conditions. A colder class charges for the early
     // removal of the parts of an upload that is given up.
-    const std::string chosen =
-        FirstOf({settings_.storage_class,
-                 ValueOf(target.attributes.headers, kStorageClass)});
+    const std::string_view chosen =
+        ValueOf(target.attributes.headers, kStorageClass);
     composes = scratch.known &&
                (chosen.empty() ? !scratch.cold : chosen == "STANDARD");
   }

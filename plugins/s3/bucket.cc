@@ -15,17 +15,6 @@ using namespace cloud;
 
 constexpr size_t kLongestKey = 1024;
 
-// What a rewritten object would lose unless it were asked for again.
-constexpr std::string_view kOwnAttributes[] = {
-    "expires",
-    "x-amz-server-side-encryption",
-    "x-amz-server-side-encryption-aws-kms-key-id",
-    "x-amz-server-side-encryption-bucket-key-enabled",
-    kCustomerAlgorithm,
-    "x-amz-storage-class",
-    "x-amz-tagging-count",
-    "x-amz-website-redirect-location"};
-
 absl::Status ParsePage(const Reply& reply, Page& page) {
   pugi::xml_document document;
   MORTISE_ASSIGN_OR_RETURN(const pugi::xml_node root,
@@ -86,17 +75,6 @@ Request S3Bucket::ReadRequest(std::string_view key, std::string_view version) {
   request.Add("accept-encoding", "identity");
   AddCustomerKey(request);
   return request;
-}
-
-absl::StatusOr<ObjectInfo> S3Bucket::Describe(const Reply& reply) {
-  MORTISE_ASSIGN_OR_RETURN(FileInfo file, FileInfoOf(reply));
-  ObjectInfo info{std::move(file), AttributesOf(reply, "x-amz-meta-")};
-  for (const std::string_view name : kOwnAttributes) {
-    if (!reply[name].empty())
-      info.attributes.headers.emplace_back(name, reply[name]);
-  }
-  PreferTypeOption(settings_.content_type, info.attributes);
-  return info;
 }
 
 Call S3Bucket::Stat(std::string_view key, ObjectInfo& info) {

@@ -23,10 +23,25 @@ struct Settings {
   bool requester_pays = false;
   bool real_directories = false;
   bool md5 = false;  // As the checksum of uploads, in place of SHA-256.
-  std::string content_type;
-  cloud::Fields storage;       // Headers for the class and the encryption.
   cloud::Fields customer_key;  // Headers, each without "x-amz-".
 };
+
+// What comes before the name of metadata in the name of its header.
+inline constexpr std::string_view kMetadata = "x-amz-meta-";
+
+// The headers of native attributes.
+inline constexpr std::string_view kStorageClass = "x-amz-storage-class";
+inline constexpr std::string_view kEncryption = "x-amz-server-side-encryption";
+inline constexpr std::string_view kKmsKey =
+    "x-amz-server-side-encryption-aws-kms-key-id";
+inline constexpr std::string_view kExpires = "expires";
+inline constexpr std::string_view kRedirect = "x-amz-website-redirect-location";
+// An object's tags, as a query. Until they are fetched there is only a count.
+inline constexpr std::string_view kTags = "x-amz-tagging";
+inline constexpr std::string_view kTagCount = "x-amz-tagging-count";
+
+// The rules of S3, for an instance whose options give these headers.
+cloud::Bucket::AttributeRules AttributeRulesOfS3(cloud::Fields from_options);
 
 // Among an object's attributes if it is encrypted with a customer's key.
 inline constexpr std::string_view kCustomerAlgorithm =
@@ -63,8 +78,6 @@ class S3Bucket : public cloud::Bucket {
   absl::Status CheckKey(std::string_view key) const override;
   cloud::Request ReadRequest(std::string_view key,
                              std::string_view version) override;
-  absl::StatusOr<cloud::ObjectInfo> Describe(
-      const cloud::Reply& reply) override;
   cloud::Call Stat(std::string_view key, cloud::ObjectInfo& info) override;
   cloud::Call List(const cloud::ListQuery& query, cloud::Page& page) override;
   cloud::ListQuery ProbeQuery(std::string_view prefix, int most) const override;
@@ -72,7 +85,18 @@ class S3Bucket : public cloud::Bucket {
   cloud::Call RemoveMany(std::span<const std::string> keys,
                          std::span<absl::Status> results) override;
 
+  // In attributes.cc.
+  absl::StatusOr<cloud::ObjectInfo> Describe(
+      const cloud::Reply& reply) override;
+  absl::Status FetchTags(const Context& context, std::string_view key,
+                         cloud::StoredAttributes& attributes) override;
+  absl::StatusOr<cloud::Fields::value_type> EncodeMetadata(
+      const std::string& name, const std::string& value) const override;
+  std::string DecodeMetadata(const std::string& value) const override;
+
   // In upload.cc.
+  absl::Status Update(const Context& context, const cloud::ObjectInfo& object,
+                      const cloud::Target& target) override;
   absl::StatusOr<std::string> Put(const Context& context,
                                   const cloud::Target& target,
                                   cloud::Body body) override;
@@ -83,6 +107,11 @@ class S3Bucket : public cloud::Bucket {
                                    std::string_view from,
                                    const cloud::ObjectInfo& source,
                                    const cloud::Target& target) override;
+
+ protected:
+  // Whether one request can make this copy. If not, it is made in parts.
+  virtual bool CanCopyAtOnce(const cloud::ObjectInfo& source,
+                             const cloud::Target& target) const;
 
  private:
   class Multipart;
@@ -100,13 +129,12 @@ class S3Bucket : public cloud::Bucket {
                       std::string_view prefix = "x-amz-") const;
   absl::Status SetContent(cloud::Request& request, cloud::Body body) const;
   static absl::Status AddMd5(cloud::Request& request);
-  void AddAttributes(cloud::Request& request,
-                     const cloud::Attributes& attributes) const;
-  absl::Status AddTags(const Context& context, cloud::Request& request,
-                       const cloud::Attributes& attributes,
-                       std::string_view tagged_key);
+  // If the attributes only count tags, they are those of `tagged_key`.
+  absl::Status AddAttributes(const Context& context, cloud::Request& request,
+                             cloud::StoredAttributes attributes,
+                             std::string_view tagged_key);
   void AddStorage(cloud::Request& request,
-                  const cloud::Attributes& attributes) const;
+                  const cloud::StoredAttributes& attributes) const;
   // `has_key` says whether the source is encrypted with the customer's key.
   void AddCopySource(cloud::Request& request, std::string_view key,
                      std::string_view version, bool has_key) const;
@@ -119,6 +147,10 @@ class S3Bucket : public cloud::Bucket {
   absl::Status CheckVersion(const Context& context, std::string_view key,
                             std::string_view version);
   cloud::Call ListBuckets(const cloud::ListQuery& query, cloud::Page& page);
+  absl::StatusOr<std::string> CopyAtOnce(const Context& context,
+                                         std::string_view from,
+                                         const cloud::ObjectInfo& source,
+                                         const cloud::Target& target);
   absl::StatusOr<std::string> CopyInParts(const Context& context,
                                           std::string_view from,
                                           const cloud::ObjectInfo& source,

@@ -99,15 +99,17 @@ absl::Status ChooseAddress(const Config& config, const Profile& profile,
                "part of a host's, with no dots");
 }
 
-absl::Status ChooseStorage(const Config& config, Settings& settings) {
+// The headers that the options give every new object.
+Fields HeadersFromOptions(const Config& config) {
   const std::string_view kms_key = config.Text("kms_key");
-  const std::string encryption =
-      FirstOf({config.Text("encryption"), kms_key.empty() ? "" : "aws:kms"});
-  settings.storage = {
-      {"x-amz-storage-class", Cat(config.Text("storage_class"))},
-      {"x-amz-server-side-encryption", encryption},
-      {"x-amz-server-side-encryption-aws-kms-key-id", Cat(kms_key)}};
-  settings.content_type = config.Text("content_type");
+  return {{"content-type", Cat(config.Text("content_type"))},
+          {Cat(kStorageClass), Cat(config.Text("storage_class"))},
+          {Cat(kEncryption), FirstOf({config.Text("encryption"),
+                                      kms_key.empty() ? "" : "aws:kms"})},
+          {Cat(kKmsKey), Cat(kms_key)}};
+}
+
+absl::Status ChooseStorage(const Config& config, Settings& settings) {
   settings.real_directories = config.Bool("real_directories");
   settings.requester_pays = config.Bool("requester_pays");
   MORTISE_ASSIGN_OR_RETURN(
@@ -119,7 +121,7 @@ absl::Status ChooseStorage(const Config& config, Settings& settings) {
   if (encoded.empty()) return absl::OkStatus();
   std::string key;
   if (!absl::Base64Unescape(encoded, &key) || key.size() != 32 ||
-      !encryption.empty()) {
+      !ValueOf(HeadersFromOptions(config), kEncryption).empty()) {
     return Error(MORTISE_INVALID_ARGUMENT,
                  "customer_key is 32 bytes in base64, and excludes encryption "
                  "and kms_key");
@@ -156,7 +158,8 @@ class S3 final : public TreeGuard {
                              profile->Flag("s3.use_dualstack_endpoint"));
     settings.host.dual_stack |= dual_stack_for_s3;
 
-    Bucket::Traits traits;
+    Bucket::Traits traits{.attributes =
+                              AttributeRulesOfS3(HeadersFromOptions(config))};
     MORTISE_ASSIGN_OR_RETURN(
         traits.upload.part_size,
         ObjectStore::PartSizeOption(config, kSmallestPartMib));

@@ -232,8 +232,7 @@ absl::StatusOr<std::unique_ptr<Writer>> TreeGuard::OpenWriter(
   // Opening sends nothing, and refuses what no room should be made for.
   MORTISE_ASSIGN_OR_RETURN(auto writer,
                            store_->OpenWriter(context, path, options));
-  MORTISE_RETURN_IF_ERROR(path.ends_with('/') ? PrepareDirectory(context, path)
-                                              : PrepareFile(context, path));
+  MORTISE_RETURN_IF_ERROR(PrepareFile(context, path));
   return writer;
 }
 

@@ -18,6 +18,17 @@ class GuardedBucket final : public S3Bucket {
                                    std::string_view from,
                                    const cloud::ObjectInfo& source,
                                    const cloud::Target& target) override;
+
+  // In tree_attributes.cc.
+  absl::StatusOr<cloud::ObjectInfo> Describe(
+      const cloud::Reply& reply) override;
+  absl::StatusOr<std::string> Put(const Context& context,
+                                  const cloud::Target& target,
+                                  cloud::Body body) override;
+
+ private:
+  bool CanCopyAtOnce(const cloud::ObjectInfo& source,
+                     const cloud::Target& target) const override;
 };
 
 // A decorator that protects a store whose server speaks of keys but keeps real

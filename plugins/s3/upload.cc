@@ -16,13 +16,6 @@ using namespace cloud;
 constexpr uint64_t kLargestCopy = 5 * 1024 * kMiB;
 constexpr uint64_t kCopyPart = 512 * kMiB;
 constexpr size_t kCopiesAtOnce = 16;
-constexpr std::string_view kEncryption = "x-amz-server-side-encryption";
-constexpr std::string_view kStorageClass = "x-amz-storage-class";
-constexpr std::string_view kTagCount = "x-amz-tagging-count";
-
-bool IsStorageHeader(std::string_view name) {
-  return name == kStorageClass || name.starts_with(kEncryption);
-}
 
 bool HasCustomerKey(const ObjectInfo& object) {
   return !ValueOf(object.attributes.headers, kCustomerAlgorithm).empty();
@@ -171,57 +164,6 @@ absl::Status S3Bucket::AddMd5(Request& request) {
   return absl::OkStatus();
 }
 
-// The options' class and encryption, or else those that the object had.
-void S3Bucket::AddStorage(Request& request,
-                          const Attributes& attributes) const {
-  const bool own_encryption =
-      !ValueOf(settings_.storage, kEncryption).empty() ||
-      !settings_.customer_key.empty();
-  for (const auto& [name, value] : attributes.headers) {
-    const bool overruled = name == kStorageClass
-                               ? !ValueOf(settings_.storage, name).empty()
-                               : own_encryption;
-    if (IsStorageHeader(name) && !overruled) request.Add(name, value);
-  }
-  for (const auto& [name, value] : settings_.storage) request.Add(name, value);
-  AddCustomerKey(request);
-}
-
-void S3Bucket::AddAttributes(Request& request,
-                             const Attributes& attributes) const {
-  AddStorage(request, attributes);
-  for (const auto& [name, value] : attributes.custom) {
-    request.headers.emplace_back("x-amz-meta-" + name, value);
-  }
-  for (const auto& [name, value] : attributes.headers) {
-    if (!IsStorageHeader(name) && name != kTagCount) request.Add(name, value);
-  }
-  if (ValueOf(attributes.headers, "content-type").empty()) {
-    request.Add("content-type", settings_.content_type);
-  }
-}
-
-// Gives the new object the tags of `tagged_key`, if the attributes count any.
-absl::Status S3Bucket::AddTags(const Context& context, Request& request,
-                               const Attributes& attributes,
-                               std::string_view tagged_key) {
-  if (ParseCount(ValueOf(attributes.headers, kTagCount)).value_or(0) == 0) {
-    return absl::OkStatus();
-  }
-  MORTISE_ASSIGN_OR_RETURN(
-      const Reply reply,
-      Fetch(context, For("GET", tagged_key, {{"tagging", ""}})));
-  pugi::xml_document document;
-  MORTISE_ASSIGN_OR_RETURN(const pugi::xml_node root,
-                           ParseXml(reply.body, "Tagging", document));
-  Fields tags;
-  for (const pugi::xml_node tag : root.child("TagSet").children("Tag")) {
-    tags.emplace_back(tag.child_value("Key"), tag.child_value("Value"));
-  }
-  request.Add("x-amz-tagging", EncodeFields(tags));
-  return absl::OkStatus();
-}
-
 void S3Bucket::AddCopySource(Request& request, std::string_view key,
                              std::string_view version, bool has_key) const {
   request.Add("x-amz-copy-source",
@@ -251,9 +193,8 @@ absl::Status S3Bucket::Publish(const Context& context, Request request,
 absl::StatusOr<std::string> S3Bucket::Put(const Context& context,
                                           const Target& target, Body body) {
   Request request = For("PUT", target.key);
-  AddAttributes(request, target.attributes);
   MORTISE_RETURN_IF_ERROR(
-      AddTags(context, request, target.attributes, target.key));
+      AddAttributes(context, request, target.attributes, target.key));
   MORTISE_RETURN_IF_ERROR(SetContent(request, std::move(body)));
   std::string version;
   MORTISE_RETURN_IF_ERROR(
@@ -265,9 +206,8 @@ absl::StatusOr<std::unique_ptr<S3Bucket::Multipart>> S3Bucket::Begin(
     const Context& context, const Target& target, std::string_view tagged_key,
     uint64_t size_hint) {
   Request request = For("POST", target.key, {{"uploads", ""}});
-  AddAttributes(request, target.attributes);
   MORTISE_RETURN_IF_ERROR(
-      AddTags(context, request, target.attributes, tagged_key));
+      AddAttributes(context, request, target.attributes, tagged_key));
   MORTISE_ASSIGN_OR_RETURN(const Reply reply,
                            Fetch(context, std::move(request)));
   pugi::xml_document document;
@@ -289,20 +229,58 @@ absl::StatusOr<std::string> S3Bucket::Copy(const Context& context,
                                            const ObjectInfo& source,
                                            const Target& target) {
   // MinIO ignores a condition on a copy, and honours one on an upload.
-  if (static_cast<uint64_t>(source.file.size) > kLargestCopy ||
-      target.condition)
+  if (!CanCopyAtOnce(source, target) || target.condition)
     return CopyInParts(context, from, source, target);
+  return CopyAtOnce(context, from, source, target);
+}
+
+bool S3Bucket::CanCopyAtOnce(const ObjectInfo& source, const Target&) const {
+  return static_cast<uint64_t>(source.file.size) <= kLargestCopy;
+}
+
+// S3 changes attributes only by making the object again.
+absl::Status S3Bucket::Update(const Context& context, const ObjectInfo& object,
+                              const Target& target) {
+  const bool in_parts = !CanCopyAtOnce(object, target);
+  Target again = target;
+  // The condition on the source names the same object. Only AWS is known to
+  // take one on the target of a copy as well.
+  if (!traits().conditional_writes || (!in_parts && settings_.endpoint))
+    again.condition.reset();
+  return (in_parts ? CopyInParts(context, target.key, object, again)
+                   : CopyAtOnce(context, target.key, object, again))
+      .status();
+}
+
+absl::StatusOr<std::string> S3Bucket::CopyAtOnce(const Context& context,
+                                                 std::string_view from,
+                                                 const ObjectInfo& source,
+                                                 const Target& target) {
+  StoredAttributes had = source.attributes;
+  StoredAttributes wanted = target.attributes;
+  Unmark(had);
+  Unmark(wanted);
   Request request = For("PUT", target.key);
-  if (settings_.content_type.empty()) {
-    AddStorage(request, target.attributes);
-    constexpr std::string_view kRedirect = "x-amz-website-redirect-location";
-    request.Add(kRedirect, ValueOf(target.attributes.headers, kRedirect));
+  if (from != target.key && SamePairs(had.custom, wanted.custom) &&
+      SameProperties(had.headers, wanted.headers) &&
+      ValueOf(wanted.headers, kExpires).empty()) {
+    // The service copies all but these by itself, though MinIO loses Expires.
+    AddStorage(request, wanted);
+    request.Add(kRedirect, ValueOf(wanted.headers, kRedirect));
   } else {
-    // One property cannot be changed without naming all. Tags are still copied.
+    // One attribute cannot be changed without naming all but the tags.
     request.Add("x-amz-metadata-directive", "REPLACE");
-    Attributes attributes = target.attributes;
-    Unmark(attributes);
-    AddAttributes(request, attributes);
+    if (!ValueOf(wanted.headers, kTags).empty() ||
+        ValueOf(wanted.headers, kTagCount) != ValueOf(had.headers, kTagCount)) {
+      request.Add("x-amz-tagging-directive", "REPLACE");
+    }
+    std::erase_if(wanted.headers,
+                  [](const auto& header) { return header.first == kTagCount; });
+    // An ETag that is the MD5 stays so, and needs no pair to repeat it.
+    if (ValueOf(had.headers, kEncryption) ==
+        ValueOf(wanted.headers, kEncryption))
+      wanted.md5.clear();
+    MORTISE_RETURN_IF_ERROR(AddAttributes(context, request, wanted, from));
   }
   AddCopySource(request, from, source.file.version, HasCustomerKey(source));
   std::string version;

@@ -2,20 +2,20 @@
 
 import contextlib
 import errno
+import io
 import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ._attributes import Attributes
 from ._concurrent import run_each
 from ._filesystem import Entry, FileSystem, shared
 from ._secrets import Withheld
 
 _Result = TypeVar("_Result")
 _SETTINGS = ("plugins", "isolate", "timeout", "pickle_secrets")
-# With this, and a name that ends in "/", an object store writes a directory's marker.
-_MARKER = {"content-type": "application/x-directory"}
 
 
 def without_scheme(scheme: str, path: str) -> str:
@@ -101,8 +101,8 @@ class Store:
     def mark_directory(self, uri: str) -> None:
         """Makes a directory that stays when it is empty, even if it has files now."""
         if not self.files._has_real_directories(uri):
-            with contextlib.suppress(IsADirectoryError):
-                self.files._writer(uri, "w", _MARKER).close()
+            with contextlib.suppress(FileNotFoundError, io.UnsupportedOperation):
+                self.files.set_attributes(uri, Attributes())
                 return
         self.files.makedirs(uri)
 

@@ -18,7 +18,7 @@ constexpr int64_t kDayMs = 86'400'000;
 
 absl::Status CheckHeaders(const Fields& headers) {
   for (const auto& [name, value] : headers) {
-    if (name.empty() || Escape(name, "!#$%&'*+^`|") != name) {
+    if (!IsHeaderName(name)) {
       return Error(MORTISE_INVALID_ARGUMENT, Quote(name),
                    " cannot be the name of a header");
     }

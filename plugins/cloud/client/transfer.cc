@@ -160,7 +160,8 @@ void Transfer::SetMessage() {
   } else if (request_.method != "GET") {
     set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
   }
-  if (request_.method == "PUT" || request_.method == "POST") {
+  if (request_.method == "PUT" || request_.method == "POST" ||
+      request_.method == "PATCH") {
     set(CURLOPT_UPLOAD, 1L);
     set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(body_size_));
     set(CURLOPT_UPLOAD_BUFFERSIZE,

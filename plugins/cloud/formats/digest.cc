@@ -76,7 +76,47 @@ absl::StatusOr<std::string> SignRsaSha256(std::string_view key,
   return signature;
 }
 
+class Md5 final : public Checksum {
+ public:
+  Md5() {
+    const LibraryPass pass;
+    if (EVP_DigestInit(state_.get(), EVP_md5())) return;
+    ERR_clear_error();
+    throw std::runtime_error("OpenSSL has no MD5");
+  }
+
+  ~Md5() override {
+    const LibraryPass pass;
+    state_.reset();
+  }
+
+  void Add(std::string_view bytes) override {
+    const LibraryPass pass;
+    EVP_DigestUpdate(state_.get(), bytes.data(), bytes.size());
+  }
+
+  std::string Finish() override {
+    const LibraryPass pass;
+    std::string hash(kMd5Size, '\0');
+    EVP_DigestFinal(state_.get(), Raw(hash), nullptr);
+    return Base64(hash);
+  }
+
+ private:
+  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> state_{EVP_MD_CTX_new(),
+                                                            EVP_MD_CTX_free};
+};
+
 }  // namespace
+
+std::unique_ptr<Checksum> NewMd5() { return std::make_unique<Md5>(); }
+
+std::string Md5FromBase64(std::string_view text) {
+  std::string bytes;
+  return absl::Base64Unescape(Cat(text), &bytes) && bytes.size() == kMd5Size
+             ? bytes
+             : "";
+}
 
 std::string Sha256(std::string_view bytes) {
   const LibraryPass pass;

@@ -3,6 +3,7 @@
 #ifndef MORTISE_PLUGINS_CLOUD_FORMATS_DIGEST_H_
 #define MORTISE_PLUGINS_CLOUD_FORMATS_DIGEST_H_
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,20 @@ std::string HmacSha256(std::string_view key, std::string_view bytes);
 
 // `algorithm` is one of OpenSSL's names, such as "MD5".
 absl::StatusOr<std::string> Digest(const char* algorithm, const Body& body);
+
+// A digest of bytes that come in pieces. One thread at a time.
+class Checksum {
+ public:
+  virtual ~Checksum() = default;
+  virtual void Add(std::string_view bytes) = 0;
+  // Gives the digest in base64.
+  virtual std::string Finish() = 0;
+};
+
+inline constexpr size_t kMd5Size = 16;
+std::unique_ptr<Checksum> NewMd5();
+// Gives "" unless the text is an MD5 in base64.
+std::string Md5FromBase64(std::string_view text);
 
 // A JSON Web Token that is signed with RS256, by a private key in PEM. `header`
 // and `claims` are members of JSON objects, as JsonMembers gives them. The

@@ -55,6 +55,18 @@ bool HasControlCharacter(std::string_view text) {
   return std::any_of(text.begin(), text.end(), absl::ascii_iscntrl);
 }
 
+bool IsAscii(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), absl::ascii_isascii);
+}
+
+bool IsHeaderName(std::string_view name) {
+  return !name.empty() && Escape(name, "!#$%&'*+^`|") == name;
+}
+
+bool FitsHeader(std::string_view value) {
+  return !value.empty() && !HasControlCharacter(value) && Trim(value) == value;
+}
+
 std::optional<int64_t> ParseCount(std::string_view text) {
   int64_t count = 0;
   const char* end = text.data() + text.size();
@@ -107,6 +119,12 @@ Fields DecodeFields(std::string_view text) {
 
 std::string Hex(std::string_view bytes) {
   return absl::BytesToHexString(ForAbseil(bytes));
+}
+
+std::string FromHex(std::string_view text) {
+  const bool valid = text.size() % 2 == 0 &&
+                     text.find_first_not_of("0123456789abcdef") == text.npos;
+  return valid ? absl::HexStringToBytes(ForAbseil(text)) : "";
 }
 
 std::string Base64(std::string_view bytes) {

@@ -25,6 +25,10 @@ std::string_view Trim(std::string_view text);
 std::string Lower(std::string_view text);
 std::vector<std::string_view> Split(std::string_view text, char separator);
 bool HasControlCharacter(std::string_view text);
+bool IsAscii(std::string_view text);
+bool IsHeaderName(std::string_view name);
+// Whether a header with this value would arrive with the same value.
+bool FitsHeader(std::string_view value);
 
 // Digits alone, below 2^63.
 std::optional<int64_t> ParseCount(std::string_view text);
@@ -37,6 +41,8 @@ std::string EncodeFields(const Fields& fields);
 Fields DecodeFields(std::string_view text);
 
 std::string Hex(std::string_view bytes);
+// Gives "" unless the text is pairs of hex digits in lower case.
+std::string FromHex(std::string_view text);
 std::string Base64(std::string_view bytes);
 
 // An entity tag without its quotes.

@@ -34,4 +34,12 @@ std::string XmlText(const pugi::xml_document& document) {
   return text.str();
 }
 
+std::string TagsAsQuery(pugi::xml_node root) {
+  Fields tags;
+  for (const pugi::xml_node tag : root.child("TagSet").children("Tag"))
+    tags.emplace_back(tag.child_value("Key"), tag.child_value("Value"));
+  std::sort(tags.begin(), tags.end());
+  return EncodeFields(tags);
+}
+
 }  // namespace mortise::cloud

@@ -17,6 +17,10 @@ absl::StatusOr<pugi::xml_node> ParseXml(std::string_view text,
 
 std::string XmlText(const pugi::xml_document& document);
 
+// The tags in the TagSet under `root`, sorted, as "name=value&name=value". S3
+// and Azure both list tags so, and both take such a query in a header.
+std::string TagsAsQuery(pugi::xml_node root);
+
 }  // namespace mortise::cloud
 
 #endif  // MORTISE_PLUGINS_CLOUD_FORMATS_XML_H_

@@ -2,25 +2,33 @@
 
 #include <algorithm>
 
+#include "base/capabilities.h"
+
 namespace mortise::cloud {
 
-Attributes AttributesOf(const Reply& reply, std::string_view prefix) {
-  Attributes attributes;
+bool IsProperty(std::string_view header) {
+  return std::ranges::count(kPropertyNames, header) > 0;
+}
+
+StoredAttributes AttributesOf(const Reply& reply, std::string_view prefix) {
+  StoredAttributes attributes;
   for (const auto& [name, value] : reply.headers) {
     if (name.starts_with(prefix)) {
       attributes.custom.emplace_back(name.substr(prefix.size()), value);
-    } else if (std::count(std::begin(kStandardAttributes),
-                          std::end(kStandardAttributes), name)) {
+    } else if (IsProperty(name)) {
       attributes.headers.emplace_back(name, value);
     }
   }
   return attributes;
 }
 
-void PreferTypeOption(std::string_view option, Attributes& inherited) {
-  if (option.empty()) return;
-  std::erase_if(inherited.headers, [](const auto& field) {
-    return field.first == "content-type";
+bool SamePairs(const Fields& one, const Fields& other) {
+  return std::ranges::is_permutation(one, other);
+}
+
+bool SameProperties(const Fields& one, const Fields& other) {
+  return std::ranges::all_of(kPropertyNames, [&](std::string_view name) {
+    return ValueOf(one, name) == ValueOf(other, name);
   });
 }
 

@@ -11,43 +11,49 @@
 #include <vector>
 
 #include "client/call.h"
+#include "formats/digest.h"
 #include "mortise/sdk/filesystem.h"
+#include "objects/recorded.h"
 
 namespace mortise::cloud {
 
-// The attributes that all stores have, by the names of their headers.
-inline constexpr std::string_view kStandardAttributes[] = {
-    "content-type", "content-encoding", "content-language",
-    "content-disposition", "cache-control"};
+// Whether a header is among FileAttributes::properties.
+bool IsProperty(std::string_view header);
 
-struct Attributes {
-  // The standard ones, and those of the store's that a copy should keep.
+// An object's attributes in the form in which its service holds them.
+// attributes.h makes these from FileAttributes, and reading_attributes.h goes
+// the other way.
+struct StoredAttributes {
+  // The properties, the native attributes, and whatever else the plugin needs
+  // to know in order to copy the object.
   Fields headers;
+  // The metadata, which also has the mode, the time and the owner.
   Fields custom;
+  std::string md5{};  // Of the whole content, as raw bytes. Empty if unknown.
+
+  bool operator==(const StoredAttributes&) const = default;
 };
 
 // Those of a reply, whose custom ones are headers that start with `prefix`.
-Attributes AttributesOf(const Reply& reply, std::string_view prefix);
+StoredAttributes AttributesOf(const Reply& reply, std::string_view prefix);
 
-// If the option content_type is set, takes the type out of an object's
-// attributes, so that a copy or an append does not inherit it.
-void PreferTypeOption(std::string_view option, Attributes& inherited);
+// Whether they have the same pairs, in any order.
+bool SamePairs(const Fields& one, const Fields& other);
+// Whether two lists of headers agree on every property.
+bool SameProperties(const Fields& one, const Fields& other);
 
+// What a service says about an object.
 struct ObjectInfo {
   FileInfo file;  // Its kind is a directory if the object stands for one.
-  Attributes attributes{};
-  std::string checksum{};  // As Checksum::Finish gives it, or empty.
+  StoredAttributes attributes{};
+  std::string checksum{};    // The CRC32C in base64, or empty.
+  std::string version_id{};  // Empty unless the service can keep old versions.
+  // The caller may not read the object, and a listing has given `file` alone.
+  bool only_listed = false;
 };
 
 // For a store whose replies have ETag and Last-Modified.
 absl::StatusOr<FileInfo> FileInfoOf(const Reply& reply);
-
-class Checksum {
- public:
-  virtual ~Checksum() = default;
-  virtual void Add(std::string_view bytes) = 0;
-  virtual std::string Finish() = 0;
-};
 
 // Where objects can be read in ranges.
 class Source : public Service {
@@ -68,7 +74,7 @@ class Source : public Service {
 // An object that is to be made.
 struct Target {
   std::string key;
-  Attributes attributes{};
+  StoredAttributes attributes{};
   // The version that it must replace, or "" if it must replace nothing.
   std::optional<std::string> condition{};
 
@@ -135,12 +141,28 @@ struct Page {
 // Thread-safe.
 class Bucket : public Source {
  public:
+  struct AttributeRules {
+    TimeFormat time_format = TimeFormat::kS3;
+    // Whether two names of metadata that differ only by case are the same.
+    bool ignores_case = true;
+    // For the names and the values of the metadata together.
+    size_t most_metadata_bytes = 8 * kKiB;
+    // The names of the headers that are native attributes.
+    std::vector<std::string> native{};
+    // The headers that the instance's options give every object that it makes.
+    Fields from_options{};
+    // The MORTISE_FILE_ bits of the attributes that Stat gives and the reply to
+    // a ReadRequest does not.
+    uint64_t not_in_downloads = 0;
+  };
+
   struct Traits {
     UploadLimits upload{};
     size_t removals_at_once = 1000;
     bool conditional_writes = true;
     // If not empty, an object with this metadata stands for a directory.
     Fields directory_metadata{};
+    AttributeRules attributes{};
   };
 
   Bucket(Client& client, const Traits& traits)
@@ -167,12 +189,33 @@ class Bucket : public Source {
       const Context& context, const Target& target, uint64_t size_hint,
       bool extends) = 0;
   // Returns once the copy is whole. Gives SourceChanged() if the source no
-  // longer has its version. The target has the source's attributes and a token,
-  // which a store may leave out of a copy that is safe to repeat.
+  // longer has its version. The copy gets the target's attributes, but a store
+  // may leave their token out of a copy that is safe to repeat.
   virtual absl::StatusOr<std::string> Copy(const Context& context,
                                            std::string_view from,
                                            const ObjectInfo& source,
                                            const Target& target) = 0;
+
+  // Gives an object other attributes, and keeps its content. `target` has its
+  // key, and its version as the condition. It fails as Put and Copy do.
+  virtual absl::Status Update(const Context& context, const ObjectInfo& object,
+                              const Target& target) = 0;
+  // If the attributes only count the object's tags, puts the tags themselves in
+  // place of the count. A request that writes such attributes does so itself.
+  virtual absl::Status FetchTags(const Context&, std::string_view /*key*/,
+                                 StoredAttributes&) {
+    return absl::OkStatus();
+  }
+  // A pair of the user's metadata, which is UTF-8, as the service is sent it.
+  // If the service cannot hold it, the error's message continues the sentence
+  // "the metadata NAME".
+  virtual absl::StatusOr<Fields::value_type> EncodeMetadata(
+      const std::string& name, const std::string& value) const {
+    return Fields::value_type(name, value);
+  }
+  virtual std::string DecodeMetadata(const std::string& value) const {
+    return value;
+  }
 
   // If `version` is not empty, only if the object has it. It may succeed for an
   // object that is missing.

@@ -1,10 +1,10 @@
 #include "objects/object_store.h"
 
 #include "formats/settings.h"
+#include "objects/attributes.h"
 #include "objects/listing.h"
-#include "objects/marker.h"
 #include "objects/publish.h"
-#include "objects/reader.h"
+#include "objects/reading_attributes.h"
 #include "objects/removal.h"
 #include "objects/writer.h"
 
@@ -69,11 +69,17 @@ uint64_t ObjectStore::capabilities() const {
       MORTISE_FS_ATOMIC_COMMIT | MORTISE_FS_PINNED_READS | MORTISE_FS_VERSIONS |
       MORTISE_FS_SHARED | MORTISE_FS_FORK_SAFE | MORTISE_FS_INTERRUPTIBLE |
       MORTISE_FS_ATOMIC_RENAME;
+  constexpr uint64_t kAttributes =
+      MORTISE_FS_ATTRIBUTES | MORTISE_FS_SET_ATTRIBUTES |
+      MORTISE_FS_DIRECTORY_ATTRIBUTES | MORTISE_FS_LINKS |
+      MORTISE_FS_KEEPS_MODE | MORTISE_FS_KEEPS_TIME | MORTISE_FS_KEEPS_OWNER |
+      MORTISE_FS_KEEPS_PROPERTIES | MORTISE_FS_KEEPS_METADATA |
+      MORTISE_FS_KEEPS_CHECKSUMS;
   constexpr uint64_t kConditional = MORTISE_FS_CREATE_ONLY |
                                     MORTISE_FS_IF_VERSION |
                                     MORTISE_FS_RENAME_NO_REPLACE;
   const Bucket::Traits& traits = bucket_->traits();
-  return kAlways | (traits.conditional_writes ? kConditional : 0);
+  return kAlways | kAttributes | (traits.conditional_writes ? kConditional : 0);
 }
 
 absl::StatusOr<ObjectStore::Name> ObjectStore::Parse(
@@ -145,8 +151,9 @@ absl::StatusOr<ObjectInfo> ObjectStore::Find(const Context& context,
   const ObjectInfo directory{{Kind::kDirectory}};
   const auto object =
       name.is_directory ? Missing() : StatObject(context, *bucket_, name.key);
-  if (object.ok())
-    return object->file.kind == Kind::kFile ? *object : directory;
+  if (object.ok() && object->file.kind == Kind::kDirectory)
+    return ObjectInfo{directory.file, object->attributes};
+  if (object.ok()) return object;
   if (!MayBeDirectory(object.status())) return object;
   const absl::Status as_directory =
       FindDirectory(context, name, object.status());
@@ -158,7 +165,7 @@ absl::StatusOr<ObjectInfo> ObjectStore::Find(const Context& context,
   if (!page.ok()) return object;
   if (page->objects.empty() || page->objects[0].name != name.key)
     return Missing();
-  return ObjectInfo{page->objects[0].info};
+  return ObjectInfo{.file = page->objects[0].info, .only_listed = true};
 }
 
 absl::StatusOr<ObjectInfo> ObjectStore::FindFile(const Context& context,
@@ -169,19 +176,26 @@ absl::StatusOr<ObjectInfo> ObjectStore::FindFile(const Context& context,
 }
 
 absl::StatusOr<FileInfo> ObjectStore::Stat(const Context& context,
-                                           std::string_view path, uint64_t) {
+                                           std::string_view path,
+                                           uint64_t flags) {
   MORTISE_ASSIGN_OR_RETURN(const Name name, Parse(context, path));
-  MORTISE_ASSIGN_OR_RETURN(ObjectInfo found, Find(context, name));
-  return std::move(found.file);
+  const uint64_t wanted = flags & MORTISE_FILE_ALL_ATTRIBUTES;
+  for (int races = 0;; ++races) {
+    MORTISE_ASSIGN_OR_RETURN(ObjectInfo found, Find(context, name));
+    if (!wanted) return std::move(found.file);
+    auto info = WithAttributes(context, name, std::move(found), wanted);
+    if (ReasonOf(info.status()) != MORTISE_REASON_VERSION_CHANGED ||
+        races == kMostAttributeRaces) {
+      return info;
+    }
+  }
 }
 
 absl::StatusOr<std::unique_ptr<Reader>> ObjectStore::OpenReader(
     const Context& context, std::string_view path, const ReadHints& hints) {
   MORTISE_ASSIGN_OR_RETURN(const Name name, Parse(context, path));
   if (name.is_directory) return IsADirectory();
-  // The instance outlives its readers.
-  auto reader = OpenObject(context, {std::shared_ptr<Source>(), bucket_.get()},
-                           name.key, hints);
+  auto reader = OpenWithAttributes(context, *bucket_, name.key, hints);
   if (!absl::IsNotFound(reader.status())) return reader;
   const absl::Status found = FindDirectory(context, name, reader.status());
   return found.ok() ? IsADirectory() : found;
@@ -210,16 +224,18 @@ absl::StatusOr<std::unique_ptr<Cursor>> ObjectStore::OpenCursor(
 absl::StatusOr<std::unique_ptr<Writer>> ObjectStore::OpenWriter(
     const Context& context, std::string_view path,
     const WriteOptions& options) {
-  if (path.size() > 1 && path.ends_with('/') && AsksForMarker(options)) {
-    MORTISE_ASSIGN_OR_RETURN(Name name, Parse(context, path));
-    return NewMarkerWriter(*bucket_, std::move(name.prefix));
-  }
   MORTISE_ASSIGN_OR_RETURN(const std::string key, KeyToWrite(context, path));
   return NewObjectWriter(*bucket_, key, options);
 }
 
 absl::Status ObjectStore::MakeDirectory(const Context& context,
                                         std::string_view path) {
+  return MakeDirectoryWith(context, path, {});
+}
+
+absl::Status ObjectStore::MakeDirectoryWith(const Context& context,
+                                            std::string_view path,
+                                            const FileAttributes& attributes) {
   MORTISE_ASSIGN_OR_RETURN(const Name name, Parse(context, path));
   const auto found = Find(context, name);
   if (found.ok()) {
@@ -229,7 +245,7 @@ absl::Status ObjectStore::MakeDirectory(const Context& context,
   }
   if (name.prefix.empty() || !MayBeDirectory(found.status()))
     return found.status();
-  return PutMarker(context, *bucket_, name.prefix);
+  return PutNewMarker(context, name, attributes);
 }
 
 absl::Status ObjectStore::RemoveDirectory(const Context& context,
@@ -295,9 +311,10 @@ absl::StatusOr<ObjectInfo> ObjectStore::CopyFile(const Context& context,
                                                  uint64_t flags) {
   for (int races = 0, conflicts = 0;;) {
     MORTISE_ASSIGN_OR_RETURN(const ObjectInfo source, FindFile(context, from));
-    MORTISE_ASSIGN_OR_RETURN(std::string key, KeyToWrite(context, to));
+    MORTISE_ASSIGN_OR_RETURN(const std::string key, KeyToWrite(context, to));
     if (key == from.key) return source;
-    Target target{std::move(key), source.attributes};
+    Target target{key, AttributesForCopy(*bucket_, source, key,
+                                         flags & MORTISE_KEEP_ATTRIBUTES)};
     if (flags & MORTISE_NO_REPLACE) target.condition = "";
     Mark(target);
     const absl::Status status =
@@ -324,7 +341,8 @@ absl::Status ObjectStore::Copy(const Context& context, std::string_view from,
 absl::Status ObjectStore::Rename(const Context& context, std::string_view from,
                                  std::string_view to, uint64_t flags) {
   MORTISE_ASSIGN_OR_RETURN(const Name source, Parse(context, from));
-  const auto copied = CopyFile(context, source, to, flags);
+  const auto copied =
+      CopyFile(context, source, to, flags | MORTISE_KEEP_ATTRIBUTES);
   if (ReasonOf(copied.status()) == MORTISE_REASON_IS_A_DIRECTORY &&
       Find(context, source).value_or(ObjectInfo()).file.kind ==
           Kind::kDirectory) {

@@ -52,6 +52,17 @@ class ObjectStore : public FileSystem {
                       std::string_view to, uint64_t flags) override;
   absl::Status Copy(const Context& context, std::string_view from,
                     std::string_view to, uint64_t flags) override;
+  absl::Status MakeDirectoryWith(const Context& context, std::string_view path,
+                                 const FileAttributes& attributes) override;
+
+  // In object_store_attributes.cc.
+  absl::Status SetAttributes(const Context& context, std::string_view path,
+                             const FileAttributes& attributes,
+                             uint64_t flags) override;
+  absl::Status MakeLink(const Context& context, std::string_view path,
+                        std::string_view target,
+                        const FileAttributes& attributes,
+                        uint64_t flags) override;
 
  private:
   // A path, checked.
@@ -73,6 +84,16 @@ class ObjectStore : public FileSystem {
       const Context& context, const Name& name);
   absl::StatusOr<ObjectInfo> CopyFile(const Context& context, const Name& from,
                                       std::string_view to, uint64_t flags);
+  absl::StatusOr<ObjectInfo> FindMarker(const Context& context,
+                                        const Name& name, ObjectInfo found);
+  absl::StatusOr<FileInfo> WithAttributes(const Context& context,
+                                          const Name& name, ObjectInfo found,
+                                          uint64_t wanted);
+  absl::Status PutNewMarker(const Context& context, const Name& name,
+                            const FileAttributes& given);
+  absl::Status MarkDirectory(const Context& context, const Name& name,
+                             const ObjectInfo& found,
+                             const FileAttributes& given);
 
   std::unique_ptr<Client> client_;
   std::unique_ptr<Bucket> bucket_;

@@ -6,8 +6,6 @@
 namespace mortise::cloud {
 namespace {
 
-// Azure allows no '-' in a name, and proxies drop a header that has a '_'.
-constexpr std::string_view kTokenName = "mortisetoken";
 constexpr std::chrono::seconds kCleanUpTime{10};
 
 // Whether a look at the object shows that the target's condition does not hold.
@@ -21,7 +19,7 @@ bool ConditionIsBroken(const Context& context, Bucket& bucket,
 
 }  // namespace
 
-void Unmark(Attributes& attributes) {
+void Unmark(StoredAttributes& attributes) {
   std::erase_if(attributes.custom,
                 [](const auto& field) { return field.first == kTokenName; });
 }

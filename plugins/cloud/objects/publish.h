@@ -7,10 +7,14 @@
 
 namespace mortise::cloud {
 
+// The name of the pair that holds a write's token. Azure allows no '-' in a
+// name, and proxies drop a header that has a '_'.
+inline constexpr std::string_view kTokenName = "mortisetoken";
+
 // Puts a token in the target's metadata that no other write has, in place of
 // any that it had. A write needs one unless repeating it does no harm.
 void Mark(Target& target);
-void Unmark(Attributes& attributes);
+void Unmark(StoredAttributes& attributes);
 
 // The outcome of a request that was to publish `target`, in the terms of the
 // contract. If an attempt went unanswered, the token tells whether it won.

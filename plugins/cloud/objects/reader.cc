@@ -238,36 +238,36 @@ FirstRange FirstRangeFor(const ReadHints& hints) {
           std::clamp(hints.first_size, usual, kLargestFetch)};
 }
 
-absl::StatusOr<std::unique_ptr<Reader>> OpenObject(
-    const Context& context, std::shared_ptr<Source> source,
-    std::string_view key, const ReadHints& hints) {
+bool OpensWithoutRequest(const ReadHints& hints) {
   // An empty file is never read, so its reader would not notice a stale hint.
-  if (!hints.version.empty() && hints.size > 0 && hints.first_size == 0) {
-    const FileInfo info{Kind::kFile, hints.size, 0, std::string(hints.version)};
-    return NewObjectReader(std::move(source), key, {info}, hints.access, {});
-  }
-  const FirstRange first = FirstRangeFor(hints);
+  return !hints.version.empty() && hints.size > 0 && hints.first_size == 0;
+}
+
+absl::StatusOr<OpenedObject> FetchFirstRange(const Context& context,
+                                             Source& source,
+                                             std::string_view key,
+                                             FirstRange first) {
   Opening opening{first.offset,
-                  std::make_unique<Spool>(source->client().budget())};
+                  std::make_unique<Spool>(source.client().budget())};
   std::vector<Piece> sink =
       opening.bytes->Reserve(first.size, Need::kReadAhead);
   if (sink.empty()) sink = {{nullptr, 1}};
   bool ranged = true;
   ObjectInfo object;
   const auto prepare = [&](const Context& own) -> absl::StatusOr<Request> {
-    Request request = source->ReadRequest(key, "");
+    Request request = source.ReadRequest(key, "");
     const uint64_t size = std::max<uint64_t>(opening.bytes->size(), 1);
     if (ranged) request.Add("range", RangeHeader(opening.offset, size));
     request.sink = sink;
     request.sink_offset = opening.offset;
-    MORTISE_RETURN_IF_ERROR(source->Authorize(own, request));
+    MORTISE_RETURN_IF_ERROR(source.Authorize(own, request));
     return request;
   };
   const auto conclude = [&](const Request& request, Reply& reply) {
     // If the headers have come, the object is open, however the body fared.
     const absl::Status status = reply.succeeded()
-                                    ? source->Check(request, reply)
-                                    : source->Verdict(request, reply);
+                                    ? source.Check(request, reply)
+                                    : source.Verdict(request, reply);
     // A refusal of the range means that the object is empty or ends before the
     // hint, and does not give its version. A reply with no Content-Range may be
     // the whole object or only the range, so its length proves nothing.
@@ -279,20 +279,33 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenObject(
       return Again(status.ok() ? Malformed("it has no Content-Range") : status);
     }
     MORTISE_RETURN_IF_ERROR(status);
-    MORTISE_ASSIGN_OR_RETURN(object, source->Describe(reply));
-    source->client().Count("bytes_received", reply.delivered);
+    MORTISE_ASSIGN_OR_RETURN(object, source.Describe(reply));
+    source.client().Count("bytes_received", reply.delivered);
     const auto size = static_cast<uint64_t>(object.file.size);
     opening.bytes->Truncate(
         std::min(reply.delivered, size - std::min(size, opening.offset)));
     return CheckHasRange(reply, opening.offset, object.file.size);
   };
   MORTISE_RETURN_IF_ERROR(
-      Call(source->client(), prepare, conclude).Wait(context));
+      Call(source.client(), prepare, conclude).Wait(context));
   if (object.file.kind == Kind::kDirectory) {
     return ErrorForReason(MORTISE_REASON_IS_A_DIRECTORY);
   }
-  return NewObjectReader(std::move(source), key, std::move(object),
-                         hints.access, std::move(opening));
+  return OpenedObject{std::move(object), std::move(opening)};
+}
+
+absl::StatusOr<std::unique_ptr<Reader>> OpenObject(
+    const Context& context, std::shared_ptr<Source> source,
+    std::string_view key, const ReadHints& hints) {
+  if (OpensWithoutRequest(hints)) {
+    const FileInfo info{Kind::kFile, hints.size, 0, std::string(hints.version)};
+    return NewObjectReader(std::move(source), key, {info}, hints.access, {});
+  }
+  MORTISE_ASSIGN_OR_RETURN(
+      OpenedObject opened,
+      FetchFirstRange(context, *source, key, FirstRangeFor(hints)));
+  return NewObjectReader(std::move(source), key, std::move(opened.object),
+                         hints.access, std::move(opened.opening));
 }
 
 std::unique_ptr<Reader> NewObjectReader(std::shared_ptr<Source> source,

@@ -14,9 +14,21 @@ struct FirstRange {
 };
 FirstRange FirstRangeFor(const ReadHints& hints);
 
-// Opens with one request, which also fetches the first range; or with none, if
-// the hints give the version and no range. IS_A_DIRECTORY if the object stands
-// for one.
+// Whether the hints give the version and the size, and ask for no range.
+bool OpensWithoutRequest(const ReadHints& hints);
+
+// What the request that opens an object brings. IS_A_DIRECTORY if the object
+// stands for one.
+struct OpenedObject {
+  ObjectInfo object;
+  Opening opening;
+};
+absl::StatusOr<OpenedObject> FetchFirstRange(const Context& context,
+                                             Source& source,
+                                             std::string_view key,
+                                             FirstRange first);
+
+// Opens with FetchFirstRange, or with no request if the hints allow.
 absl::StatusOr<std::unique_ptr<Reader>> OpenObject(
     const Context& context, std::shared_ptr<Source> source,
     std::string_view key, const ReadHints& hints);

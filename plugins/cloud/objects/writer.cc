@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "objects/attributes.h"
 #include "objects/download.h"
+#include "objects/expected_checksums.h"
 #include "objects/publish.h"
 
 namespace mortise::cloud {
@@ -12,27 +14,25 @@ namespace {
 constexpr int kMostAppendRaces = 100;
 constexpr std::chrono::seconds kLandingTime{5};
 
-// Sets the `given` fields, in place of any that have their names.
-void Override(Fields& fields, const Fields& given) {
-  for (const auto& each : given) {
-    std::erase_if(fields, [&](const auto& field) {
-      return Lower(field.first) == each.first;
-    });
-  }
-  fields.insert(fields.end(), given.begin(), given.end());
-}
-
+// Collects bytes into parts, and publishes them as one version of an object.
+// Bytes that follow a sync, like those of an append, make a new version that
+// begins with the last.
 class ObjectWriter final : public Writer {
  public:
-  ObjectWriter(Bucket& bucket, Target target, const WriteOptions& options)
+  ObjectWriter(Bucket& bucket, Target target, StoredAttributes plain,
+               ExpectedChecksums checksums, const WriteOptions& options)
       : bucket_(bucket),
         limits_(bucket.traits().upload),
         budget_(bucket.client().budget()),
         target_(std::move(target)),
-        given_(target_.attributes),
+        given_(options.attributes),
+        plain_(std::move(plain)),
+        checksums_(std::move(checksums)),
         size_hint_(options.size_hint),
         appends_(options.mode == MORTISE_WRITE_APPEND),
-        extending_(appends_) {}
+        extending_(appends_) {
+    target_.attributes.md5 = checksums_.md5();
+  }
 
   ~ObjectWriter() override {
     if (!stamp_.inherited()) EndUpload();
@@ -63,6 +63,7 @@ class ObjectWriter final : public Writer {
   }
 
   absl::StatusOr<std::string> Commit(const Context& context) override {
+    committing_ = true;
     auto version = Publish(context);
     published_ = nullptr;
     return version;
@@ -113,6 +114,8 @@ class ObjectWriter final : public Writer {
       return Error(MORTISE_RESOURCE_EXHAUSTED, "the store takes at most ",
                    limits_.most_parts, " parts; raise part_mib");
     }
+    MORTISE_RETURN_IF_ERROR(checksums_.Add(*buffer_));
+    if (last) MORTISE_RETURN_IF_ERROR(checksums_.Verify());
     const uint64_t size = buffer_->size();
     bucket_.client().Count("bytes_sent", size);
     size_ += size;
@@ -165,12 +168,16 @@ class ObjectWriter final : public Writer {
     if (bucket_.traits().conditional_writes) {
       target_.condition = base_ ? base_->file.version : "";
     }
+    checksums_.Restart();
+    MORTISE_ASSIGN_OR_RETURN(
+        target_.attributes,
+        AttributesForWriter(bucket_, target_.key, given_, plain_,
+                            base_ ? &base_->attributes : nullptr));
+    target_.attributes.md5 = checksums_.md5();
     if (!base_) return fresh.ForEachPiece(write);
-    target_.attributes = base_->attributes;
-    Override(target_.attributes.headers, given_.headers);
-    Override(target_.attributes.custom, given_.custom);
     const auto size = static_cast<uint64_t>(base_->file.size);
-    if (size > 0 && size >= limits_.resend_below) {
+    // A checksum can be verified only if every byte passes through here.
+    if (size > 0 && size >= limits_.resend_below && checksums_.empty()) {
       MORTISE_RETURN_IF_ERROR(BeginUpload(context, true));
       MORTISE_ASSIGN_OR_RETURN(size_, upload_->Keep(context, *base_));
     }
@@ -216,9 +223,7 @@ class ObjectWriter final : public Writer {
     const std::shared_ptr<const Spool> fresh = TakeBuffer();
     for (int races = 0, conflicts = 0;;) {
       MORTISE_RETURN_IF_ERROR(FindBase(context));
-      if (base_ && fresh->size() == 0) return base_->file.version;
-      const absl::Status status = Rebase(context, *fresh);
-      auto version = status.ok() ? PublishAll(context) : status;
+      auto version = Extend(context, *fresh);
       const bool raced =
           absl::IsAlreadyExists(version.status()) ||
           ReasonOf(version.status()) == MORTISE_REASON_VERSION_CHANGED;
@@ -234,15 +239,46 @@ class ObjectWriter final : public Writer {
     }
   }
 
+  // One try at publishing `fresh` at the end of the object. It follows
+  // FindBase.
+  absl::StatusOr<std::string> Extend(const Context& context,
+                                     const Spool& fresh) {
+    if (!base_ || fresh.size() > 0 || (committing_ && !checksums_.empty())) {
+      MORTISE_RETURN_IF_ERROR(Rebase(context, fresh));
+      return PublishAll(context);
+    }
+    // The content stays as it is, but the attributes still have to be given.
+    const FileAttributes changes = given_.Only(
+        ~uint64_t{MORTISE_FILE_INITIAL_MODE | MORTISE_FILE_CHECKSUMS});
+    if (has_published_ || !changes.present()) return base_->file.version;
+    MORTISE_RETURN_IF_ERROR(
+        ChangeAttributes(context, bucket_, target_.key, *base_, changes));
+    MORTISE_ASSIGN_OR_RETURN(base_, StatObject(context, bucket_, target_.key));
+    has_published_ = true;
+    return base_->file.version;
+  }
+
   absl::StatusOr<std::string> PublishAll(const Context& context) {
     absl::StatusOr<std::string> result;
     std::shared_ptr<const Spool> whole;
     if (upload_) {
+      // The upload has stated the checksum of the whole file at its beginning.
+      if (!committing_ && !checksums_.empty()) {
+        return Error(MORTISE_UNIMPLEMENTED,
+                     "a file that is given a checksum cannot be synced once it "
+                     "is larger than one part");
+      }
       MORTISE_RETURN_IF_ERROR(SendPart(context, true));
       result = upload_->Complete(context);
     } else {
       whole = TakeBuffer();
       size_ = whole->size();
+      if (committing_) {
+        MORTISE_RETURN_IF_ERROR(checksums_.Add(*whole));
+        MORTISE_RETURN_IF_ERROR(checksums_.Verify());
+      } else {
+        target_.attributes.md5.clear();
+      }
       target_.condition ? Mark(target_) : Unmark(target_.attributes);
       bucket_.client().Count("bytes_sent", size_);
       result = bucket_.Put(context, target_, {.spool = whole});
@@ -253,7 +289,7 @@ class ObjectWriter final : public Writer {
     if (!result.ok()) return result;
     base_ = {{Kind::kFile, static_cast<int64_t>(size_), 0, *result},
              target_.attributes};
-    extending_ = true;
+    extending_ = has_published_ = true;
     if (size_ < limits_.resend_below) published_ = whole;
     return result;
   }
@@ -262,7 +298,9 @@ class ObjectWriter final : public Writer {
   const UploadLimits& limits_;
   Budget& budget_;
   Target target_;
-  const Attributes given_;  // By the caller, so they go before inherited ones.
+  const FileAttributes given_;
+  const StoredAttributes plain_;  // From WriteOptions::metadata.
+  ExpectedChecksums checksums_;
   const uint64_t size_hint_;
   const bool appends_;
 
@@ -270,6 +308,8 @@ class ObjectWriter final : public Writer {
   bool extending_;
   std::optional<ObjectInfo> base_;  // That object, if it is known.
   bool known_to_exist_ = false;     // A create-only write has been refused.
+  bool has_published_ = false;
+  bool committing_ = false;  // No more bytes will come.
   // All of it, if this writer has made it and would have to send it again.
   std::shared_ptr<const Spool> published_;
 
@@ -295,18 +335,24 @@ absl::StatusOr<std::unique_ptr<Writer>> NewObjectWriter(
     }
     target.condition = options.version;
   }
+  StoredAttributes plain;
   for (const mortise_pair& pair : options.metadata) {
     const std::string name = Lower(View(pair.name));
     if (!IsUtf8(name) || !IsUtf8(View(pair.value))) {
       return Error(MORTISE_INVALID_ARGUMENT, "the metadata ", Quote(name),
                    " is not UTF-8");
     }
-    const bool standard = std::count(std::begin(kStandardAttributes),
-                                     std::end(kStandardAttributes), name);
-    (standard ? target.attributes.headers : target.attributes.custom)
+    (IsProperty(name) ? plain.headers : plain.custom)
         .emplace_back(name, View(pair.value));
   }
-  return std::make_unique<ObjectWriter>(bucket, std::move(target), options);
+  MORTISE_ASSIGN_OR_RETURN(
+      target.attributes,
+      AttributesForWriter(bucket, key, options.attributes, plain, nullptr));
+  MORTISE_ASSIGN_OR_RETURN(ExpectedChecksums checksums,
+                           ExpectedChecksums::Of(bucket, options.attributes));
+  return std::make_unique<ObjectWriter>(bucket, std::move(target),
+                                        std::move(plain), std::move(checksums),
+                                        options);
 }
 
 }  // namespace mortise::cloud

@@ -96,13 +96,9 @@ TEST_P(Listing, OtherToolsMarkersAreDirectories) {
 
 TEST_P(Listing, ADirectoryThatHasFilesCanBeMarked) {
   Store("d/f", "x");
-  const mortise_pair type[] = {
-      {ToC("Content-Type"), ToC("application/x-directory")}};
   EXPECT_ERROR(host_->WriteFile(kForever, Uri("d/"), ""), FAILED_PRECONDITION,
                "directory");
-  EXPECT_ERROR(host_->WriteFile(kForever, Uri("d/"), "x", {.metadata = type}),
-               FAILED_PRECONDITION, "directory");
-  EXPECT_OK(host_->WriteFile(kForever, Uri("d/"), "", {.metadata = type}));
+  EXPECT_OK(host_->files().SetAttributes(kForever, Uri("d"), {}, 0));
   EXPECT_THAT(Children("d"), ElementsAre("f"));
   EXPECT_OK(host_->files().RemoveFile(kForever, Uri("d/f")));
   EXPECT_EQ(KindOf("d"), Kind::kDirectory);

@@ -1,13 +1,15 @@
-"""Objects: get, download and delete."""
+"""Objects: get, download, patch and delete."""
 
 import gzip
 import re
+import time
 import zlib
 from email.utils import formatdate
 
 import preconditions
 from messages import ApiError, Response, invalid
-from metadata import HEADERS
+from metadata import EDITABLE, HEADERS, writable
+from store import timestamp
 
 
 def find(bucket, request, name):
@@ -23,11 +25,32 @@ def delete(store, request, bucket_name, name):
     return Response(204)
 
 
+def patch(store, request, bucket_name, name):
+    """A null removes a property, or one pair of the metadata."""
+    resource = find(store.bucket(request, bucket_name), request, name).resource
+    changes = request.json()
+    if fixed := changes.keys() - set(EDITABLE):
+        raise invalid(f"These cannot be patched: {sorted(fixed)}")
+    if changes.get("metadata"):
+        pairs = resource.get("metadata", {}) | changes["metadata"]
+        changes["metadata"] = {k: v for k, v in pairs.items() if v is not None}
+    kept = writable(changes)
+    for key in changes.keys() - kept.keys():
+        resource.pop(key, None)
+    resource |= kept | {
+        "metageneration": str(int(resource["metageneration"]) + 1),
+        "updated": timestamp(time.time_ns() // 1000),
+    }
+    return Response(200, resource)
+
+
 def get(store, request, bucket_name, name):
     found = find(store.bucket(request, bucket_name), request, name)
     resource = found.resource
     if request.query.get("alt") != "media":
-        return Response(200, resource, {"ETag": resource["etag"]})
+        path = f"/download{request.path}?generation={resource['generation']}"
+        link = {"mediaLink": f"http://{request.headers['host']}{path}&alt=media"}
+        return Response(200, resource | link, {"ETag": resource["etag"]})
     headers = media_headers(resource)
     if (
         resource.get("contentEncoding") == "gzip"

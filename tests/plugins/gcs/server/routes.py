@@ -44,6 +44,7 @@ OBJECT = f"{OBJECTS}/{NAME}"
 ROUTES = [
     ("GET", f"(?:/download)?{OBJECT}", objects.get, FIND, fields.OBJECT),
     ("GET", OBJECTS, listing.list_objects, LIST, fields.OBJECTS),
+    ("PATCH", OBJECT, objects.patch, FIND, fields.OBJECT),
     ("DELETE", OBJECT, objects.delete, FIND, {}),
     ("POST", f"/upload{OBJECTS}", uploads.insert, INSERT, fields.OBJECT),
     ("PUT", f"/upload{OBJECTS}", resumable.put, INSERT, fields.OBJECT),
@@ -60,6 +61,7 @@ ROUTES = [
 PERMISSIONS = {
     objects.get: "objects.get",
     listing.list_objects: "objects.list",
+    objects.patch: "objects.update",
     objects.delete: "objects.delete",
     compose: "objects.get",
     rewrite: "objects.get",

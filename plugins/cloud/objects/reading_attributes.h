@@ -1,0 +1,27 @@
+// Giving a caller the attributes of an object.
+
+#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_READING_ATTRIBUTES_H_
+#define MORTISE_PLUGINS_CLOUD_OBJECTS_READING_ATTRIBUTES_H_
+
+#include <memory>
+
+#include "objects/bucket.h"
+
+namespace mortise::cloud {
+
+// Sets `object.file.attributes` to those among the MORTISE_FILE_ bits `wanted`.
+// It makes a request only for a link's target and for tags, and only if the
+// object has them. It fails with reason VERSION_CHANGED if the object has been
+// replaced meanwhile.
+absl::Status ReadAttributes(const Context& context, Bucket& bucket,
+                            std::string_view key, uint64_t wanted,
+                            ObjectInfo& object);
+
+// OpenObject, for a reader that has the attributes which the hints ask for.
+absl::StatusOr<std::unique_ptr<Reader>> OpenWithAttributes(
+    const Context& context, Bucket& bucket, std::string_view key,
+    const ReadHints& hints);
+
+}  // namespace mortise::cloud
+
+#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_READING_ATTRIBUTES_H_

@@ -1,13 +1,16 @@
 find_package(pugixml REQUIRED)
+find_package(ZLIB REQUIRED)
 
 add_library(mortise_broken_variants STATIC
-  broken/calls.cc broken/composites.cc broken/devices.cc broken/honest_kernels.cc
-  broken/kernels.cc broken/reading.cc broken/tampering.cc broken/writing.cc)
-target_link_libraries(mortise_broken_variants PUBLIC mortise_ops mortise_rules)
+  broken/attributes.cc broken/calls.cc broken/composites.cc broken/devices.cc
+  broken/honest_kernels.cc broken/kernels.cc broken/links.cc broken/reading.cc
+  broken/services.cc broken/tampering.cc broken/writing.cc)
+target_link_libraries(mortise_broken_variants PUBLIC mortise_ops mortise_rules mortise_sdk_internal)
 mortise_add_test_plugin(broken SOURCES broken/wrapper.cc
   LIBRARIES mortise_broken_variants ${CMAKE_DL_LIBS})
 
-mortise_add_test_plugin(flat SOURCES flat.cc LIBRARIES Mortise::sdk)
+mortise_add_test_plugin(flat SOURCES flat/bucket.cc flat/store.cc flat/web.cc
+  LIBRARIES Mortise::sdk mortise_base absl::str_format ZLIB::ZLIB)
 mortise_add_test_plugin(signed_urls SOURCES signed_urls.cc LIBRARIES Mortise::sdk)
 
 # Linked as mortise_add_plugin() would not allow.

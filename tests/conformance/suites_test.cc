@@ -67,11 +67,16 @@ Words AllLayers() {
 
 std::vector<Correct> CorrectPlugins() {
   const std::string flat = "--dso=" + TestPlugin("flat");
+  const Words service = {flat, "-o", "service=true",
+                         "--spare-bucket=flat://spare"};
   const std::string expect = "--expect=" MORTISE_HELLO_CONTENT;
   const std::string async = "--dso=" + TestPlugin("async");
   return {
       {"posix", {"--scheme=file"}},
       {"memory", {"--scheme=mem"}},
+      {"memory_with_old_versions",
+       Words{"--scheme=mem", "-o", "old_versions=2"} +
+           Filters({"old-versions/*", "attributes-*", "leaks/*"})},
       {"cpu", Words{"--device=cpu:1"} + HardwareCases("op/*")},
       // As the oracle, it has run every kernel under the sanitizer already.
       {"reference", Words{"--device=reference"} + HardwareCases("op/Sum")},
@@ -83,12 +88,14 @@ std::vector<Correct> CorrectPlugins() {
       {"flat", {flat}},
       {"flat_with_markers", {flat, "-o", "markers=true"}},
       {"memory_with_layers", Words{"--scheme=mem"} + AllLayers()},
-      {"flat_with_layers", Words{flat, "-o", "markers=true"} + AllLayers()},
+      {"flat_with_layers", service + Words{"-o", "markers=true"} + AllLayers()},
       {"hello_c", {"--dso=" MORTISE_HELLO_C, expect}},
       {"hello_cpp", {"--dso=" MORTISE_HELLO_CPP, expect}},
       {"posix_isolated", Words{"--scheme=file"} + IsolatedStore(true)},
       {"memory_isolated", Words{"--scheme=mem"} + IsolatedStore()},
-      {"flat_isolated", Words{flat} + IsolatedStore()},
+      {"flat_isolated", service + IsolatedStore() +
+                            Filters({"buckets/*", "copy-between/*",
+                                     "old-versions/*", "sign/get"})},
       {"hello_c_isolated",
        Words{"--dso=" MORTISE_HELLO_C, expect} + IsolatedStore(true)},
       {"cpu_isolated", Words{"--device=cpu:1"} + IsolatedDevice()},
@@ -146,6 +153,18 @@ TEST(Suites, CatchAFileThatTheLocalCopyLacks) {
   EXPECT_THAT(run.out, HasSubstr("'extra'"));
 }
 
+TEST(Suites, NeitherMakeNorRemoveABucketThatExists) {
+  const Outcome run = RunProgram(
+      Broken{"flat", "forbids_bucket_calls"}.Environment() + CheckCommand() +
+      Words{"--dso=" + TestPlugin("broken"), "-o", "service=true", "--verbose",
+            "--spare-bucket=broken://existing"});
+  EXPECT_EQ(run.status, 0) << run.out;
+  EXPECT_EQ(run.err, "");
+  EXPECT_THAT(run.out,
+              HasSubstr("skip broken/buckets/life: the spare bucket exists"));
+  EXPECT_THAT(run.out, HasSubstr("pass broken/copy-between/other-bucket"));
+}
+
 using BrokenVariant = ::testing::TestWithParam<broken::Variant>;
 
 TEST_P(BrokenVariant, IsCaughtByItsCaseUnderItsRule) {
@@ -174,7 +193,7 @@ INSTANTIATE_TEST_SUITE_P(Suites, BrokenVariant,
 // So it is the defect that each case catches, and not the wrapper.
 TEST(Suites, PassTheWrapperWithNoDefect) {
   for (const char* base :
-       {"posix", "memory", "reference", "async", "parallel"}) {
+       {"posix", "memory", "flat", "reference", "async", "parallel"}) {
     Words flags = {"--filter=binary/*"};
     for (const broken::Variant& variant : broken::AllVariants()) {
       if (std::string_view(variant.base) == base) {

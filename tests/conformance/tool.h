@@ -40,7 +40,8 @@ struct Broken {
   Words Environment() const {
     return {"env",
             Cat(broken::kBaseVariable, "=",
-                base == "async" ? TestPlugin(base) : BundledPlugin(base)),
+                base == "async" || base == "flat" ? TestPlugin(base)
+                                                  : BundledPlugin(base)),
             Cat(broken::kDefectVariable, "=", defect)};
   }
 
@@ -48,6 +49,10 @@ struct Broken {
     Words flags = {"--dso=" + TestPlugin("broken")};
     if (base == "memory") flags.emplace_back("--root=broken:///");
     if (base == "posix") flags.push_back("--root=broken://" + root.path());
+    if (base == "flat") {
+      flags =
+          flags + Words{"-o", "service=true", "--spare-bucket=broken://spare"};
+    }
     return Environment() + CheckCommand() + flags;
   }
 

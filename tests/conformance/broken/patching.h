@@ -5,10 +5,10 @@
 
 #include <chrono>
 #include <map>
-#include <mutex>
 #include <string>
 #include <thread>
 
+#include "base/mutex.h"
 #include "mortise/sdk/abi.h"
 #include "variants.h"
 
@@ -21,20 +21,21 @@ struct Origin {
   int64_t mode = 0;
 };
 
+// Remembers the origin of each handle. Thread-safe.
 class Origins {
  public:
   void Set(void* handle, Origin origin) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     origins_[handle] = std::move(origin);
   }
   Origin Get(void* handle) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return origins_[handle];
   }
 
  private:
-  std::mutex mutex_;
-  std::map<void*, Origin> origins_;
+  Mutex mutex_;
+  std::map<void*, Origin> origins_ ABSL_GUARDED_BY(mutex_);
 };
 inline Origins origins;
 
@@ -65,6 +66,25 @@ inline bool Exists(mortise_call* call, mortise_fs* fs, mortise_string path) {
   if (real.fs.stat(call, fs, path, 0, &info)) return false;
   mortise_release_buffer(&info.version);
   return true;
+}
+
+// Makes an empty file, or empties one.
+inline void Touch(mortise_call* call, mortise_fs* fs, const std::string& path) {
+  const auto options = NewStruct<mortise_write_options>();
+  mortise_writer* writer = nullptr;
+  if (real.fs.open_writer(call, fs, ToC(path), &options, &writer)) return;
+  mortise_buffer version{};
+  real.fs.commit(call, writer, &version);
+  mortise_release_buffer(&version);
+  real.fs.release_writer(writer);
+}
+
+// Stops claiming these bits, though the operations still work.
+template <uint64_t Bits>
+void Unclaim() {
+  offered.fs.capabilities = [](auto fs) {
+    return real.fs.capabilities(fs) & ~Bits;
+  };
 }
 
 // Holds the window of a race open for long enough on a busy machine.

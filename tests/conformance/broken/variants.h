@@ -19,7 +19,8 @@ inline constexpr char kDefectVariable[] = "MORTISE_BROKEN_DEFECT";
 
 struct Variant {
   const char* name;
-  const char* base;  // "posix", "memory", "reference", "async" or "parallel".
+  // "posix", "memory", "flat", "reference", "async" or "parallel".
+  const char* base;
   const char* caught_by;  // A case, without its subject's label.
   Rule rule;
   void (*patch)();  // Changes what the wrapper offers.
@@ -39,6 +40,9 @@ inline Tables offered;  // Those of the wrapper.
 std::vector<Variant> CallVariants();
 std::vector<Variant> ReadingVariants();
 std::vector<Variant> WritingVariants();
+std::vector<Variant> AttributeVariants();
+std::vector<Variant> LinkVariants();
+std::vector<Variant> ServiceVariants();
 std::vector<Variant> DeviceVariants();
 std::vector<Variant> KernelVariants();
 std::vector<Variant> CompositeVariants();
@@ -46,10 +50,12 @@ std::vector<Variant> CompositeVariants();
 // These have no defect.
 Variant HonestKernels();  // They differ from the reference as far as they may.
 Variant OnlyMatMul();     // In float32.
+Variant ForbidsBucketCalls();  // It aborts if a bucket is made or removed.
 
 inline std::vector<Variant> AllVariants() {
   std::vector<Variant> all;
   for (const auto some : {CallVariants, ReadingVariants, WritingVariants,
+                          AttributeVariants, LinkVariants, ServiceVariants,
                           DeviceVariants, KernelVariants, CompositeVariants}) {
     for (const Variant& variant : some()) all.push_back(variant);
   }

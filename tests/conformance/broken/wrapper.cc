@@ -38,7 +38,8 @@ const mortise_plugin* Wrap() {
   offered.plugin.offers = &offer;
   offered.plugin.offer_count = 1;
   std::vector<Variant> variants = AllVariants();
-  variants.insert(variants.end(), {HonestKernels(), OnlyMatMul()});
+  variants.insert(variants.end(),
+                  {HonestKernels(), OnlyMatMul(), ForbidsBucketCalls()});
   for (const Variant& variant : variants) {
     if (std::string_view(variant.name) == Variable(kDefectVariable)) {
       variant.patch();

@@ -32,16 +32,6 @@ std::string CutAtNul(const std::string& path) {
   return path.substr(0, path.find('\0'));
 }
 
-void Touch(mortise_call* call, mortise_fs* fs, const std::string& path) {
-  const auto options = NewStruct<mortise_write_options>();
-  mortise_writer* writer = nullptr;
-  if (real.fs.open_writer(call, fs, ToC(path), &options, &writer)) return;
-  mortise_buffer version{};
-  real.fs.commit(call, writer, &version);
-  mortise_release_buffer(&version);
-  real.fs.release_writer(writer);
-}
-
 void CheckThenCreate() {
   SwapMode<MORTISE_WRITE_CREATE_ONLY, MORTISE_WRITE_REPLACE>();
   offered.fs.commit = [](auto call, auto writer, auto version) -> mortise_code {
@@ -148,9 +138,7 @@ std::vector<Variant> WritingVariants() {
        Rule::kUnclaimedRefused,
        [] {
          SwapMode<MORTISE_WRITE_APPEND, MORTISE_WRITE_REPLACE>();
-         offered.fs.capabilities = [](auto fs) {
-           return real.fs.capabilities(fs) & ~MORTISE_FS_APPEND;
-         };
+         Unclaim<MORTISE_FS_APPEND>();
        }},
       {"decodes_percent", "memory", "names/percent", Rule::kLiteralNames,
        AlterWrittenPath<DecodeSpace>},

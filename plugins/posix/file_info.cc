@@ -24,10 +24,12 @@ timespec TimeOf(const statx_timestamp& time) {
 // A writer may choose the modification time, and a new file may get the inode
 // number of an earlier one. The time of birth then tells the two apart.
 std::string VersionOf(const FileStatus& status, uint64_t modified_ns) {
-  const uint64_t numbers[] = {
-      static_cast<uint64_t>(status.st_size), modified_ns,
-      static_cast<uint64_t>(NanosecondsOf(status.born).value_or(0)),
-      status.st_ino};
+  // The two times share one number, which is quicker to format. The odd factor
+  // keeps a change in one from cancelling a like change in the other.
+  const uint64_t born_ns = NanosecondsOf(status.born).value_or(0);
+  const uint64_t times = modified_ns ^ (born_ns * 0x9e3779b97f4a7c15);
+  const uint64_t numbers[] = {static_cast<uint64_t>(status.st_size), times,
+                              status.st_ino};
   char text[std::size(numbers) * 17];
   char* start = std::end(text);
   for (uint64_t number : numbers) {

@@ -27,8 +27,8 @@ using Fields = std::vector<std::string>;
 constexpr int64_t kArenaBytes = int64_t{64} << 20;
 // What a thread that moves a file's bytes keeps resident.
 constexpr int64_t kWorkingBytes = int64_t{2} << 20;
-// Counting a user's tasks takes a look at every process, which is not worth it
-// under a limit that no pool comes near.
+// To count a user's tasks we must look at every process. Under a limit as high
+// as this, no pool comes near it, so we do not count.
 constexpr int64_t kAmpleTasks = 8192;
 
 // The parts of a file between separators. A file that cannot be read has none.
@@ -55,6 +55,7 @@ bool ListHas(const std::string& list, const std::string& item) {
   return std::count(items.begin(), items.end(), item) > 0;
 }
 
+// Reduces `value` to `bound` if it is higher. A negative bound counts as 0.
 void Lower(int64_t& value, int64_t bound) {
   value = std::min(value, std::max<int64_t>(bound, 0));
 }
@@ -99,7 +100,8 @@ class ControlGroups {
 
  private:
   struct Hierarchy {
-    std::string root;  // The group that is mounted, in a container its own.
+    // The group that is mounted. In a container, that is the container's own.
+    std::string root;
     std::string directory;
     std::string controllers;
     bool unified = false;

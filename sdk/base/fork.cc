@@ -5,10 +5,16 @@
 #include <atomic>
 #include <thread>
 
+#include "base/mutex.h"
+
 namespace mortise {
 
-// The one piece of state that belongs to the process, as fork() does. Each
-// library that links the SDK has its own, registered at first use.
+// Keeps the list of all ForkSafeMutexes, and holds every one of them while the
+// process forks. It also counts the forks that led to this process, which is
+// what a ProcessStamp records.
+//
+// Each library that links the SDK has one instance, which registers itself with
+// pthread_atfork at first use. Thread-safe.
 class ForkHandlers {
  public:
   static ForkHandlers& Get() {
@@ -23,21 +29,25 @@ class ForkHandlers {
   }
 
   void Add(ForkSafeMutex* mutex) {
-    const std::lock_guard lock(list_mutex_);
+    const MutexLock lock(list_mutex_);
     mutex->next_ = first_;
     if (first_) first_->previous_ = mutex;
     first_ = mutex;
   }
 
   void Remove(ForkSafeMutex* mutex) {
-    const std::lock_guard lock(list_mutex_);
+    const MutexLock lock(list_mutex_);
     (mutex->previous_ ? mutex->previous_->next_ : first_) = mutex->next_;
     if (mutex->next_) mutex->next_->previous_ = mutex->previous_;
   }
 
  private:
-  // A mutex that stays busy may be held by a thread that wants one of ours, so
-  // let go of all and start again. No order of locking can then deadlock.
+  // The three handlers pass locks to each other, which the thread-safety
+  // analysis cannot follow.
+  //
+  // A mutex that stays busy may be held by a thread that is waiting for one
+  // that we have taken. So we release them all and start again, and no order of
+  // locking can cause a deadlock.
   static void Before() {
     while (!instance.TryLockAll()) std::this_thread::yield();
   }
@@ -55,7 +65,8 @@ class ForkHandlers {
     return false;
   }
 
-  bool TryLockAll() {
+  // Takes `list_mutex_` and every listed mutex, or else takes none.
+  bool TryLockAll() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     list_mutex_.lock();
     for (ForkSafeMutex* mutex = first_; mutex; mutex = mutex->next_) {
       if (!TryLock(mutex)) {
@@ -66,7 +77,8 @@ class ForkHandlers {
     return true;
   }
 
-  void UnlockUpTo(const ForkSafeMutex* end) {
+  // Releases the listed mutexes that come before `end`, and `list_mutex_`.
+  void UnlockUpTo(const ForkSafeMutex* end) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     for (ForkSafeMutex* mutex = first_; mutex != end; mutex = mutex->next_) {
       mutex->mutex_.unlock();
     }
@@ -75,8 +87,8 @@ class ForkHandlers {
 
   static ForkHandlers instance;
 
-  std::mutex list_mutex_;
-  ForkSafeMutex* first_ = nullptr;
+  Mutex list_mutex_;
+  ForkSafeMutex* first_ ABSL_GUARDED_BY(list_mutex_) = nullptr;
   std::atomic<uint64_t> generation_ = 0;
 };
 

@@ -9,6 +9,7 @@
 namespace mortise {
 namespace {
 
+// The names of the payloads in which a status carries these two fields.
 constexpr std::string_view kReason = "mortise.reason";
 constexpr std::string_view kRetryAfter = "mortise.retry_after_ns";
 
@@ -20,6 +21,7 @@ std::optional<int64_t> NumberOf(const absl::Status& status,
   return number;
 }
 
+// The code and the standard message that go with a reason.
 struct Meaning {
   int32_t reason;
   mortise_code code;

@@ -1,8 +1,7 @@
 #include "mortise/sdk/text.h"
 
-#include <cstdint>
-
 #include "base/urls.h"
+#include "base/utf8.h"
 
 namespace mortise {
 namespace {
@@ -10,20 +9,10 @@ namespace {
 // The length of the character that starts `text`, or 0 if it is not well-formed
 // UTF-8, is a control character, or is one that XML forbids.
 size_t PrintableLength(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  uint32_t point = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xc0) != 0x80) return 0;
-    point = point << 6 | (next & 0x3fU);
-  }
-  constexpr uint32_t kLowest[] = {0, 0, 0xa0, 0x800, 0x10000};
-  const bool surrogate = point >= 0xd800 && point <= 0xdfff;
-  const bool forbidden = point == 0xfffe || point == 0xffff || point > 0x10ffff;
-  return point < kLowest[length] || surrogate || forbidden ? 0 : length;
+  const auto [point, length] = FirstCharacter(text);
+  const bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);
+  const bool forbidden = point == 0xfffe || point == 0xffff;
+  return control || forbidden ? 0 : length;
 }
 
 }  // namespace
@@ -46,7 +35,8 @@ std::string Printable(std::string_view text) {
 
 std::string Quote(std::string_view text) {
   constexpr size_t kEnd = 200;
-  // Before the middle goes, and with it the sign of where a secret starts.
+  // Secrets are blanked before a long text is shortened, since shortening could
+  // remove the "://" or the '?' by which they are found.
   const std::string blanked = BlankUri(text);
   text = blanked;
   if (text.size() <= 2 * kEnd) return Cat("'", Printable(text), "'");

@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kSeparator = "://";
 
+// Gives the letters and digits at the end of `text`, which are a scheme if
+// "://" comes next.
 std::string_view SchemeEnding(std::string_view text) {
   size_t start = text.size();
   while (start > 0 && absl::ascii_isalnum(text[start - 1])) --start;
@@ -32,8 +34,8 @@ size_t EndOfLogin(std::string_view text, bool in_url) {
   return is_port ? kNowhere : text.find('@');
 }
 
-// Gives the end of the word that holds `position`. A URL may have quotes in it,
-// so only one among the word's last marks of punctuation ends it.
+// Gives the end of the word that holds `position`. A URL may contain quotes, so
+// a quote ends the word only if nothing but punctuation follows it.
 size_t EndOfWord(std::string_view message, size_t position) {
   const std::string_view word =
       message.substr(0, message.find_first_of(" \t\n", position));
@@ -86,7 +88,8 @@ std::string BlankUri(std::string_view uri) {
     const std::string_view login = uri.substr(0, at);
     const size_t colon = login.find(':');
     if (colon == kNowhere && !in_url) continue;
-    // Either the password has a '?' or the query an '@'. Neither may show.
+    // A '?' before the '@' means that the password contains a '?', or that the
+    // query contains an '@'. We cannot tell which, so we blank both.
     const size_t mark = in_url ? login.find('?') : kNowhere;
     if (mark != kNowhere) {
       return Cat(result, login.substr(0, std::min(colon, mark) + 1), kBlank);

@@ -29,6 +29,7 @@ absl::Status BareStatus(mortise_code code, const std::string& message) {
 
 }  // namespace
 
+// What the callee has said about its failure so far.
 struct OutgoingCall::Failure {
   std::string message;
   int32_t reason = MORTISE_REASON_NONE;
@@ -81,7 +82,8 @@ void OutgoingCall::SetRetryAfter(mortise_call* call, int64_t wait) noexcept {
 mortise_call FieldsOf(const mortise_call* call) {
   mortise_call fields{};
   if (!call) return fields;
-  // Every field has 8 bytes, and a part of one is no use.
+  // Every field has 8 bytes, so a size that ends inside a field is rounded
+  // down.
   const uint64_t size = std::min<uint64_t>(call->struct_size, sizeof fields);
   std::memcpy(&fields, call, size / 8 * 8);
   return fields;

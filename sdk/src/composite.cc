@@ -1,4 +1,5 @@
-// Composite <-> mortise_composite_table.
+// Export and Import for composite devices: from a Composite to its C table, and
+// from a C table back to a Composite.
 
 #include "mortise/sdk/composite.h"
 
@@ -8,10 +9,11 @@
 namespace mortise {
 namespace {
 
+// What a mortise_composite handle points to.
 struct Exported {
   std::unique_ptr<Composite> composite;
   const mortise_runtime* runtime;
-  mortise_place* place;  // Not retained: it owns this.
+  mortise_place* place;  // Not retained, since the place owns this object.
 
   Place self() const { return Place::Share(runtime, place); }
 };
@@ -89,6 +91,7 @@ constexpr mortise_composite_table kTable = {
     .count_replicas = CountReplicas,
 };
 
+// A Composite that calls a plugin's C table.
 class ImportedComposite final : public Composite {
  public:
   ImportedComposite(const mortise_composite_table* table,

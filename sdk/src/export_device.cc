@@ -1,4 +1,4 @@
-// Driver -> mortise_device_table.
+// Export: the C table through which a Driver and its devices are called.
 
 #include "internal/crossing.h"
 #include "mortise/sdk/buffer.h"
@@ -9,6 +9,7 @@ namespace {
 
 using Instance = std::shared_ptr<Driver>;
 
+// What a mortise_device handle points to. It keeps its driver alive.
 struct OpenDevice {
   Instance driver;
   std::unique_ptr<Device> device;
@@ -38,6 +39,7 @@ std::vector<TensorType> Of(const mortise_tensor_type* types, uint64_t count) {
   return result;
 }
 
+// Lets a C++ kernel allocate memory through the callbacks of its launch.
 class HostAllocator final : public LaunchAllocator {
  public:
   explicit HostAllocator(const mortise_launch& launch) : launch_(launch) {}

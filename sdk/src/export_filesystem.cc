@@ -11,6 +11,7 @@ namespace {
 
 using Instance = std::shared_ptr<FileSystem>;
 
+// What a mortise_fs handle points to.
 struct Exported {
   Instance fs;
   bool screens;  // Whether unclaimed modes and flags are refused here.
@@ -26,8 +27,8 @@ struct Child {
 
 Instance& Of(mortise_fs* fs) { return reinterpret_cast<Exported*>(fs)->fs; }
 
-// Gives the verdict on a call's arguments, unless this filesystem is to see
-// every call.
+// `verdict` is the result of checking a call's arguments. It is returned,
+// unless the filesystem was exported with ExportUnscreened.
 absl::Status Screen(mortise_fs* fs, absl::Status verdict) {
   return reinterpret_cast<Exported*>(fs)->screens ? std::move(verdict)
                                                   : absl::OkStatus();
@@ -95,7 +96,8 @@ const void* FindInterface(mortise_fs* fs, mortise_string id,
   return found.table;
 }
 
-// This and ReadAt may be one system call, beside which every frame shows.
+// Stat and ReadAt may be as cheap as one system call, so the cost of each
+// further function call would be measurable. They are therefore flattened.
 [[gnu::flatten]] mortise_code Stat(mortise_call* call, mortise_fs* fs,
                                    mortise_string path, uint64_t flags,
                                    mortise_file_info* info) {
@@ -227,7 +229,7 @@ mortise_code OnPath(mortise_call* call, mortise_fs* fs, mortise_string path) {
 mortise_code RemoveFiles(mortise_call* call, mortise_fs* fs,
                          const mortise_string* paths, uint64_t path_count,
                          mortise_code* codes) {
-  // What an exception leaves behind.
+  // If the filesystem throws an exception, these codes remain.
   std::fill_n(codes, path_count, MORTISE_INTERNAL);
   return Serve(call, [&](const Context& context) {
     std::vector<std::string_view> views(path_count);

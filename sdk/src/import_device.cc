@@ -1,4 +1,5 @@
-// mortise_device_table -> Driver.
+// Import: the Driver that calls a C table. Each object keeps its parent alive,
+// so that the plugin sees children released before their parents.
 
 #include "internal/conversions.h"
 #include "internal/crossing.h"
@@ -8,11 +9,13 @@
 namespace mortise {
 namespace {
 
+// A plugin's driver, with a copy of the table that serves it.
 struct Instance {
   mortise_device_table table;
   Handle<mortise_driver> driver;
 };
 
+// One open device of the driver.
 struct Queue {
   std::shared_ptr<const Instance> instance;
   Handle<mortise_device> device;
@@ -28,7 +31,9 @@ struct Queue {
   }
 };
 
-// Its count need not be atomic: all that share a queue are one at a time.
+// A shared pointer to a Queue, held by the device, its memory and its kernels.
+// Those are all used one call at a time, so the count need not be atomic, which
+// saves time on every op.
 class SharedQueue {
  public:
   explicit SharedQueue(Queue queue) : shared_(new Shared{std::move(queue)}) {}
@@ -49,6 +54,7 @@ class SharedQueue {
   Shared* shared_;
 };
 
+// Memory that the plugin has allocated. Destroying this frees it.
 class ImportedMemory final : public Memory {
  public:
   ImportedMemory(const SharedQueue& queue, mortise_memory* memory)
@@ -63,6 +69,7 @@ class ImportedMemory final : public Memory {
   mortise_memory* memory_;
 };
 
+// The memory must be null, or come from an ImportedDevice.
 mortise_operand Lower(Operand operand) {
   if (!operand.memory) return {};
   return {static_cast<ImportedMemory*>(operand.memory)->get(), operand.offset};
@@ -75,6 +82,7 @@ std::vector<mortise_tensor_type> Lower(const std::vector<TensorType>& types) {
   return result;
 }
 
+// A kernel that the plugin has prepared. Destroying this releases it.
 class ImportedKernel final : public Kernel {
  public:
   ImportedKernel(const SharedQueue& queue, mortise_kernel* kernel,
@@ -144,6 +152,7 @@ class ImportedKernel final : public Kernel {
   std::vector<mortise_operand> operands_;  // Of the launch in progress.
 };
 
+// A Device that calls the plugin's table.
 class ImportedDevice final : public Device {
  public:
   ImportedDevice(Queue queue, std::string_view description)
@@ -228,6 +237,7 @@ class ImportedDevice final : public Device {
   std::string description_;
 };
 
+// A Driver that calls the plugin's table.
 class ImportedDriver final : public Driver {
  public:
   explicit ImportedDriver(std::shared_ptr<const Instance> instance)

@@ -10,12 +10,15 @@
 namespace mortise {
 namespace {
 
+// A plugin's filesystem, with a copy of the table that serves it. Readers,
+// writers and cursors share it, so that they are released before it is.
 struct Instance {
   mortise_fs_table table;
   Handle<mortise_fs> fs;
 };
 using SharedInstance = std::shared_ptr<const Instance>;
 
+// A kind that a later revision adds is taken as "other".
 Kind KindOf(int64_t kind) {
   const bool known = kind >= MORTISE_KIND_FILE && kind <= MORTISE_KIND_OTHER;
   return known ? static_cast<Kind>(kind) : Kind::kOther;
@@ -46,6 +49,8 @@ absl::Status CheckCount(uint64_t count, uint64_t size) {
                " bytes into a buffer of ", size);
 }
 
+// The next three classes each own a handle of the plugin's, and turn the
+// methods of their interface into calls on it.
 class ImportedReader final : public Reader {
  public:
   ImportedReader(SharedInstance instance, mortise_reader* reader, FileInfo info)
@@ -158,6 +163,7 @@ class ImportedCursor final : public Cursor {
   Handle<mortise_cursor> cursor_;
 };
 
+// A FileSystem that calls the plugin's table.
 class ImportedFileSystem final : public FileSystem {
  public:
   ImportedFileSystem(SharedInstance instance, uint64_t capabilities)

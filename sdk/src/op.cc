@@ -113,16 +113,18 @@ OpInC::OpInC(const Op& op) {
   for (const Attribute& from : op.attributes) {
     auto to = NewStruct<mortise_attribute>();
     to.name = ToC(from.name);
-    to.kind =
-        MORTISE_ATTRIBUTE_INTEGER + static_cast<int64_t>(from.value.index());
     if (const auto* integer = std::get_if<int64_t>(&from.value)) {
+      to.kind = MORTISE_ATTRIBUTE_INTEGER;
       to.integer = *integer;
     } else if (const auto* real = std::get_if<double>(&from.value)) {
+      to.kind = MORTISE_ATTRIBUTE_REAL;
       to.real = *real;
     } else if (const auto* text = std::get_if<std::string>(&from.value)) {
+      to.kind = MORTISE_ATTRIBUTE_TEXT;
       to.text = ToC(*text);
     } else {
       const auto& integers = std::get<std::vector<int64_t>>(from.value);
+      to.kind = MORTISE_ATTRIBUTE_INTEGERS;
       to.integers = integers.data();
       to.integer_count = integers.size();
     }

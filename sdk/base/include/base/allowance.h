@@ -9,10 +9,11 @@
 
 namespace mortise {
 
-// The tightest of the process's resource limits (ulimit), its control groups
-// (a container's quotas) and the machine's size, at one moment.
+// What the process may use at one moment. Each figure is the tightest of the
+// process's resource limits (ulimit), its control groups (a container's quotas)
+// and the machine's size.
 //
-// Each user takes only a part of what is spare, since the program and the other
+// A pool takes only a part of what is spare, since the program and the other
 // plugins need some too. They may take it first, so code that starts a thread
 // must still cope with a refusal.
 struct Allowance {

@@ -12,15 +12,17 @@
 
 namespace mortise {
 
+// How often an operation is repeated, and the range of the waits in between.
 struct BackoffPolicy {
   int64_t retries = 0;
   std::chrono::nanoseconds first = std::chrono::milliseconds(50);
   std::chrono::nanoseconds longest = std::chrono::seconds(10);
 };
 
-// The waits between the attempts of one operation. Their ceiling doubles from
-// `first` to `longest`, and each is drawn from the upper half of it, so that
-// clients that failed together do not return together.
+// Chooses the waits between the attempts of one operation. The ceiling on a
+// wait doubles from `first` to `longest`. Each wait is drawn at random from the
+// upper half of that range, so that clients that failed together do not return
+// together. Not thread-safe.
 class Backoff {
  public:
   // A store that asks for more than this is taken to be down.
@@ -29,8 +31,9 @@ class Backoff {
   Backoff(const BackoffPolicy& policy, uint64_t seed)
       : policy_(policy), random_(seed % std::minstd_rand::modulus) {}
 
-  // When to try again after `failure`, and no sooner than it asks. Nothing if
-  // the retries are used up, or if that time is not before the deadline.
+  // Gives the time of the next attempt, which is no sooner than `failure` asks
+  // for. Gives nothing if the retries are used up, or if that time is not
+  // before the deadline.
   std::optional<Context::Clock::time_point> Next(
       const absl::Status& failure, Context::Clock::time_point now,
       Context::Clock::time_point deadline) {

@@ -1,6 +1,7 @@
 #ifndef MORTISE_SDK_BASE_BLOCK_H_
 #define MORTISE_SDK_BASE_BLOCK_H_
 
+#include <cassert>
 #include <new>
 #include <span>
 #include <string_view>
@@ -19,7 +20,11 @@ class Block {
 
   std::span<char> bytes() const { return bytes_; }
   size_t size() const { return bytes_.size(); }
-  std::string_view first(size_t count) const { return {bytes_.data(), count}; }
+  // `count` must not be more than size().
+  std::string_view first(size_t count) const {
+    assert(count <= size());
+    return {bytes_.data(), count};
+  }
 
  private:
   static constexpr std::align_val_t kAlignment{4096};

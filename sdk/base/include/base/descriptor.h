@@ -16,6 +16,7 @@ namespace mortise {
 // How long a wait goes on before it looks at its Context again.
 inline constexpr int kCheckIntervalMs = 50;
 
+// Owns a file descriptor, and closes it when it is destroyed. -1 means none.
 class Descriptor {
  public:
   explicit Descriptor(int fd = -1) : fd_(fd) {}
@@ -26,7 +27,8 @@ class Descriptor {
   }
   ~Descriptor();
 
-  // For the result of a call such as open(): the descriptor, or errno's error.
+  // Takes the result of a call such as open(). Gives the descriptor, or the
+  // error that errno describes.
   static absl::StatusOr<Descriptor> Check(int fd) {
     if (fd < 0) return ErrorForErrno(errno);
     return Descriptor(fd);
@@ -34,13 +36,14 @@ class Descriptor {
 
   int get() const { return fd_; }
   explicit operator bool() const { return fd_ >= 0; }
+  // Gives up ownership. The caller must close the descriptor.
   int Detach() { return std::exchange(fd_, -1); }
 
  private:
   int fd_;
 };
 
-// For the result of a call that returns -1 and sets errno.
+// Turns the result of a call that returns -1 and sets errno into a status.
 inline absl::Status CheckErrno(int64_t result) {
   return result < 0 ? ErrorForErrno(errno) : absl::OkStatus();
 }
@@ -48,13 +51,14 @@ inline absl::Status CheckErrno(int64_t result) {
 // Waits until poll() reports one of `events`, or a hang-up.
 absl::Status WaitFor(const Context& context, int fd, int16_t events);
 
+// Writes all of `data`, and waits whenever the descriptor is full.
 absl::Status WriteAll(const Context& context, int fd, std::string_view data);
 
-// Waits for bytes and reads some; 0 at the end.
+// Waits for bytes and reads some. Gives their count, which is 0 at the end.
 absl::StatusOr<size_t> ReadSome(const Context& context, int fd,
                                 std::span<char> data);
 
-// Reads until the end, which must come within `most` bytes.
+// Reads until the end. Gives RESOURCE_EXHAUSTED after more than `most` bytes.
 absl::StatusOr<std::string> ReadToEnd(const Context& context, int fd,
                                       size_t most);
 

@@ -7,7 +7,8 @@
 
 namespace mortise {
 
-// Running out of memory is no bug, so it is not INTERNAL as the others are.
+// Turns an exception into a status. Running out of memory is not a bug, so it
+// is RESOURCE_EXHAUSTED. Any other exception is INTERNAL.
 inline absl::Status ErrorForException(const std::exception& exception) {
   if (dynamic_cast<const std::bad_alloc*>(&exception))
     return Error(MORTISE_RESOURCE_EXHAUSTED, "out of memory");

@@ -8,17 +8,18 @@
 
 namespace mortise {
 
-// Chooses what a full cache drops. As a rule that is the entry which was used
-// longest ago. But if a program loops over a little more than the cache holds,
-// that entry is always the next one wanted, and every use is a miss.
+// Helps a full cache to choose what to drop. As a rule that is the entry which
+// was used longest ago. But if a program loops over a little more than the
+// cache holds, that entry is always the next one wanted, and every use is a
+// miss.
 //
-// So this class remembers what was dropped. Such a loop shows as entries that
-// come back although all that is kept has been used since they were. While that
-// goes on, the cache drops an entry that was used lately, which the loop will
-// not want for most of a pass.
+// So this class remembers what was dropped. In such a loop, dropped entries
+// come back, and by then every entry in the cache has been used more recently
+// than they were. While that goes on, the cache should drop an entry that was
+// used lately, since the loop will not want it for most of a pass.
 //
-// A key is a hash, and a moment is any number that grows with time. The cache's
-// own lock guards this object.
+// A key is a hash, and a moment is any number that grows with time. Not
+// thread-safe: the cache's own lock guards this object.
 class LoopDetector {
  public:
   // Call this once for a new entry that others must make room for. `oldest_use`
@@ -31,13 +32,14 @@ class LoopDetector {
     return is_back && evidence_ > 2;
   }
 
-  // In a loop, a cache of `count` entries spares so many that were used last,
-  // which may still be in use, and drops the one before them.
+  // Gives how many of its most recently used entries a cache of `count` entries
+  // should keep during a loop, since they may still be in use. The cache drops
+  // the entry that was used just before those.
   static int Spared(size_t count) {
     return static_cast<int>(std::min<size_t>(count / 2, 256));
   }
 
-  // `count` is the number of entries that the cache has.
+  // Records that the cache, which has `count` entries, is dropping one.
   void NoteDropped(uint64_t key, int64_t last_use, size_t count) {
     if (dropped_.size() < count) dropped_.assign(std::bit_ceil(count), {});
     SlotOf(key) = {key, last_use};
@@ -51,7 +53,8 @@ class LoopDetector {
 
   Dropped& SlotOf(uint64_t key) { return dropped_[key % dropped_.size()]; }
 
-  // A key replaces any other in its slot, which costs the loop one more miss.
+  // A hash table in which a key replaces any other in its slot. Forgetting a
+  // key only costs the loop one more miss.
   std::vector<Dropped> dropped_ = std::vector<Dropped>(64);
   int evidence_ = 0;
 };

@@ -1,5 +1,5 @@
-// A mutex and a lock that clang's thread-safety analysis understands, which it
-// does not those of libstdc++. `./dev lint` runs the analysis.
+// A mutex and locks that clang's thread-safety analysis can follow. It cannot
+// follow those of libstdc++. `./dev lint` runs the analysis.
 //
 //   Mutex mutex_;
 //   int count_ ABSL_GUARDED_BY(mutex_) = 0;
@@ -17,8 +17,19 @@
 
 #include "absl/base/thread_annotations.h"
 
+// Unlike ABSL_UNLOCK_FUNCTION, this says in which mode the mutex was held. The
+// analysis needs that to see that a MutexUnlock takes it again.
+#ifdef __clang__
+#define MORTISE_EXCLUSIVE_UNLOCK_FUNCTION(mutex) \
+  __attribute__((release_capability(mutex)))
+#else
+#define MORTISE_EXCLUSIVE_UNLOCK_FUNCTION(mutex)
+#endif
+
 namespace mortise {
 
+// A std::mutex that the analysis knows about. A forked child may find it locked
+// for ever, so an object that a child goes on using needs a ForkSafeMutex.
 class ABSL_LOCKABLE Mutex {
  public:
   void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
@@ -62,6 +73,22 @@ class ABSL_SCOPED_LOCKABLE MutexLock {
 
  private:
   AnyMutex& mutex_;
+};
+
+// Releases a Mutex that the caller holds, and takes it again at the end of the
+// scope.
+class ABSL_SCOPED_LOCKABLE MutexUnlock {
+ public:
+  explicit MutexUnlock(Mutex& mutex) MORTISE_EXCLUSIVE_UNLOCK_FUNCTION(mutex)
+      : mutex_(mutex) {
+    mutex_.unlock();
+  }
+  MutexUnlock(const MutexUnlock&) = delete;
+  MutexUnlock& operator=(const MutexUnlock&) = delete;
+  ~MutexUnlock() ABSL_UNLOCK_FUNCTION() { mutex_.lock(); }
+
+ private:
+  Mutex& mutex_;
 };
 
 }  // namespace mortise

@@ -5,6 +5,8 @@
 
 namespace mortise {
 
+// Gives INVALID_ARGUMENT, naming the option, unless `value` is from `least` to
+// `most`. Pass INT64_MAX if there is no upper limit.
 inline absl::Status CheckRange(std::string_view option, int64_t value,
                                int64_t least, int64_t most) {
   if (value >= least && value <= most) return absl::OkStatus();

@@ -8,9 +8,9 @@
 
 namespace mortise {
 
-// A T for each process, made at its first use there. A forked child neither
-// touches nor destroys the parent's, so T may have threads, connections and
-// plain mutexes. Thread-safe.
+// Holds one T for each process, which is made at its first use there. A forked
+// child neither touches nor destroys its parent's T, so T may have threads,
+// connections and plain mutexes. Thread-safe.
 template <typename T>
 class PerProcess {
  public:
@@ -27,8 +27,9 @@ class PerProcess {
     return GetFrom(slot_, arguments...);
   }
 
-  // The one T of this library in this process, for what shares out the limits
-  // of the process. It is never destroyed, so it may be used during exit.
+  // Gives the one T that this library has in this process. Use it for a pool
+  // that divides up the limits of the process. It is never destroyed, so it may
+  // be used during exit.
   static T& Shared() {
     static constinit std::atomic<Slot*> shared = nullptr;
     return GetFrom(shared);

@@ -16,6 +16,8 @@ enum class Rule {
 #undef MORTISE_RULE
 };
 
+// A rule as its header states it. kRules and the enum are generated from one
+// list, so a Rule is an index into kRules.
 struct RuleStatement {
   std::string_view id;
   std::string_view where;  // "mortise/core.h:14"

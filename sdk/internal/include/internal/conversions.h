@@ -1,4 +1,5 @@
-// Between C structs and C++ values, where only the SDK and the host need that.
+// The conversions between C structs and C++ values that only the SDK and the
+// host need. A vendor's plugin does not see them.
 
 #ifndef MORTISE_SDK_INTERNAL_CONVERSIONS_H_
 #define MORTISE_SDK_INTERNAL_CONVERSIONS_H_
@@ -8,15 +9,15 @@
 
 namespace mortise {
 
-// One struct of an array, in place, for setting a field that it is known to
-// have.
+// Gives a reference to one struct of an array, whose stride is the first
+// element's struct_size. Touch only fields that every revision of it has.
 template <typename Struct>
 Struct& ElementAt(Struct* array, uint64_t index) {
   return *reinterpret_cast<Struct*>(reinterpret_cast<char*>(array) +
                                     index * array->struct_size);
 }
 
-// A C struct points into the value that it was made from.
+// The result of a ToC points into its argument, which must outlive it.
 mortise_entry ToC(const Entry& entry);
 Entry FromC(const mortise_entry* entry);
 mortise_read_hints ToC(const ReadHints& hints);
@@ -29,7 +30,8 @@ absl::StatusOr<FileAttributes> GivenFromC(
     const mortise_file_attributes* attributes);
 absl::StatusOr<WriteOptions> GivenFromC(const mortise_write_options* options);
 
-// For mortise_file_info::attributes. The buffer shares ownership.
+// Makes the buffer for mortise_file_info::attributes. It shares ownership of
+// `attributes` until it is released.
 mortise_buffer AttributesToBuffer(
     std::shared_ptr<const FileAttributes> attributes);
 
@@ -72,7 +74,8 @@ class OpInC {
   mortise_op op_;
 };
 
-// The table must have the required slots.
+// Wraps a composite device's C table. The caller must have checked that the
+// table has its required slots.
 std::unique_ptr<Composite> Import(const mortise_composite_table* table,
                                   Handle<mortise_composite> composite);
 

@@ -1,5 +1,6 @@
-// Invoke and Serve as templates, for the calls that are made for every op. Any
-// other is better off with those of abi.h, which are compiled once.
+// The two sides of a call across the C boundary. InvokeInline and ServeInline
+// are Invoke and Serve as templates, for the calls that are made for every op.
+// Use those of abi.h for any other call, since they are compiled only once.
 
 #ifndef MORTISE_SDK_INTERNAL_CROSSING_H_
 #define MORTISE_SDK_INTERNAL_CROSSING_H_
@@ -8,7 +9,9 @@
 
 namespace mortise {
 
-// The caller's side of a call. It allocates only when something is set.
+// The caller's side of one call. It makes a mortise_call from a Context, and
+// collects what the callee says about a failure. It allocates memory only if
+// the callee says something. The context must outlive it.
 class OutgoingCall {
  public:
   explicit OutgoingCall(const Context& context)
@@ -29,6 +32,7 @@ class OutgoingCall {
   OutgoingCall& operator=(const OutgoingCall&) = delete;
 
   mortise_call* get() { return &call_; }
+  // Combines the code that the callee returned with what it has said.
   [[gnu::cold]] absl::Status ToStatus(mortise_code code);
 
  private:
@@ -64,7 +68,8 @@ inline Context ContextOf(const mortise_call* call) {
 // itself to the callbacks, since it may be a part of something larger.
 mortise_call FieldsOf(const mortise_call* call);
 
-// Each of these gives the code to return.
+// These two pass a failure to the caller through `call`, and give the code to
+// return. The second must be called from a catch block.
 [[gnu::cold]] mortise_code ReportStatus(mortise_call* call,
                                         const absl::Status& status);
 [[gnu::cold]] mortise_code ReportCurrentException(mortise_call* call) noexcept;

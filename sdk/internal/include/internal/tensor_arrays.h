@@ -11,6 +11,7 @@
 
 namespace mortise {
 
+// The handles are borrowed: they are valid for as long as `tensors` are.
 inline std::vector<mortise_tensor*> HandlesOf(std::span<const Tensor> tensors) {
   std::vector<mortise_tensor*> handles;
   handles.reserve(tensors.size());
@@ -18,7 +19,7 @@ inline std::vector<mortise_tensor*> HandlesOf(std::span<const Tensor> tensors) {
   return handles;
 }
 
-// Takes over the references.
+// Wraps each handle in a Tensor, which takes over the caller's reference.
 inline std::vector<Tensor> Adopt(const mortise_runtime* runtime,
                                  std::span<mortise_tensor* const> handles) {
   std::vector<Tensor> tensors;

@@ -7,8 +7,9 @@
 
 namespace mortise {
 
-// As Export, but every mode and flag is passed on. It is for a filesystem that
-// was itself imported, whose plugin is to give its own refusals.
+// Like Export, but it passes on a mode or a flag that the filesystem does not
+// claim, where Export would refuse it. Use it for a filesystem that was itself
+// imported, so that the caller gets the plugin's own refusal.
 mortise_fs* ExportUnscreened(std::shared_ptr<FileSystem> fs);
 
 }  // namespace mortise

@@ -30,7 +30,8 @@ T Saturate(double value) {
   return static_cast<T>(value);
 }
 
-// A 16-bit float: a sign, an exponent, and so many bits of fraction.
+// Converts to and from float16 or bfloat16. Both have a sign, an exponent and a
+// fraction, and differ in how many bits the fraction takes.
 class ShortFloat {
  public:
   explicit ShortFloat(DType dtype)

@@ -1,15 +1,19 @@
 #include "ops/backward.h"
 
 #include <algorithm>
+#include <cassert>
 
 namespace mortise {
 namespace {
 
-// No op has attributes with these names.
+// The two attributes that a deferred gradient adds after the forward op's own.
+// They say which output and which input it is about.
 constexpr char kOutput[] = "gradient.output";
 constexpr char kInput[] = "gradient.input";
 
 Op ForwardOp(const OpDefinition& forward, const Op& deferred) {
+  assert(deferred.attributes.size() >= 2 &&
+         deferred.attributes.back().name == kInput);
   return {forward.name,
           {deferred.attributes.begin(), deferred.attributes.end() - 2}};
 }
@@ -82,6 +86,7 @@ absl::StatusOr<Tensor> RunGradient(const Context& context, const Place& place,
                                    const std::vector<Tensor>& x,
                                    const std::vector<Tensor>& y, size_t output,
                                    const Tensor& dy, size_t input) {
+  assert(input < x.size() && output < y.size());
   if (!definition.gradient) {
     return Error(MORTISE_UNIMPLEMENTED, "the op has no gradient");
   }

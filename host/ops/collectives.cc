@@ -131,8 +131,9 @@ OpDefinition DeviceId() {
               }};
 }
 
-// The tape takes each gradient to its input's place, and sums it over the
-// replicas where the input had but one. So these three do neither.
+// The gradients of the next three ops need not move or sum anything. The tape
+// itself takes each gradient to its input's place, and sums it over the
+// replicas if the input had only one.
 OpDefinition Replicate() {
   return Collective("Replicate",
                     "A copy on each replica. Its gradient is their sum.",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 
 #include "groups.h"
 
@@ -13,10 +14,18 @@ absl::Status Invalid(const Pieces&... pieces) {
   return Error(MORTISE_INVALID_ARGUMENT, pieces...);
 }
 
-// Far above any real use, and it bounds the messages that quote a list.
+// No real use comes near this. It keeps short the messages that quote a list.
 constexpr size_t kLongestList = 1024;
 
-// An integer is taken for a real number too.
+const char* TypeNameOf(const Attribute& attribute) {
+  if (std::holds_alternative<int64_t>(attribute.value)) return "an integer";
+  if (std::holds_alternative<double>(attribute.value)) return "a real number";
+  if (std::holds_alternative<std::string>(attribute.value)) return "text";
+  return "a list of integers";
+}
+
+// Checks an attribute against its definition. If an integer is given for a real
+// number, it is converted in place.
 absl::Status CheckValue(const AttributeDefinition& definition,
                         Attribute& given) {
   if (std::holds_alternative<double>(definition.standard.value)) {
@@ -24,11 +33,9 @@ absl::Status CheckValue(const AttributeDefinition& definition,
       given.value = static_cast<double>(*integer);
     }
   }
-  constexpr const char* kTypes[] = {"an integer", "a list of integers",
-                                    "a real number", "text"};
   if (given.value.index() != definition.standard.value.index()) {
     return Invalid("attribute ", given.name, " must be ",
-                   kTypes[definition.standard.value.index()]);
+                   TypeNameOf(definition.standard));
   }
   const auto* list = std::get_if<Integers>(&given.value);
   if (list && list->size() > kLongestList) {
@@ -52,7 +59,8 @@ absl::Status CheckValue(const AttributeDefinition& definition,
                  choices);
 }
 
-// Every eager op is looked up, and a real hash would be a tenth of its time.
+// A very cheap hash of an op's name. The name is looked up each time an op
+// runs, and a proper hash would take a tenth of a small op's time.
 uint8_t BucketOf(std::string_view name) {
   return name.empty() ? 0 : name.size() * 37 + name.front() * 11 + name.back();
 }
@@ -73,6 +81,11 @@ const std::vector<const OpGroup*>& OpGroups() {
           ops::Rearranging, ops::Indexing, ops::Random, ops::Collectives}) {
       auto* group = new OpGroup(make());
       for (OpDefinition& op : group->ops) {
+        assert(std::count_if(op.attributes.begin(), op.attributes.end(),
+                             [](const AttributeDefinition& each) {
+                               return each.absent ==
+                                      AttributeDefinition::kFromInputs;
+                             }) <= 1);
         if (auto complete = CompleteAttributes(op, {op.name}); complete.ok()) {
           op.by_default = *std::move(complete);
         }
@@ -102,6 +115,7 @@ const OpDefinition* FindOp(std::string_view name) {
 
 absl::StatusOr<Op> CompleteAttributes(const OpDefinition& definition,
                                       const Op& op) {
+  // For each attribute of the definition, the one that the op gives, or null.
   absl::InlinedVector<const Attribute*, 8> given(definition.attributes.size());
   for (const Attribute& attribute : op.attributes) {
     const auto known = std::find_if(

@@ -1,3 +1,6 @@
+// Ops that compute each element of the output from the same element of each
+// input.
+
 #include <cmath>
 
 #include "groups.h"
@@ -37,7 +40,7 @@ Samples Positives() {
   return samples;
 }
 
-// Also where the function is tiny, flat or vast.
+// Samples that also reach inputs at which the function is tiny, flat or huge.
 Samples WideRange() {
   Samples samples = AnyShapes();
   samples.push_back(With({Listed(

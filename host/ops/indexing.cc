@@ -1,4 +1,4 @@
-// Ops that move elements as their data says.
+// Ops that move elements to positions that another input gives.
 
 #include "groups.h"
 
@@ -130,8 +130,9 @@ OpDefinition Scattering(const OpDefinition& forward, const char* meaning,
           .samples = samples};
 }
 
-// The gradient of an op that picks slices along `axis` of its input, seen as
-// `shape`. `picked` is what the op makes of their numbers.
+// The gradient of an op that picks slices along `axis` of its input, when the
+// input is taken to have `shape`. `picked` says, for each slice of the output,
+// which slice of the input it came from.
 Tensor Unpick(Backward& b, const Tensor& picked, const Shape& shape) {
   const Attributes attributes = {{"axis", b.Get<int64_t>("axis")},
                                  {"shape", ListOf(shape)}};

@@ -1,3 +1,5 @@
+// Ops that make up the layers of a network, such as MatMul and Softmax.
+
 #include "groups.h"
 
 namespace mortise::ops {

@@ -1,3 +1,5 @@
+// Ops that draw random numbers from a seed.
+
 #include <cmath>
 
 #include "groups.h"
@@ -155,7 +157,8 @@ OpDefinition FoldIn() {
       }};
 }
 
-// The parameters are the last dimensions of the output.
+// The shape rule of a distribution that has a tensor of parameters. The shape
+// of that tensor must be the last dimensions of the output's.
 Shape Parameterised(Inference& in) {
   in.T();
   RequireSeed(in, 1);

@@ -1,3 +1,5 @@
+// Ops that combine the elements along some axes into one.
+
 #include "groups.h"
 
 namespace mortise::ops {
@@ -14,7 +16,8 @@ Shape Reduced(const Shape& shape, const Integers& axes, bool keep_dims) {
   return result;
 }
 
-// A tensor of the output's shape, ready to be broadcast to the input's.
+// Puts the reduced axes back into a tensor of the output's shape, each with
+// size 1, so that it can be broadcast to the input's shape.
 Tensor Kept(Backward& b, const Tensor& tensor) {
   return b.Reshape(tensor, Reduced(b.shape(0), b.Get<Integers>("axes"), true));
 }

@@ -7,7 +7,8 @@
 namespace mortise {
 namespace {
 
-// std::shuffle and the distributions differ between standard libraries.
+// This is written out because std::shuffle and the distributions differ between
+// standard libraries, and a seed must give the same values everywhere.
 std::vector<double> Shuffled(int64_t count, std::mt19937_64& random) {
   std::vector<double> values(count);
   std::iota(values.begin(), values.end(), 0);
@@ -46,7 +47,7 @@ std::vector<double> Numbers(const SampleInput& input, DType dtype,
       value = 0.25 + 2 * (value + Fraction(random) / 2) / count;
     }
     if (is_signed && value != 0 && random() % 2) value = -value;
-    // Rare in a long input, or every sum would be NaN.
+    // In a long input special values must be rare, or every sum would be NaN.
     if (flavor == Flavor::kSpecial && random() % (4 + count / 16) == 0) {
       const double special = Special(dtype, random);
       if (IsFloat(dtype) || input.domain == SampleInput::kAny || special != 0) {

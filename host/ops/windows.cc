@@ -371,8 +371,9 @@ OpDefinition AvgPoolGrad() {
       .samples = [] { return GradientSamples("AvgPool", 0, "input_shape"); }};
 }
 
-// Pooling over channels is pooling over the rows of other images. This gives
-// their shape, and sets the attributes with which to pool them.
+// To pool over channels, we reshape the images so that the channels of each
+// pixel form a row, and pool along the rows. This gives that shape, and sets
+// the attributes with which to pool it.
 Shape AsRows(const Op& op, const Shape& images, Attributes& pooling) {
   const int channels = LayoutOf(op).channels;
   const Integers window = {*op.Find<int64_t>("window"), 1};

@@ -10,8 +10,9 @@
 
 namespace mortise {
 
+// A tensor's type and bytes, whose elements are read and written as doubles.
 struct Array {
-  // Zeros. The type's size has been checked.
+  // Makes an array of zeros. ByteSize must accept the type.
   static Array Of(TensorType type);
   static absl::StatusOr<Array> Read(const Context& context,
                                     const Tensor& tensor);
@@ -31,7 +32,7 @@ struct Array {
   std::string bytes;
 };
 
-// Element `index` of the elements at `data`, as Array's Get and Set have it.
+// These do what Array's Get and Set do, on the elements at `data`.
 double LoadElement(DType dtype, const void* data, int64_t index);
 void StoreElement(DType dtype, void* data, int64_t index, double value);
 

@@ -1,5 +1,10 @@
 // The ops, each defined once. The runtime, the gradient tape, the conformance
 // suite and docs/ops.md all come from these definitions.
+//
+// An op is "complete" once its attributes have been checked, put in the order
+// of the definition, and given their defaults. The shape rule then puts them in
+// their "canonical form": for example, it turns a negative axis into a positive
+// one. Devices see only that form.
 
 #ifndef MORTISE_HOST_OPS_DEFINITIONS_H_
 #define MORTISE_HOST_OPS_DEFINITIONS_H_
@@ -19,11 +24,15 @@ class Inference;
 struct Backward;
 struct Sample;
 
+// One attribute that an op takes.
 struct AttributeDefinition {
+  // What happens if the attribute is not given.
   enum Default {
-    kStandard,
-    kRequired,
-    kFromInputs  // The shape rule fills it in.
+    kStandard,  // It has the value of `standard`.
+    kRequired,  // The op is refused.
+    // The shape rule works it out. An op may have only one such attribute,
+    // which the runtime's PlanKey relies on.
+    kFromInputs
   };
   Attribute standard;  // The name, the type and perhaps the default.
   Default absent = kStandard;
@@ -31,7 +40,8 @@ struct AttributeDefinition {
   bool is_boolean = false;
 };
 
-// Counts of inputs or outputs.
+// Special values of input_count and output_count. The first means one for each
+// component of a composite device.
 inline constexpr int kPerComponent = -1;
 inline constexpr int kOneOrMore = -2;
 
@@ -51,45 +61,53 @@ enum class Accuracy {
   kDistribution  // Any values, if they repeat and are rightly distributed.
 };
 
-// The op has its attributes in their one form.
+// Computes an op by running simpler ops. The attributes in `signature` are in
+// canonical form.
 using Expansion =
     std::function<std::vector<Tensor>(OpChain& ops, const Signature& signature,
                                       const std::vector<Tensor>& inputs)>;
 
+// All that the host knows about one op.
 struct OpDefinition {
   std::string name;
   std::string_view operands{};  // For people: "a, b".
   int input_count = 1;
   int output_count = 1;
-  // What T may be, in `meaning`. It is the dtype of the first input, unless the
-  // meaning says otherwise.
+  // The dtypes that the op takes, for which `meaning` writes T. T is the dtype
+  // of the first input, unless `meaning` says otherwise.
   std::vector<DType> dtypes{};
   std::vector<AttributeDefinition> attributes{};
   std::string_view meaning{};  // Markdown.
   Runner runner = Runner::kKernel;
   Accuracy accuracy = Accuracy::kExact;
-  // Checks the inputs, puts attributes in their one form, and sets the outputs.
+  // Checks the inputs, puts the attributes in canonical form, and sets the
+  // types of the outputs.
   std::function<void(Inference&)> shape_rule{};
   Expansion expand{};
-  // What one output adds to the gradient of one float input. Null for nothing.
+  // Gives what one output adds to the gradient of one float input. A null
+  // tensor means that it adds nothing.
   std::function<Tensor(Backward&)> gradient{};
   std::vector<Sample> (*samples)() = nullptr;
-  // The complete op, if it is given no attribute. Only OpGroups sets this.
+  // The complete op for a use that gives no attribute, which saves completing
+  // it each time. Only OpGroups sets this.
   std::optional<Op> by_default{};
 };
 
+// The ops of one section of docs/ops.md.
 struct OpGroup {
   std::string_view title;
   std::string_view preface;  // Markdown.
   std::vector<OpDefinition> ops;
 };
 
+// Gives all the host's own ops. They last as long as the process.
 const std::vector<const OpGroup*>& OpGroups();
 
 // Null if the host has no such op of its own.
 const OpDefinition* FindOp(std::string_view name);
 
-// The op with its attributes checked, in order, and with defaults filled in.
+// Gives the complete op, or INVALID_ARGUMENT for an attribute that is unknown,
+// repeated, missing or of the wrong type.
 absl::StatusOr<Op> CompleteAttributes(const OpDefinition& definition,
                                       const Op& op);
 
@@ -107,10 +125,12 @@ inline bool IsFloat(DType dtype) {
 }
 
 std::vector<TensorType> TypesOf(const std::vector<Tensor>& tensors);
+// Whether every dimension of the shape is known.
 bool IsKnown(const Shape& shape);
-// As ByteSize, but it allows unknown dimensions.
+// Refuses what ByteSize refuses, except that dimensions may be unknown.
 absl::Status CheckType(TensorType type);
-// Whether they could be one type, were all their dimensions known.
+// Whether the two could turn out to be one type, once their unknown dimensions
+// are known.
 bool MayBeEqual(const TensorType& a, const TensorType& b);
 
 }  // namespace mortise

@@ -1,8 +1,9 @@
-// What a shape rule is written with.
+// The tools with which an op's shape rule is written.
 
 #ifndef MORTISE_HOST_OPS_INFERENCE_H_
 #define MORTISE_HOST_OPS_INFERENCE_H_
 
+#include <cassert>
 #include <string>
 #include <string_view>
 
@@ -12,9 +13,10 @@ namespace mortise {
 
 inline constexpr int64_t kUnknown = MORTISE_UNKNOWN_DIMENSION;
 
-// One run of a shape rule. A requirement that is not met throws, and Infer adds
-// the inputs and attributes to its message. Functions on dimensions take
-// unknown ones.
+// The state of one run of a shape rule: it reads the inputs and attributes of a
+// signature, and adds its outputs. A requirement that is not met throws a
+// Refusal. Infer catches that, and adds the inputs and attributes to its
+// message. The functions on dimensions accept unknown ones.
 class Inference {
  public:
   struct Refusal {
@@ -31,19 +33,23 @@ class Inference {
   }
   int64_t rank(size_t input) const { return std::ssize(shape(input)); }
 
-  // An attribute, which may be changed.
+  // Gives an attribute, which the rule may change. The op must have it, with
+  // this type.
   template <typename T>
   T& Get(std::string_view name) {
-    return *const_cast<T*>(signature_.op.Find<T>(name));
+    const T* value = signature_.op.Find<T>(name);
+    assert(value);
+    return *const_cast<T*>(value);
   }
-  // The same for one whose default depends on the inputs.
+  // Gives an attribute whose default depends on the inputs. If the op lacks it,
+  // it is first added with the value `standard`.
   template <typename T>
   T& GetOr(std::string_view name, T standard) {
     if (!signature_.op.Find<T>(name)) Insert({std::string(name), standard});
     return Get<T>(name);
   }
 
-  // Requires the inputs to have one dtype, of the op's, and gives it.
+  // Requires these inputs to have one dtype, which the op takes, and gives it.
   DType T(std::initializer_list<size_t> inputs = {0}) const;
   DType DTypeAttribute();
   // Requires that no dimension is negative.
@@ -51,11 +57,13 @@ class Inference {
   void RequireRank(size_t input, int64_t rank) const;
   void RequireIndices(size_t input) const;
 
-  // Make axes not negative; the second also ascending.
+  // These check axes against a rank, and rewrite the negative ones, which count
+  // from the end. Axes also sorts them.
   int64_t Axis(int64_t& axis, int64_t rank) const;
   void Axes(Integers& axes, int64_t rank) const;
 
-  // Requires the two to be equal, and gives what is known of them.
+  // Requires the two to be equal where both are known, and gives what is known
+  // of either. `what` names them in the error.
   int64_t Merge(int64_t a, int64_t b, std::string_view what) const;
   Shape Merge(const Shape& a, const Shape& b, std::string_view what) const;
   Shape Broadcast(const Shape& a, const Shape& b) const;
@@ -79,10 +87,10 @@ class Inference {
   Signature& signature_;
 };
 
-// The dimensions from `begin` up to `end`, or to the last.
+// Gives the dimensions from `begin` up to `end`, or to the last.
 Shape Part(const Shape& shape, int64_t begin, int64_t end = INT64_MAX);
 Shape Joined(std::initializer_list<Shape> parts);
-// From `begin` up to `end`.
+// Gives the integers from `begin` up to `end`, without `end` itself.
 Integers Ascending(int64_t begin, int64_t end);
 inline Integers ListOf(const Shape& shape) {
   return {shape.begin(), shape.end()};

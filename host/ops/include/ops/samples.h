@@ -11,6 +11,7 @@
 
 namespace mortise {
 
+// Describes one input: its shape, and which values may be drawn for it.
 struct SampleInput {
   enum Domain { kAny, kPositive, kNonZero, kBelow, kPermutation, kListed };
   Shape shape;
@@ -19,9 +20,11 @@ struct SampleInput {
   std::vector<double> values{};  // For kListed; for kBelow, the bound.
 };
 
+// Describes one use of an op, for any of the op's dtypes.
 struct Sample {
   std::vector<SampleInput> inputs;
-  // The attribute `dtype`, if the op has it and it is left out, is T.
+  // If the op has the attribute `dtype` and it is left out here, it is set to
+  // the dtype that is being tried.
   std::vector<Attribute> attributes{};
   // The data is bad: the kernel must fail with INVALID_ARGUMENT.
   bool refused = false;
@@ -31,6 +34,7 @@ struct Sample {
 // One more than a size at which a 16-bit count or a block would end.
 inline constexpr int64_t kLong = 65'537;
 
+// Which sort of values Draw chooses.
 enum class Flavor {
   // Floats are apart from zero and from each other, so that every op is smooth
   // around them.
@@ -41,6 +45,7 @@ enum class Flavor {
   kSpecial
 };
 
+// A sample whose dtype and values have been chosen.
 struct Example {
   Signature signature;  // As a device is given it.
   std::vector<Array> inputs;
@@ -49,6 +54,7 @@ struct Example {
 // The samples that apply to a dtype of the op's.
 std::vector<Sample> SamplesOf(const OpDefinition& definition, DType dtype);
 
+// Chooses values for a sample. They depend only on the state of `random`.
 absl::StatusOr<Example> Draw(const OpDefinition& definition,
                              const Sample& sample, DType dtype, Flavor flavor,
                              std::mt19937_64& random);

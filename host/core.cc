@@ -57,10 +57,11 @@ Core::Core(const mortise_host_config* config)
       registry_({services_.get(), validator_}) {}
 
 Core::~Core() {
-  // Instances may still call the services as they go.
+  // The instances are destroyed after the lock is released, since they may
+  // still call the services as they go.
   decltype(stores_) stores;
   decltype(drivers_) drivers;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   closing_ = true;
   std::swap(stores, stores_);
   drivers.swap(drivers_);
@@ -74,7 +75,7 @@ absl::StatusOr<std::shared_ptr<Store>> Core::StoreFor(const Context& context,
                                                       const Uri& uri) {
   std::string key = LowerScheme(uri).append("/").append(uri.authority);
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (closing_)
       return Error(MORTISE_FAILED_PRECONDITION, "the host is closing");
     if (auto found = stores_.Find(key)) return found;
@@ -84,7 +85,7 @@ absl::StatusOr<std::shared_ptr<Store>> Core::StoreFor(const Context& context,
   options_.MarkInUse(store->offer, store->authority);
   StoreTable::Stores dropped;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     // Threads that race each make one, and all but the first drop theirs.
     if (auto first = stores_.Find(key)) {
       dropped.push_back(std::exchange(store, std::move(first)));
@@ -120,7 +121,7 @@ absl::StatusOr<std::shared_ptr<Driver>> Core::DriverFor(const Context& context,
                                                         std::string_view type) {
   std::shared_ptr<SharedDriver> shared;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = drivers_.find(type);
     if (found != drivers_.end()) shared = found->second;
   }
@@ -131,7 +132,7 @@ absl::StatusOr<std::shared_ptr<Driver>> Core::DriverFor(const Context& context,
     // In a forked child, an isolated driver starts a helper of its own.
     const auto made = std::make_shared<SharedDriver>(std::move(driver),
                                                      claim.plugin->isolated);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     shared = drivers_.try_emplace(std::string(type), made).first->second;
   }
   MORTISE_RETURN_IF_ERROR(shared->Check());
@@ -202,7 +203,7 @@ absl::StatusOr<std::shared_ptr<T>> Core::AddLayers(std::shared_ptr<T> instance,
 absl::StatusOr<std::shared_ptr<TraceFile>> Core::TraceFileAt(
     const std::string& path) {
   if (path.empty()) return nullptr;
-  const std::lock_guard lock(traces_mutex_);
+  const MutexLock lock(traces_mutex_);
   std::shared_ptr<TraceFile>& file = traces_[path];
   if (!file) {
     MORTISE_ASSIGN_OR_RETURN(file, TraceFile::Open(path));
@@ -224,7 +225,7 @@ void Core::Count(std::string_view name, int64_t amount) {
   std::string blanked;
   if (name.find("://") != name.npos) name = blanked = BlankUrisIn(name);
   name = name.substr(0, kLongestCounterName);
-  const std::lock_guard lock(counters_mutex_);
+  const MutexLock lock(counters_mutex_);
   auto found = counters_.find(name);
   if (found == counters_.end()) {
     if (counters_.size() == kMostCounters) return;
@@ -234,7 +235,7 @@ void Core::Count(std::string_view name, int64_t amount) {
 }
 
 std::map<std::string, int64_t, std::less<>> Core::Counters() const {
-  const std::lock_guard lock(counters_mutex_);
+  const MutexLock lock(counters_mutex_);
   return counters_;
 }
 

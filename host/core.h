@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "layers/intercept.h"
 #include "layers/trace.h"
 #include "loader/registry.h"
@@ -56,7 +57,7 @@ class Core final : public ServiceBackend {
   // The places that are open, by name. They add and remove themselves.
   struct OpenPlaces {
     ForkSafeMutex mutex;
-    std::map<std::string, mortise_place*> by_name;
+    std::map<std::string, mortise_place*> by_name ABSL_GUARDED_BY(mutex);
   };
   OpenPlaces& places() { return places_; }
 
@@ -79,14 +80,17 @@ class Core final : public ServiceBackend {
   mortise_credential_service credentials_;
   Options options_;
   mutable ForkSafeMutex counters_mutex_;
-  std::map<std::string, int64_t, std::less<>> counters_;
+  std::map<std::string, int64_t, std::less<>> counters_
+      ABSL_GUARDED_BY(counters_mutex_);
   ForkSafeMutex traces_mutex_;
-  std::map<std::string, std::shared_ptr<TraceFile>> traces_;
-  ForkSafeMutex mutex_;  // Guards the next four.
-  bool closing_ = false;
-  StoreTable stores_;
-  std::optional<size_t> most_idle_stores_;
-  std::map<std::string, std::shared_ptr<SharedDriver>, std::less<>> drivers_;
+  std::map<std::string, std::shared_ptr<TraceFile>> traces_
+      ABSL_GUARDED_BY(traces_mutex_);
+  ForkSafeMutex mutex_;
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
+  StoreTable stores_ ABSL_GUARDED_BY(mutex_);
+  std::optional<size_t> most_idle_stores_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<SharedDriver>, std::less<>> drivers_
+      ABSL_GUARDED_BY(mutex_);
   OpenPlaces places_;
   Catalog catalog_{registry_};
   std::shared_ptr<Validator> validator_;

@@ -191,7 +191,7 @@ absl::Status Options::Set(const std::vector<Claim>& claims,
   if (!option) return NoSuchOption(known, scope_text, name);
   MORTISE_RETURN_IF_ERROR(ParseOptionValue(*option, value).status());
 
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& each : in_use_) {
     const auto& [offer, authority] = each.first;
     const OptionScope instance(offer->name, authority);
@@ -209,7 +209,7 @@ absl::Status Options::Set(const std::vector<Claim>& claims,
 
 std::string Options::Get(const OfferSpec& offer, std::string_view authority,
                          const OptionSpec& option) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const std::string& scope :
        OptionScope(offer.name, authority).KeysOutwards()) {
     const auto found = values_.find({scope, option.name});
@@ -249,12 +249,13 @@ std::vector<std::string> Options::WithholdSecrets(const Claim& claim,
   const OfferSpec& offer = *claim.offer;
   const OptionScope instance(offer.name, spec.authority);
   std::vector<std::string> warnings;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto& [name, text] : spec.options) {
     const OptionSpec& option = *Named(offer.options, name);
     if (!(option.flags & MORTISE_OPTION_SECRET) || text.empty()) continue;
     const auto request = instance.RequestForSecret(
-        View(claim.plugin->descriptor.id), [&](const std::string& scope) {
+        View(claim.plugin->descriptor.id),
+        [&](const std::string& scope) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
           return values_.contains({scope, option.name});
         });
     if (!request) continue;
@@ -302,19 +303,19 @@ bool Options::validates_all() const {
 }
 
 void Options::MarkInUse(const OfferSpec& offer, std::string_view authority) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++in_use_[{&offer, std::string(authority)}];
 }
 
 void Options::MarkOutOfUse(const OfferSpec& offer, std::string_view authority) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = in_use_.find({&offer, std::string(authority)});
   if (found != in_use_.end() && --found->second == 0) in_use_.erase(found);
 }
 
 std::string Options::Redact(std::string_view text) const {
   std::string result = BlankUrisIn(text);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const std::string& secret : secrets_) {
     absl::StrReplaceAll({{secret, Cat(kBlank)}}, &result);
   }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/mutex.h"
 #include "layers/stack.h"
 #include "loader/registry.h"
 
@@ -75,12 +76,14 @@ class Options {
   std::string GetOwn(const OfferSpec& offer, std::string_view authority,
                      std::string_view name) const;
 
-  mutable ForkSafeMutex mutex_;  // Guards the members below.
+  mutable ForkSafeMutex mutex_;
   // By scope, then name.
-  std::map<std::pair<std::string, std::string>, Value> values_;
+  std::map<std::pair<std::string, std::string>, Value> values_
+      ABSL_GUARDED_BY(mutex_);
   // By offer and authority: how often MarkInUse has not been undone.
-  std::map<std::pair<const OfferSpec*, std::string>, int64_t> in_use_;
-  std::set<std::string> secrets_;
+  std::map<std::pair<const OfferSpec*, std::string>, int64_t> in_use_
+      ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> secrets_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::host

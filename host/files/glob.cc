@@ -1,6 +1,6 @@
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "files/glob_pattern.h"
 #include "files/tree.h"
 #include "files/work_queue.h"
@@ -62,7 +62,7 @@ class Globber {
   // so several are made at once.
   absl::StatusOr<Matches> StepFromEach(const Matches& from, Steps rest) const {
     Matches next;
-    std::mutex mutex;
+    Mutex mutex;  // Guards `next` until the queue has finished.
     WorkQueue queue(context_, kListingsAtOnce);
     for (const auto& [uri, info] : from) {
       if (info.kind != Kind::kDirectory && info.kind != Kind::kSymlink)
@@ -70,7 +70,7 @@ class Globber {
       const auto step = [&, directory = uri](const Context& context) {
         Matches found;
         const absl::Status status = StepFrom(context, directory, rest, found);
-        const std::lock_guard lock(mutex);
+        const MutexLock lock(mutex);
         next.merge(found);
         return UnlessAbsent(status);
       };

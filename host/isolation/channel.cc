@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <cassert>
 #include <csignal>
 
 #include "base/allowance.h"
@@ -25,8 +26,8 @@ constexpr std::chrono::milliseconds kLaneStandstill(250);
 // How long a call goes on trying for a lane while none comes back.
 constexpr std::chrono::seconds kLanePatience(30);
 
-// Each lane takes a thread, and both directions of several plugins share the
-// limit on those with the callers themselves.
+// Each lane takes a thread on the other side. The limit on threads is shared by
+// both directions, by other plugins and by the callers, so take only a part.
 size_t CountAffordableLanes() {
   constexpr size_t kShare = 4;
   const Allowance allowance = Allowance::Now();
@@ -34,13 +35,15 @@ size_t CountAffordableLanes() {
                             allowance.Sockets());
 }
 
-// Decides when to stop waiting for an answer.
+// Decides when one call stops waiting for its answer: a little after its
+// context has ended, or when the hang timeout has passed.
 class Watch {
  public:
   Watch(const Context& context, int64_t hang_timeout_ms)
       : context_(context), hang_timeout_ms_(hang_timeout_ms) {}
 
-  // Starts again, for the call itself, and tells the other side of the context.
+  // Call this once the call has a lane. It restarts the clock, and gives the
+  // other side the deadline and any cancellation.
   void Begin(Lane::Signals& signals) {
     signals_ = &signals;
     signals.deadline_ns = context_.deadline().time_since_epoch().count();
@@ -50,7 +53,8 @@ class Watch {
     waited_ = overdue_ = {};
   }
 
-  // Passes a cancellation on, and gives the code with which to give up, or OK.
+  // Call this now and then during a wait. It passes a cancellation on, and
+  // gives OK to go on waiting, or else the code with which to give up.
   mortise_code Tick() {
     // Counted in ticks of a bounded length, so that time in which this process
     // was stopped (Ctrl-Z, a debugger) is not held against the helper.
@@ -80,7 +84,8 @@ class Watch {
   Clock::duration overdue_{};
 };
 
-// Copies out what the other side has made ready so far. True if there was any.
+// Copies out of the window the bytes that the other side has made ready since
+// the last call. Gives whether there were any.
 bool CopyReady(const Lane& lane, Bulk& bulk) {
   const uint64_t ready =
       std::min<uint64_t>(lane.signals().ready.load(std::memory_order_acquire),
@@ -105,6 +110,8 @@ Channel::Channel(Descriptor control, std::string name,
 
 absl::Status Channel::RoundTrip(const Context& context, const Request& request,
                                 Accept accept) {
+  assert(request.bulk.upload.size() <= kWindowSize &&
+         request.bulk.download.size() <= kWindowSize);
   if (stamp_.inherited()) return InheritedError();
   Watch watch(context, request.hang_timeout_ms);
   mortise_code gave_up = MORTISE_OK;
@@ -146,12 +153,15 @@ absl::Status Channel::Reject() {
 }
 
 absl::Status Channel::Fail(mortise_code code, std::string_view cause) {
-  std::unique_lock lock(mutex_);
-  if (cause_.empty() && !broken_) cause_ = cause;
-  const std::string first_cause = cause_;
-  lock.unlock();
-  // One that has only fallen silent is most likely dying; let it, so as to name
-  // its own signal. Any other is killed before it can finish the call.
+  std::string first_cause;
+  {
+    const MutexLock lock(mutex_);
+    if (cause_.empty() && !broken_) cause_ = cause;
+    first_cause = cause_;
+  }
+  // With no cause, the helper has closed its end and is most likely dying. Give
+  // it time, so that the error can name the signal that it died of. Any other
+  // helper is killed at once, before it can finish the call.
   broken_ = true;
   const std::string fate =
       process_ ? process_->End(first_cause.empty() ? kGrace : kGrace.zero())
@@ -163,7 +173,7 @@ absl::Status Channel::Fail(mortise_code code, std::string_view cause) {
 absl::StatusOr<std::shared_ptr<Lane>> Channel::TakeLane(
     const Context& context, Lane::Patience patience) {
   std::optional<Clock::time_point> refused_since;
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (!broken_) {
     if (!idle_.empty()) {
       std::shared_ptr<Lane> lane = std::move(idle_.back());
@@ -176,22 +186,24 @@ absl::StatusOr<std::shared_ptr<Lane>> Channel::TakeLane(
     }
     const auto now = Clock::now();
     if (own_lanes_ >= enough_lanes_ && now < last_turn_ + kLaneStandstill) {
-      lane_returned_.wait_for(lock,
-                              std::chrono::milliseconds(kCheckIntervalMs));
-      lock.unlock();
+      mutex_.WaitFor(lane_returned_,
+                     std::chrono::milliseconds(kCheckIntervalMs));
+      const MutexUnlock unlock(mutex_);
       MORTISE_RETURN_IF_ERROR(context.Check());
-      lock.lock();
       continue;
     }
     last_turn_ = now;
     ++own_lanes_;
-    lock.unlock();
-    auto lane = OpenLane(patience);
-    lock.lock();
+    absl::StatusOr<std::shared_ptr<Lane>> lane;
+    {
+      const MutexUnlock unlock(mutex_);
+      lane = OpenLane(patience);
+    }
     if (lane.ok()) {
       enough_lanes_ = std::max(enough_lanes_, own_lanes_);
       return lane;
     }
+    // One of the processes is at a limit, so make do with the lanes we have.
     enough_lanes_ = std::max<size_t>(--own_lanes_, 1);
     if (!refused_since || *refused_since < last_return_) refused_since = now;
     if (own_lanes_ == 0 || now - *refused_since > kLanePatience)
@@ -205,17 +217,18 @@ absl::StatusOr<std::shared_ptr<Lane>> Channel::OpenLane(
   MORTISE_ASSIGN_OR_RETURN(const std::shared_ptr<Lane> lane,
                            Lane::Offer(control_.get()));
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (broken_) return nullptr;
     lanes_.insert(lane);
   }
   std::string greeting;
   if (lane->Receive(greeting, patience, [] { return false; })) return lane;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     lanes_.erase(lane);
   }
-  // A process that is dying closes the control socket too, a moment later.
+  // The other side closed the lane, either because it is at a limit or because
+  // it is dying. If it is dying, the control socket closes a moment later.
   constexpr int kDyingMs = 100;
   pollfd control{control_.get(), 0, 0};
   if (!patience() || poll(&control, 1, kDyingMs) > 0) return nullptr;
@@ -224,7 +237,7 @@ absl::StatusOr<std::shared_ptr<Lane>> Channel::OpenLane(
 }
 
 void Channel::ReturnLane(const std::shared_ptr<Lane>& lane) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   last_turn_ = last_return_ = Clock::now();
   if (idle_.size() < kMostIdleLanes && !broken_) {
     idle_.push_back(lane);
@@ -249,19 +262,21 @@ void Channel::Listen(absl::FunctionRef<bool()> keep_going) {
 }
 
 absl::Status Channel::ListenInBackground() {
-  // Signals are for the program's own threads. The others inherit this mask.
+  assert(process_);
+  // Signals should go to the program's own threads. So block them all while the
+  // listener starts: it inherits the mask, and so do the threads that it
+  // starts.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const bool started =
       StartWorker([this] { Listen([this] { return !process_->HasEnded(); }); });
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return started ? absl::OkStatus() : NoThreadError();
 }
 
-// Under the lock. Gives false if no thread can be had.
 bool Channel::StartWorker(std::function<void()> work) {
   workers_.remove_if([](Worker& worker) {
     if (worker.done && worker.thread.joinable()) worker.thread.join();
@@ -277,13 +292,14 @@ bool Channel::StartWorker(std::function<void()> work) {
 }
 
 void Channel::Adopt(std::shared_ptr<Lane> lane) {
-  const std::lock_guard lock(mutex_);
-  // Twice the limit, since the caller counts a lane as gone before this does.
+  const MutexLock lock(mutex_);
+  // Allow twice the limit, since the other side counts a lane as closed a
+  // little before this side does.
   if (broken_ || lanes_.size() >= 2 * kMostLanes) return;
   const bool started = StartWorker([this, lane] {
     ServeLane(*lane);
     lane->Shut();
-    const std::lock_guard erasing(mutex_);
+    const MutexLock erasing(mutex_);
     lanes_.erase(lane);
   });
   if (started) lanes_.insert(std::move(lane));
@@ -308,7 +324,7 @@ void Channel::ServeLane(Lane& lane) {
 }
 
 void Channel::Break() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   broken_ = true;
   shutdown(control_.get(), SHUT_RDWR);
   for (const auto& lane : lanes_) lane->Shut();
@@ -320,7 +336,7 @@ void Channel::Close() {
   if (process_) process_->End(kGrace);
   std::vector<std::thread> threads;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (Worker& worker : workers_) {
       if (worker.thread.joinable()) threads.push_back(std::move(worker.thread));
     }

@@ -16,6 +16,7 @@
 namespace mortise::host {
 namespace {
 
+// The services that the plugin gets in a helper. Each is a call to the host.
 class RemoteServices final : public ServiceBackend {
  public:
   explicit RemoteServices(SharedObject host) : host_(std::move(host)) {}
@@ -43,7 +44,8 @@ class RemoteServices final : public ServiceBackend {
   SharedObject host_;
 };
 
-// What it makes is never destroyed: the process ends by _exit.
+// Loads the plugin. The services are never destroyed, since the process ends by
+// _exit.
 absl::StatusOr<std::shared_ptr<Provider>> Load(
     const std::shared_ptr<Channel>& channel, const char* path) {
   const auto host = std::make_shared<RemoteObject>(channel, 0, 0);
@@ -77,10 +79,11 @@ int Main(int argc, char** argv) {
   channel = std::make_shared<Channel>(
       Descriptor(kControlDescriptor), "the host", nullptr,
       std::make_unique<Server>([&] { return Load(channel, argv[1]); }));
-  // The socket stays open if the host has forked, so watch the parent as well.
+  // If the host has forked, a child keeps the socket open after the host has
+  // died. So also check that the host is still this process's parent.
   channel->Listen([&] { return getppid() == host.pid; });
 
-  // Abandon what is open, but let no hung plugin outlive its host.
+  // Release what is open. The alarm ends this process if the plugin hangs then.
   std::signal(SIGALRM, SIG_DFL);
   alarm(2);
   channel->Close();

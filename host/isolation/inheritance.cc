@@ -6,9 +6,9 @@
 
 #include <charconv>
 #include <list>
-#include <mutex>
 
 #include "base/descriptor.h"
+#include "base/mutex.h"
 #include "base/per_process.h"
 
 namespace mortise::host {
@@ -21,8 +21,8 @@ struct Environments {
     std::vector<std::string> variables;
     std::vector<char*> pointers{};
   };
-  std::mutex mutex;
-  std::list<Version> versions;
+  Mutex mutex;
+  std::list<Version> versions ABSL_GUARDED_BY(mutex);
 };
 
 }  // namespace
@@ -35,8 +35,9 @@ std::vector<std::string> CurrentEnvironment() {
 }
 
 void AdoptEnvironment(std::vector<std::string> variables) {
-  auto& [mutex, versions] = PerProcess<Environments>::Shared();
-  const std::lock_guard lock(mutex);
+  Environments& all = PerProcess<Environments>::Shared();
+  const MutexLock lock(all.mutex);
+  std::list<Environments::Version>& versions = all.versions;
   if (!versions.empty() && versions.back().variables == variables) return;
   versions.push_back({std::move(variables)});
   // The first is the one that the helper was started with. To put it in place
@@ -48,8 +49,9 @@ void AdoptEnvironment(std::vector<std::string> variables) {
   environ = pointers.data();
 }
 
-// The host cannot send it, because to read its own umask it would have to
-// change it under its other threads.
+// The helper reads the umask from /proc. The host cannot send it, because
+// umask() reads the mask only by changing it, which would affect its other
+// threads.
 void AdoptUmask() {
   const Descriptor file(
       open(Cat("/proc/", getppid(), "/status").c_str(), O_RDONLY | O_CLOEXEC));

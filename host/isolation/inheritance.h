@@ -1,5 +1,6 @@
-// What a helper inherits from its host when it starts, and the host may change
-// later. A plugin must see it as it would inside the host.
+// A helper inherits its host's environment and umask when it starts, but the
+// host may change them later. These functions pass such changes on, so that an
+// isolated plugin sees what it would see inside the host.
 
 #ifndef MORTISE_HOST_ISOLATION_INHERITANCE_H_
 #define MORTISE_HOST_ISOLATION_INHERITANCE_H_

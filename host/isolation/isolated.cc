@@ -1,14 +1,17 @@
 #include "isolation/isolated.h"
 
+#include "base/mutex.h"
 #include "isolation/channel.h"
 #include "isolation/inheritance.h"
 
 namespace mortise::host {
 namespace {
 
-// For loading, which comes before any option can be set.
+// The hang timeout for loading, which happens before any option can be set.
 constexpr int64_t kLoadTimeoutMs = 30'000;
 
+// A plugin that runs in a helper process. If the helper has ended, or belongs
+// to the parent of a fork, the next use starts another. Thread-safe.
 class Isolated final : public Provider {
  public:
   Isolated(std::string path, std::string helper, Surroundings surroundings)
@@ -20,9 +23,15 @@ class Isolated final : public Provider {
 
   // No other thread may be using this.
   void EndHelper() {
-    if (const auto channel = std::exchange(channel_, nullptr)) channel->Close();
+    std::shared_ptr<Channel> channel;
+    {
+      const MutexLock lock(mutex_);
+      channel.swap(channel_);
+    }
+    if (channel) channel->Close();
   }
 
+  // Fetches the manifest. Call it once, before this object is shared.
   absl::Status Describe(const Context& context) {
     MORTISE_ASSIGN_OR_RETURN(auto channel, Running());
     return RemoteObject(std::move(channel), 0, kLoadTimeoutMs)
@@ -50,7 +59,7 @@ class Isolated final : public Provider {
     return local->CreateComposite(context, spec, place);
   }
 
-  // So do the shape rules and gradients of ops.
+  // The shape rules and gradients of a vendor's ops have to run here too.
   absl::StatusOr<mortise_ops_table> OpsTable(const std::string& name) override {
     MORTISE_ASSIGN_OR_RETURN(const auto local,
                              LoadInProcess(path_, surroundings_));
@@ -64,19 +73,22 @@ class Isolated final : public Provider {
       MORTISE_ASSIGN_OR_RETURN(auto channel, Running());
       auto helper =
           std::make_shared<RemoteObject>(std::move(channel), 0, timeout);
-      // A new instance takes its endpoint and credentials from there.
+      // A new instance may read its endpoint and credentials from variables.
       MORTISE_RETURN_IF_ERROR(helper->Call(context, Verb::kSetEnvironment,
                                            std::tuple(CurrentEnvironment())));
       return helper;
     };
   }
 
-  // The channel to a helper that is running, and is this process's own.
+  // Gives the channel to a running helper that belongs to this process. Starts
+  // a helper if there is none.
   absl::StatusOr<std::shared_ptr<Channel>> Running() {
-    std::unique_lock lock(mutex_);
-    if (channel_ && channel_->usable()) return channel_;
-    const std::shared_ptr<Channel> old = channel_;
-    lock.unlock();
+    std::shared_ptr<Channel> old;
+    {
+      const MutexLock lock(mutex_);
+      if (channel_ && channel_->usable()) return channel_;
+      old = channel_;
+    }
 
     Descriptor control;
     MORTISE_ASSIGN_OR_RETURN(auto process,
@@ -90,11 +102,14 @@ class Isolated final : public Provider {
       return WithPrefix(status, Cat("isolate ", Quote(path_)));
     }
 
-    // Of threads that race to replace a helper, the first keeps its own.
-    lock.lock();
-    if (channel_ == old) started.swap(channel_);
-    std::shared_ptr<Channel> current = channel_;
-    lock.unlock();
+    // If several threads have started a helper, the first to get here wins. It
+    // closes the old channel, and each of the others closes its new one.
+    std::shared_ptr<Channel> current;
+    {
+      const MutexLock lock(mutex_);
+      if (channel_ == old) started.swap(channel_);
+      current = channel_;
+    }
     if (started) started->Close();
     return current;
   }
@@ -104,7 +119,7 @@ class Isolated final : public Provider {
   Surroundings surroundings_;
   Manifest manifest_;
   ForkSafeMutex mutex_;
-  std::shared_ptr<Channel> channel_;
+  std::shared_ptr<Channel> channel_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

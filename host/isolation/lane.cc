@@ -15,11 +15,12 @@ namespace {
 constexpr size_t kSignalsSize = 4096;
 constexpr size_t kMemorySize = kSignalsSize + kWindowSize;
 
-// Waking a thread that sleeps takes about as long as this, so a shorter wait is
-// cheaper awake.
+// Waking a sleeping thread takes about this long, so it is cheaper to poll
+// during a shorter wait.
 constexpr std::chrono::microseconds kPolling(50);
 
-// One byte, with the socket and the memory of a lane attached.
+// The message that passes a lane: one byte, with the descriptors of the lane's
+// socket and memory attached.
 struct Parcel {
   char byte = 0;
   iovec part{&byte, 1};
@@ -55,7 +56,7 @@ absl::StatusOr<std::unique_ptr<Lane>> Lane::Offer(int control) {
       Descriptor::Check(
           memfd_create("mortise-lane", MFD_CLOEXEC | MFD_ALLOW_SEALING)));
   MORTISE_RETURN_IF_ERROR(CheckErrno(ftruncate(memory.get(), kMemorySize)));
-  // Memory that the other side could shrink would be a SIGBUS waiting here.
+  // If the other side could shrink the memory, touching it would raise SIGBUS.
   MORTISE_RETURN_IF_ERROR(
       CheckErrno(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK)));
   MORTISE_ASSIGN_OR_RETURN(auto lane, Make(std::move(near), memory));

@@ -18,33 +18,38 @@ namespace mortise::host {
 // empty message. If it cannot, it closes the lane.
 class Lane {
  public:
-  // Either side may have written anything here.
+  // The start of the shared memory, through which the two sides tell each other
+  // about the call in progress. The other side may have written anything here.
   struct Signals {
     std::atomic<bool> cancelled;
     std::atomic<int64_t> deadline_ns;
-    std::atomic<uint64_t> ready;  // See Window.
+    std::atomic<uint64_t> ready;  // See Window in server.h.
   };
 
-  // Asked now and then during a wait; false gives up.
+  // A wait calls this now and then, and gives up if it returns false.
   using Patience = absl::FunctionRef<bool()>;
 
   // Makes a lane, and sends its far end through the control socket.
   static absl::StatusOr<std::unique_ptr<Lane>> Offer(int control);
-  // Takes a lane from the control socket, which is readable. Null at its end.
-  // With RESOURCE_EXHAUSTED the lane has been dropped, and others may follow.
+  // Takes a lane from the control socket, which must be readable. Gives null if
+  // the socket has closed. RESOURCE_EXHAUSTED means that this one lane had to
+  // be dropped, and that the caller may go on accepting others.
   static absl::StatusOr<std::unique_ptr<Lane>> Accept(int control);
   ~Lane();
 
   Signals& signals() const { return *static_cast<Signals*>(memory_); }
+  // The shared memory for bulk data. It has kWindowSize bytes.
   std::span<char> window() const;
 
-  // False if the other side has gone or sent too much, or patience has run out.
+  // Send and Receive give false if the other side has gone, has sent too much,
+  // or has outlasted `patience`. The lane is then of no further use.
   bool Send(std::string_view message, Patience patience);
-  // Before it sleeps it polls briefly, and goes on so while `busy` gives true.
+  // Polls for a moment before it sleeps. `busy` does other work meanwhile, and
+  // the polling goes on for as long as it returns true.
   bool Receive(std::string& message, Patience patience,
                absl::FunctionRef<bool()> busy);
 
-  // Ends the waits of both sides. Any thread.
+  // Ends the waits of both sides. Any thread may call it.
   void Shut() const;
 
  private:

@@ -18,7 +18,8 @@ Stake StakeOf(Verb verb) {
     case Verb::kEnumerate:
     case Verb::kOpenDevice:
       return Stake::kNothing;
-    case Verb::kFileCall:  // Its sender knows better, from the operation.
+      // SendCall gives the stake of the particular operation instead.
+    case Verb::kFileCall:
       return Stake::kStore;
     case Verb::kReadAt:
       return StakeOf(kReadAt);
@@ -87,16 +88,17 @@ absl::Status RemoteObject::Send(
 
 absl::StatusOr<SharedObject> Renewable::Get(
     absl::FunctionRef<absl::StatusOr<SharedObject>()> remake, bool* renewed) {
-  // Declared before the locks: releasing an object is a call to the peer.
+  // These are declared before the locks, so that they are destroyed after them.
+  // Destroying one may call the peer, which must not happen under a lock.
   SharedObject seen;
   SharedObject made;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     seen = object_;
   }
   if (seen->peer().usable()) return seen;
   MORTISE_ASSIGN_OR_RETURN(made, remake());
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (object_ == seen) {
     object_ = made;
     if (renewed) *renewed = true;

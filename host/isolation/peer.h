@@ -4,21 +4,22 @@
 #define MORTISE_HOST_ISOLATION_PEER_H_
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <tuple>
 
+#include "base/mutex.h"
 #include "isolation/wire.h"
 #include "mortise/sdk/fork.h"
 
 namespace mortise::host {
 
-// The bulk data of one call. Each part is at most kWindowSize.
+// The bytes of one call that go through shared memory, and not in its message.
+// Each of the two parts is at most kWindowSize.
 struct Bulk {
   std::string_view upload{};
   std::span<char> download{};
-  // Of `download`: what the transport has copied so far, and at the end all
-  // that came.
+  // How much of `download` has been filled. After a successful call, this is
+  // all that the peer sent.
   uint64_t downloaded = 0;
 };
 
@@ -33,34 +34,40 @@ inline Stake StakeOf(const Operation& operation) {
   return operation.changes_store() ? Stake::kStore : Stake::kNothing;
 }
 
+// An encoded call, with what the transport needs to know about it.
 struct Request {
   std::string_view message;
   Bulk& bulk;
   int64_t hang_timeout_ms;
-  // Whether, with no answer, the caller must be told that it may have happened.
+  // If this is set and no answer comes, the error has the reason
+  // OUTCOME_UNKNOWN.
   bool changes_store;
 };
 
-// The other process. Thread-safe.
+// The other process, as a caller sees it. Channel implements this, and the
+// fuzzer has a version of its own. Thread-safe.
 class Peer {
  public:
-  // Takes a reply and the shared memory; false if they make no sense.
+  // Reads a reply and the shared memory. Gives false if they are malformed.
   using Accept =
       absl::FunctionRef<bool(std::string_view reply, std::string_view window)>;
 
   virtual ~Peer() = default;
 
-  // False once it has ended, and in a forked child.
+  // Gives false once the peer has ended, and in a forked child.
   virtual bool usable() const = 0;
-  // If the request was sent and no acceptable answer came, the peer has been
-  // ended. Any other failure is that of a request that could not be sent.
+  // Sends a request and passes its reply to `accept`. If the request was sent
+  // and no acceptable reply came, the peer has been ended. Any other failure
+  // means that the request could not be sent.
   virtual absl::Status RoundTrip(const Context& context, const Request& request,
                                  Accept accept) = 0;
-  // Ends a peer that has said what cannot be true, and gives the error.
+  // Ends a peer whose reply cannot be true, and gives the error to report.
   virtual absl::Status Reject() = 0;
 };
 
-// An object that lives in the peer. It is released there with this.
+// A handle to an object that lives in the peer, such as a filesystem or a
+// reader. Destroying the handle releases the object. The id 0 stands for the
+// peer itself. Thread-safe.
 class RemoteObject {
  public:
   RemoteObject(std::shared_ptr<Peer> peer, uint64_t id, int64_t hang_timeout_ms)
@@ -72,7 +79,8 @@ class RemoteObject {
   Peer& peer() const { return *peer_; }
   uint64_t id() const { return id_; }
 
-  // Call(context, Verb::kCommit, std::tie(), std::tie(version))
+  // Sends a verb to the object. The arguments and the results are tuples, as in
+  // Call(context, Verb::kCommit, std::tie(), std::tie(version)).
   template <typename Arguments, typename Results = std::tuple<>>
   absl::Status Call(const Context& context, Verb verb,
                     const Arguments& arguments, const Results& results = {},
@@ -94,6 +102,7 @@ class RemoteObject {
     return Sibling(id);
   }
 
+  // Takes ownership of another object in the same peer.
   std::shared_ptr<RemoteObject> Sibling(uint64_t id) const {
     return std::make_shared<RemoteObject>(peer_, id, hang_timeout_ms_);
   }
@@ -117,19 +126,23 @@ class Renewable {
  public:
   explicit Renewable(SharedObject object) : object_(std::move(object)) {}
 
-  // `renewed`, if given, is set for the one caller whose new object is kept.
+  // Gives the object, after calling `remake` if its peer has gone. Several
+  // threads may remake it at once, and one result is kept. `renewed`, if it is
+  // given, is set for that thread alone.
   absl::StatusOr<SharedObject> Get(
       absl::FunctionRef<absl::StatusOr<SharedObject>()> remake,
       bool* renewed = nullptr);
 
  private:
   ForkSafeMutex mutex_;
-  SharedObject object_;
+  SharedObject object_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Gives the peer itself, as object 0, and starts a new one if it must.
 using Connect = std::function<absl::StatusOr<SharedObject>(const Context&)>;
 
+// These two create an instance in the peer, and give an object that forwards
+// calls to it. They keep `connect`, to create it again after a crash.
 absl::StatusOr<std::shared_ptr<FileSystem>> CreateRemoteFileSystem(
     const Context& context, Connect connect, const InstanceSpec& spec);
 absl::StatusOr<std::shared_ptr<Driver>> CreateRemoteDriver(

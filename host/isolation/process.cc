@@ -42,7 +42,8 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Spawn(
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error == 0) return std::make_unique<Process>(pid);
-  // Not NOT_FOUND, which would be taken to be about the caller's own path.
+  // The code is never NOT_FOUND, which a caller would take to mean its own
+  // file.
   return Error(MORTISE_UNAVAILABLE, "cannot start ", Quote(helper), ": ",
                ErrorForErrno(error).message());
 }
@@ -52,33 +53,30 @@ bool Process::Reap() {
   int status = 0;
   const pid_t reaped = waitpid(pid_, &status, WNOHANG);
   if (reaped == 0) return false;
-  if (reaped <
-      0) {  // The program ignores SIGCHLD, or reaps every child itself.
-    fate_ = "ended";
-  } else {
-    fate_ = DescribeExit(status);
-  }
+  // waitpid fails if the program ignores SIGCHLD, or reaps every child itself.
+  fate_ = reaped < 0 ? "ended" : DescribeExit(status);
   return true;
 }
 
+bool Process::ReapWithin(std::chrono::milliseconds limit) {
+  const auto deadline = Context::Clock::now() + limit;
+  while (!Reap() && Context::Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  return fate_.has_value();
+}
+
 bool Process::HasEnded() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return Reap();
 }
 
 std::string Process::End(std::chrono::milliseconds grace) {
-  const std::lock_guard lock(mutex_);
-  const auto wait = [&](std::chrono::milliseconds limit) {
-    const auto deadline = Context::Clock::now() + limit;
-    while (!Reap() && Context::Clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
-    }
-    return fate_.has_value();
-  };
-  if (!wait(grace)) {
+  const MutexLock lock(mutex_);
+  if (!ReapWithin(grace)) {
     kill(pid_, SIGKILL);
     // A process that is stuck in the kernel must not hold up the host.
-    if (!wait(std::chrono::seconds(5))) fate_ = "was sent SIGKILL";
+    if (!ReapWithin(std::chrono::seconds(5))) fate_ = "was sent SIGKILL";
   }
   return *fate_;
 }

@@ -5,18 +5,18 @@
 
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "base/descriptor.h"
+#include "base/mutex.h"
 
 namespace mortise::host {
 
 // Where a helper finds its end of the control socket.
 inline constexpr int kControlDescriptor = 3;
 
-// A helper, as its host sees it. Thread-safe.
+// A helper process, which its host can watch and end. Thread-safe.
 class Process {
  public:
   // Starts `helper PLUGIN`, and sets `control` to the host's end of its socket.
@@ -26,16 +26,21 @@ class Process {
   explicit Process(pid_t pid) : pid_(pid) {}
 
   bool HasEnded();
-  // Waits up to `grace` for it to end, then kills it. Says how it ended: "was
-  // killed by SIGSEGV".
+  // Waits up to `grace` for it to end, and then kills it. Gives how it ended,
+  // as in "was killed by SIGSEGV". Later calls give the same text.
   std::string End(std::chrono::milliseconds grace);
 
  private:
-  bool Reap();
+  // Collects the exit status if there is one. Gives whether it has ended.
+  bool Reap() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The same, but waits up to `limit`.
+  bool ReapWithin(std::chrono::milliseconds limit)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  pid_t pid_;
-  std::mutex mutex_;
-  std::optional<std::string> fate_;
+  const pid_t pid_;
+  Mutex mutex_;
+  // How it ended. Once this is set, the pid may be another process's.
+  std::optional<std::string> fate_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::host

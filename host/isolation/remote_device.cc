@@ -1,5 +1,5 @@
-// A driver that lives in the peer. When the peer ends, its memory is lost;
-// devices and kernels are made again in the next one.
+// The calling side of a driver that lives in the peer. When the peer ends, the
+// device's memory is lost. Devices and kernels are made again in the next peer.
 
 #include <algorithm>
 
@@ -8,6 +8,7 @@
 namespace mortise::host {
 namespace {
 
+// Device memory that was allocated in the peer.
 struct RemoteMemory final : Memory {
   explicit RemoteMemory(SharedObject own) : object(std::move(own)) {}
   SharedObject object;
@@ -19,6 +20,8 @@ absl::Status Lost(std::string_view what) {
                     MORTISE_REASON_DEVICE_LOST);
 }
 
+// Gives the form in which an operand is sent. Fails if its memory belonged to
+// an earlier peer than the one that `device` lives in.
 absl::StatusOr<WireOperand> Lower(const RemoteObject& device, Operand operand) {
   if (!operand.memory) return WireOperand();
   const RemoteObject& memory =
@@ -36,6 +39,7 @@ absl::StatusOr<std::vector<WireOperand>> Lower(
   return lowered;
 }
 
+// Forwards a driver's calls to the peer. Thread-safe.
 class RemoteDriver final : public Driver,
                            public std::enable_shared_from_this<RemoteDriver> {
  public:
@@ -76,7 +80,8 @@ class RemoteDriver final : public Driver,
   Renewable object_;
 };
 
-// A device and its kernels are used one call at a time, so they need no lock.
+// Forwards a device's calls to the peer. A device and its kernels are used one
+// call at a time, so they need no lock.
 class RemoteDevice final : public Device {
  public:
   RemoteDevice(std::shared_ptr<RemoteDriver> driver, uint64_t index,
@@ -158,6 +163,8 @@ class RemoteDevice final : public Device {
   }
 
  private:
+  // Splits a transfer into pieces that fit the window. For each it calls
+  // transfer(where on the device, offset in the caller's bytes, size).
   absl::Status InWindows(
       const Context& context, Operand operand, size_t size,
       absl::FunctionRef<absl::Status(WireOperand, size_t, size_t)> transfer) {
@@ -176,15 +183,18 @@ class RemoteDevice final : public Device {
   uint64_t index_;
   SharedObject object_;
   std::string description_;
+  // The peer has been replaced, and no Synchronize has reported that yet.
   bool work_lost_ = false;
 };
 
+// A kernel that is prepared in the peer, and again in each new peer.
 class RemoteKernel final : public Kernel {
  public:
   RemoteKernel(RemoteDevice& device, Signature signature)
       : device_(device), signature_(std::move(signature)) {}
 
-  // Gives the device, on which this is then prepared.
+  // Makes sure that the kernel is prepared in the current peer, and gives the
+  // device there.
   absl::StatusOr<SharedObject> Ready(const Context& context) {
     MORTISE_ASSIGN_OR_RETURN(SharedObject device, device_.Get(context));
     if (!object_ || &object_->peer() != &device->peer()) {
@@ -205,7 +215,8 @@ class RemoteKernel final : public Kernel {
     MORTISE_RETURN_IF_ERROR(device->Call(
         context, Verb::kLaunch, std::tie(kernel, wire_inputs, wire_outputs),
         std::tie(late)));
-    // The peer has allocated these for itself; move each to the caller's own.
+    // The peer has put the late outputs in memory of its own. Copy each into
+    // memory from the caller's allocator.
     std::vector<RemoteMemory> made;
     made.reserve(late.size());
     for (const LateOutput& output : late)

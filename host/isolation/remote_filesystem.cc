@@ -1,8 +1,9 @@
-// A filesystem that lives in the peer.
+// The calling side of a filesystem that lives in the peer.
 
 #include <unistd.h>
 
 #include <algorithm>
+#include <cassert>
 #include <climits>
 
 #include "base/capabilities.h"
@@ -16,7 +17,8 @@ namespace {
 constexpr std::string_view kStandardStreams[] = {"/dev/stdin", "/dev/stdout",
                                                  "/dev/stderr"};
 
-// The instance, which readers also need in order to reopen.
+// The filesystem in the peer, which is created again if the peer ends. Readers
+// share it, since they need it in order to reopen their files. Thread-safe.
 class Instance {
  public:
   Instance(Connect connect, InstanceSpec spec, SharedObject object,
@@ -28,6 +30,7 @@ class Instance {
 
   uint64_t capabilities() const { return capabilities_; }
 
+  // Whether the store's content is lost when the peer ends.
   bool lives_in_peer() const { return HoldsItsContent(capabilities_); }
 
   absl::Status Loss() const {
@@ -97,6 +100,8 @@ absl::StatusOr<Opened> SendCall(const Context& context, const RemoteObject& fs,
   return opened;
 }
 
+// Forwards reads to the peer. If the peer ends, it opens the same version of
+// the file in the next one. Thread-safe.
 class RemoteReader final : public Reader {
  public:
   // `opening` is the encoded call of `operation` that opened it.
@@ -128,7 +133,7 @@ class RemoteReader final : public Reader {
     }
   }
 
-  // As many ranges go together as fit the window.
+  // Each round trip carries as many ranges as fit the window.
   absl::Status ReadRanges(const Context& context,
                           std::span<Range> ranges) override {
     constexpr size_t kMostRanges = 65'536;
@@ -153,10 +158,12 @@ class RemoteReader final : public Reader {
     return absl::OkStatus();
   }
 
-  // A copy: the peer could change or truncate memory that it shared.
+  // Gives a copy, since the peer could change or truncate memory that it
+  // shared.
   absl::StatusOr<Buffer> Map(const Context& context) override {
     MORTISE_RETURN_IF_ERROR(Require(instance_->capabilities(), MORTISE_FS_MAP));
-    // It grows with what comes, since the size is only the peer's word.
+    // The size comes from the peer and may be false, so the buffer grows only
+    // as bytes arrive.
     std::string content;
     for (uint64_t count = kWindowSize; count == kWindowSize;) {
       const size_t done = content.size();
@@ -170,8 +177,10 @@ class RemoteReader final : public Reader {
   }
 
  private:
+  // Reads ranges in one round trip. `bytes` is their total size.
   absl::Status ReadTogether(const Context& context, std::span<Range> ranges,
                             size_t bytes) {
+    assert(bytes <= kWindowSize);
     MORTISE_ASSIGN_OR_RETURN(const SharedObject object, Get(context));
     std::vector<Extent> extents;
     for (const Range& range : ranges)
@@ -219,7 +228,8 @@ class RemoteReader final : public Reader {
   Renewable object_;
 };
 
-// It is never made again, so once its peer has gone every call fails.
+// Forwards writes to the peer. What was written ends with the peer, so the
+// writer is never opened again, and from then on every call fails.
 class RemoteWriter final : public Writer {
  public:
   explicit RemoteWriter(SharedObject object) : object_(std::move(object)) {}
@@ -250,6 +260,7 @@ class RemoteWriter final : public Writer {
   SharedObject object_;
 };
 
+// Forwards a listing to the peer. It fails for good once the peer has ended.
 class RemoteCursor final : public Cursor {
  public:
   explicit RemoteCursor(SharedObject object) : object_(std::move(object)) {}
@@ -265,12 +276,15 @@ class RemoteCursor final : public Cursor {
   SharedObject object_;
 };
 
+// Forwards every operation of a filesystem to the peer. Thread-safe.
 class RemoteFileSystem final : public FileCallHandler {
  public:
   RemoteFileSystem(std::shared_ptr<Instance> instance, bool is_local)
       : instance_(std::move(instance)), is_local_(is_local) {}
 
-  // A forked child has a peer of its own, where readers reopen by version.
+  // A forked child starts a peer of its own. So this is fork-safe if the
+  // content outlives a peer and readers can be reopened by version, whatever
+  // the plugin claims.
   uint64_t capabilities() const override {
     const uint64_t own = instance_->capabilities() & ~MORTISE_FS_FORK_SAFE;
     const bool follows_fork =
@@ -281,7 +295,7 @@ class RemoteFileSystem final : public FileCallHandler {
   absl::Status RemoveFiles(const Context& context,
                            std::span<const std::string_view> paths,
                            std::span<mortise_code> codes) override {
-    // Of the longest paths, this many fit a message.
+    // This many paths fit in one message, even if each is as long as it may be.
     constexpr size_t kBatch = 1000;
     absl::Status first_failure;
     for (size_t start = 0; start < paths.size(); start += kBatch) {
@@ -321,11 +335,12 @@ class RemoteFileSystem final : public FileCallHandler {
     return absl::OkStatus();
   }
 
-  // The peer does not follow this process from one directory to another. If the
-  // current one has been removed, nothing is under it.
+  // Rewrites a local path so that it means the same in the peer, which has its
+  // own working directory. If ours has been removed, a relative path becomes
+  // "", which names no file.
   std::string Anchored(std::string_view path) const {
     if (!is_local_ || path.empty()) return std::string(path);
-    // Nor are its descriptors those of this process.
+    // The peer also has its own descriptors, so name ours through /proc.
     if (path.starts_with("/dev/fd/"))
       return Cat("/proc/", getpid(), path.substr(4));
     const auto* stream = std::ranges::find(kStandardStreams, path);

@@ -1,12 +1,15 @@
-// Only a helper serves devices, so here the caller is a host, which keeps to
-// one call at a time and to memory that is allocated.
+// The answering side of a driver. Only a helper serves devices, so the caller
+// is a host. It is trusted to make one call at a time on a device, and not to
+// free memory that a call is using.
 
 #include "isolation/server.h"
+#include "scratch_allocator.h"
 
 namespace mortise::host {
 namespace {
 
-// A kernel with the dtypes that give its late outputs their sizes.
+// A kernel with the types of its outputs. Their dtypes are needed to work out
+// the size of an output that the kernel allocates during a launch.
 struct Prepared final : Kernel {
   Prepared(std::unique_ptr<Kernel> own, std::vector<TensorType> types)
       : kernel(std::move(own)), output_types(std::move(types)) {}
@@ -21,29 +24,23 @@ struct Prepared final : Kernel {
   std::vector<TensorType> output_types;
 };
 
-struct LocalAllocator final : LaunchAllocator {
-  LocalAllocator(Device& own, const Prepared& prepared)
-      : device(own), kernel(prepared) {}
-
-  absl::StatusOr<Operand> AllocateScratch(const Context& context,
-                                          uint64_t size) override {
-    MORTISE_ASSIGN_OR_RETURN(auto memory, device.Allocate(context, size));
-    return Operand{scratch.emplace_back(std::move(memory)).get(), 0};
-  }
+// Serves a kernel's allocations during one launch, without asking the host. It
+// lists the outputs that it has allocated, for the reply.
+struct LocalAllocator final : ScratchAllocator {
+  LocalAllocator(Device& device, const Prepared& prepared)
+      : ScratchAllocator(device), kernel(prepared) {}
 
   absl::StatusOr<Operand> AllocateOutput(const Context& context, uint64_t index,
                                          const Shape& shape) override {
     MORTISE_ASSIGN_OR_RETURN(
         const uint64_t size,
         ByteSize({kernel.output_types.at(index).dtype, shape}));
-    MORTISE_ASSIGN_OR_RETURN(auto memory, device.Allocate(context, size));
+    MORTISE_ASSIGN_OR_RETURN(auto memory, device_.Allocate(context, size));
     late.push_back({index, shape});
     return Operand{late_memory.emplace_back(std::move(memory)).get(), 0};
   }
 
-  Device& device;
   const Prepared& kernel;
-  std::vector<std::unique_ptr<Memory>> scratch;
   std::vector<LateOutput> late;
   std::vector<std::shared_ptr<Memory>> late_memory;
 };

@@ -1,3 +1,5 @@
+// The answering side of a filesystem, and of its readers, writers and cursors.
+
 #include <algorithm>
 
 #include "isolation/inheritance.h"
@@ -6,6 +8,8 @@
 namespace mortise::host {
 namespace {
 
+// Reads into the window. If the caller asks for pieces, each is announced as
+// soon as it is there, so that the caller copies it while the next is read.
 absl::Status ReadAt(Reader& reader, Question& question) {
   constexpr size_t kPiece = 128 << 10;
   uint64_t offset = 0;
@@ -44,7 +48,8 @@ absl::Status ReadRanges(Reader& reader, Question& question) {
   return question.Answer(counts);
 }
 
-// The call's text points into the request.
+// The paths and other text of the result point into the request, which must
+// outlive it.
 absl::StatusOr<std::unique_ptr<FileCall>> DecodeCall(Question& question) {
   std::string_view name;
   question.arguments(name);
@@ -92,7 +97,7 @@ absl::Status Server::Serve(Reader& reader, Verb verb, Question& question) {
 
 absl::Status Server::Serve(Serial<Writer>& writer, Verb verb,
                            Question& question) {
-  const std::lock_guard lock(writer.mutex);
+  const MutexLock lock(writer.mutex);
   if (verb == Verb::kSync) return writer.object->Sync(question.context);
   if (verb == Verb::kCommit) {
     MORTISE_ASSIGN_OR_RETURN(const std::string version,
@@ -110,7 +115,7 @@ absl::Status Server::Serve(Serial<Writer>& writer, Verb verb,
 absl::Status Server::Serve(Listing& listing, Verb verb, Question& question) {
   constexpr size_t kMostEntries = 512;
   if (verb != Verb::kNext) return Question::Malformed();
-  const std::lock_guard lock(listing.mutex);
+  const MutexLock lock(listing.mutex);
   std::vector<Entry>& unsent = listing.unsent;
   if (unsent.empty()) {
     MORTISE_ASSIGN_OR_RETURN(unsent, listing.object->Next(question.context));

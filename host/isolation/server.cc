@@ -111,7 +111,7 @@ absl::Status Server::ServeService(Verb verb, Question& question) {
 
 absl::StatusOr<uint64_t> Server::Add(Object object) {
   constexpr size_t kMostObjects = 1'000'000;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (objects_.size() == kMostObjects) {
     return Error(MORTISE_RESOURCE_EXHAUSTED, "an isolated plugin may have ",
                  kMostObjects, " handles open");
@@ -121,7 +121,7 @@ absl::StatusOr<uint64_t> Server::Add(Object object) {
 }
 
 std::optional<Server::Object> Server::Find(uint64_t id, bool remove) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = objects_.find(id);
   if (found == objects_.end()) return std::nullopt;
   return remove ? std::move(objects_.extract(found).mapped()) : found->second;
@@ -130,7 +130,7 @@ std::optional<Server::Object> Server::Find(uint64_t id, bool remove) {
 void Server::ReleaseAll() {
   std::map<uint64_t, Object> objects;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     objects.swap(objects_);
   }
   while (!objects.empty())

@@ -12,6 +12,7 @@
 #include <span>
 #include <variant>
 
+#include "base/mutex.h"
 #include "isolation/wire.h"
 
 namespace mortise::host {
@@ -23,14 +24,15 @@ struct Window {
   std::atomic<uint64_t>& ready;
 };
 
-// One request, as it is being answered.
+// One request that is being answered, and the reply so far.
 struct Question {
   const Context& context;
   Decoder arguments;
   Window window;
   Encoder results{};
-  uint64_t window_count = 0;
+  uint64_t window_count = 0;  // How many bytes the reply has in the window.
 
+  // Decodes the remaining arguments, and fails unless that uses them all up.
   template <typename... Values>
   absl::Status Read(Values&... values) {
     return arguments(values...).ok_and_done() ? absl::OkStatus() : Malformed();
@@ -40,17 +42,21 @@ struct Question {
     results(values...);
     return absl::OkStatus();
   }
+  // Gives a part of the window, or an error if the request reaches outside it.
   absl::StatusOr<std::span<char>> WindowPart(uint64_t start,
                                              uint64_t size) const;
   static absl::Status Malformed();
 };
 
-// Thread-safe.
+// Answers requests, and owns the objects that the other side has opened. It
+// knows each by an id, which is never used twice. A malformed request gets an
+// error. Thread-safe.
 class Server {
  public:
-  // In a host.
+  // Makes the server of a host, which offers its services to the plugin.
   explicit Server(Services services) : services_(services) {}
-  // In a helper. `load` is called once, when the plugin is first asked for.
+  // Makes the server of a helper. `load` is called once, when the plugin is
+  // first asked for.
   explicit Server(
       std::function<absl::StatusOr<std::shared_ptr<Provider>>()> load)
       : load_(std::move(load)) {}
@@ -59,19 +65,23 @@ class Server {
   // Gives the reply to a request.
   std::string Handle(const Context& context, std::string_view request,
                      Window window);
+  // Releases every object, the newest first, so that children go before
+  // parents.
   void ReleaseAll();
 
  private:
-  // For what is used one call at a time, whether or not the caller keeps to it.
+  // A writer or a cursor, which must be used one call at a time. The mutex
+  // ensures that even if the other side breaks the rule.
   template <typename T>
   struct Serial {
     explicit Serial(std::unique_ptr<T> own) : object(std::move(own)) {}
-    std::mutex mutex;
-    std::unique_ptr<T> object;
+    Mutex mutex;
+    std::unique_ptr<T> object ABSL_GUARDED_BY(mutex);
   };
+  // A cursor, with the part of its last batch that did not fit in a reply.
   struct Listing final : Serial<Cursor> {
     using Serial::Serial;
-    std::vector<Entry> unsent;
+    std::vector<Entry> unsent ABSL_GUARDED_BY(mutex);
   };
   template <typename... Types>
   using OneOf = std::variant<std::shared_ptr<Types>...>;
@@ -79,6 +89,7 @@ class Server {
                        Device, Memory, Kernel>;
 
   absl::Status Dispatch(Question& question);
+  // These two serve the object with id 0, in a helper and in a host.
   absl::Status ServeSelf(Verb verb, Question& question);
   absl::Status ServeService(Verb verb, Question& question);
   absl::Status Serve(FileSystem& fs, Verb verb, Question& question);
@@ -89,6 +100,7 @@ class Server {
   absl::Status Serve(Device& device, Verb verb, Question& question);
   absl::Status Launch(Device& device, Question& question);
 
+  // Keeps an object, and gives its id.
   absl::StatusOr<uint64_t> Add(Object object);
   // Answers with the id of a new object, and then the other values.
   template <typename... Values>
@@ -98,7 +110,8 @@ class Server {
     return question.Answer(id, values...);
   }
   std::optional<Object> Find(uint64_t id, bool remove = false);
-  // Null if there is no such object of that type.
+  // Gives null if there is no such object of that type. The pointer is valid
+  // until the other side releases the object.
   template <typename T>
   T* FindAs(uint64_t id) {
     const std::optional<Object> object = Find(id);
@@ -106,15 +119,16 @@ class Server {
         object ? std::get_if<std::shared_ptr<T>>(&*object) : nullptr;
     return typed ? typed->get() : nullptr;
   }
+  // Turns an operand that was sent back into memory and an offset.
   absl::StatusOr<Operand> Raise(WireOperand operand);
 
   std::optional<Services> services_;
   std::function<absl::StatusOr<std::shared_ptr<Provider>>()> load_;
   std::once_flag loaded_;
   absl::StatusOr<std::shared_ptr<Provider>> provider_;
-  std::mutex mutex_;
-  uint64_t next_id_ = 1;
-  std::map<uint64_t, Object> objects_;
+  Mutex mutex_;
+  uint64_t next_id_ ABSL_GUARDED_BY(mutex_) = 1;
+  std::map<uint64_t, Object> objects_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::host

@@ -1,7 +1,5 @@
 #include "isolation/wire.h"
 
-#include <bit>
-
 namespace mortise::host {
 
 void Encoder::Put(const FileCall::Fields& fields) {
@@ -62,32 +60,23 @@ void Decoder::Get(absl::Status& status) {
 
 void Encoder::Put(const Attribute& attribute) {
   (*this)(attribute.name, attribute.value.index());
-  std::visit(
-      [this]<typename T>(const T& value) {
-        if constexpr (std::is_same_v<T, double>) {
-          Put(std::bit_cast<uint64_t>(value));
-        } else {
-          Put(value);
-        }
-      },
-      attribute.value);
+  std::visit([this](const auto& value) { Put(value); }, attribute.value);
+}
+
+template <size_t Tried, typename Variant>
+void Decoder::GetAlternative(uint64_t index, Variant& value) {
+  if constexpr (Tried == std::variant_size_v<Variant>) {
+    Expect(false);
+  } else if (index == Tried) {
+    Get(value.template emplace<Tried>());
+  } else {
+    GetAlternative<Tried + 1>(index, value);
+  }
 }
 
 void Decoder::Get(Attribute& attribute) {
   Get(attribute.name);
-  switch (Number()) {
-    case 0:
-      return Get(attribute.value.emplace<0>());
-    case 1:
-      return Get(attribute.value.emplace<1>());
-    case 2:
-      attribute.value = std::bit_cast<double>(Number());
-      return;
-    case 3:
-      return Get(attribute.value.emplace<3>());
-    default:
-      Expect(false);
-  }
+  GetAlternative(Number(), attribute.value);
 }
 
 void Decoder::Get(Kind& kind) {

@@ -4,6 +4,7 @@
 #ifndef MORTISE_HOST_ISOLATION_WIRE_H_
 #define MORTISE_HOST_ISOLATION_WIRE_H_
 
+#include <bit>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -107,7 +108,8 @@ void Fields(T& x, Archive& each) {
 template <typename T>
 concept WireNumber = std::is_integral_v<T> || std::is_enum_v<T>;
 
-// Every number is eight bytes; text and lists have their length first.
+// Builds a message: encoder(a, b) appends a and b. Every number takes eight
+// bytes, and text and lists have their length first.
 class Encoder {
  public:
   template <typename... Values>
@@ -139,6 +141,7 @@ class Encoder {
     if (value) Put(*value);
   }
   void Put(const std::shared_ptr<const FileAttributes>& attributes);
+  void Put(double number) { Put(std::bit_cast<uint64_t>(number)); }
   void Put(mortise_string text) { Put(View(text)); }
   void Put(const FileCall::Fields& fields);
   void Put(const absl::Status& status);
@@ -147,7 +150,9 @@ class Encoder {
   std::string bytes_;
 };
 
-// After the first thing that is wrong, it gives zeros and is no longer ok().
+// Reads a message: decoder(a, b) sets a and b. After the first thing that is
+// malformed it gives zeros, so a caller need check ok() only at the end. The
+// message must outlive the decoder and any string_view that it sets.
 class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
@@ -183,16 +188,20 @@ class Decoder {
     bool present = false;
     Get(present);
     value.reset();
-    if (present) Get(value.emplace());
+    if (present) Get(value.emplace(T{}));
   }
   void Get(std::shared_ptr<const FileAttributes>& attributes);
   void Get(FileAttributes::Pairs& pairs);
+  void Get(double& number) { number = std::bit_cast<double>(Number()); }
   void Get(mortise_string& text) { text = ToC(Take(Number())); }
   // Reads into what the fields point to.
   void Get(FileCall::Fields& fields);
   void Get(Kind& kind);
   void Get(absl::Status& status);
   void Get(Attribute& attribute);
+  // Reads the alternative of a variant that has this index.
+  template <size_t Tried = 0, typename Variant>
+  void GetAlternative(uint64_t index, Variant& value);
 
   uint64_t Number();
   std::string_view Take(uint64_t size);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <deque>
 
 #include "base/block.h"
@@ -22,14 +23,19 @@ struct Piece {
   std::span<char> data;
   Range* range;
 
-  // A range starts out whole, and ends where its first short piece does.
+  // Records that `count` bytes were copied. The range's count starts out as its
+  // whole size, and a short piece cuts it off there.
   void Got(uint64_t count) const {
+    assert(range && count <= data.size());
     if (count == data.size()) return;
     range->count = std::min<uint64_t>(range->count,
                                       data.data() - range->data.data() + count);
   }
 };
 
+// A reader that serves reads from the block table, and fetches the missing
+// blocks whole. A read that is too large for the cache goes past it.
+// Thread-safe.
 class CachedReader final : public ForwardingReader {
  public:
   CachedReader(std::unique_ptr<Reader> inner, std::shared_ptr<BlockTable> table,
@@ -84,7 +90,9 @@ class CachedReader final : public ForwardingReader {
   }
 
  private:
-  // A reader that is not pinned could file new bytes under the old version.
+  // Gives the text by which readers of the same content recognise each other,
+  // or "" if this reader's blocks must not be shared. A reader that is not
+  // pinned to its version could store new bytes under the old version.
   std::string Identity() const {
     if (!pinned_ || info().version.empty()) return "";
     return Cat(info().size, " ", info().version);
@@ -104,7 +112,7 @@ class CachedReader final : public ForwardingReader {
             data.first(std::min(data.size(), block_size_ - within)), nullptr};
   }
 
-  // In order of block.
+  // Cuts the ranges at the block boundaries, and sorts the pieces by block.
   std::vector<Piece> Split(std::span<Range> ranges) const {
     std::vector<Piece> pieces;
     for (Range& range : ranges) {
@@ -130,8 +138,11 @@ class CachedReader final : public ForwardingReader {
     return blocks;
   }
 
-  // It never waits while it holds a claim, so threads cannot wait in a ring.
-  // What a rival fails to bring, for whatever reason, the next round claims.
+  // Fills every piece. Each round copies the blocks that are in the table, and
+  // then either fetches those that it can claim, or waits for another thread's
+  // fetch. If that thread fails, the next round claims its blocks.
+  //
+  // A thread never waits while it holds a claim, so threads cannot deadlock.
   absl::Status Gather(const Context& context, std::vector<Piece> pieces) {
     while (true) {
       std::erase_if(pieces, [&](const Piece& piece) {
@@ -151,8 +162,9 @@ class CachedReader final : public ForwardingReader {
     }
   }
 
-  // Serves the pieces of the claimed blocks and takes them out. It does so from
-  // its own buffers, since the table may have dropped a block again.
+  // Fetches the claimed blocks, with one range for each run of neighbours. It
+  // then fills their pieces and removes those from `pieces`. It copies from its
+  // own buffers, since the table may already have dropped a block again.
   absl::Status FetchClaimed(const Context& context, BlockTable::Claim& claim,
                             std::vector<Piece>& pieces) {
     const std::vector<uint64_t>& blocks = claim.blocks();
@@ -172,7 +184,8 @@ class CachedReader final : public ForwardingReader {
 
     for (const Range& run : runs) {
       const std::string_view bytes(run.data.data(), run.count);
-      // An empty block marks the end as well as a short one does.
+      // A short block marks the end of the file. If the file ends exactly at a
+      // boundary, an empty block is stored to mark that.
       for (uint64_t at = 0; at < run.data.size() && at <= run.count;
            at += block_size_) {
         claim.Fill((run.offset + at) >> shift_,
@@ -195,13 +208,14 @@ class CachedReader final : public ForwardingReader {
 
   const std::shared_ptr<BlockTable> table_;
   const uint64_t block_size_;
-  const int shift_;
-  const bool vectored_;
+  const int shift_;      // The block size is 2 to this power.
+  const bool vectored_;  // Whether the store reads several ranges in one call.
   const bool pinned_;
   const uint64_t end_;  // No byte lies at or past it.
   BlockTable::File& file_;
 };
 
+// The layer itself, which gives each reader of a plain file a CachedReader.
 class BlockCache final : public ForwardingFileSystem {
  public:
   BlockCache(std::shared_ptr<FileSystem> inner,
@@ -223,7 +237,8 @@ class BlockCache final : public ForwardingFileSystem {
   }
 
  private:
-  // The store should fetch at opening what the cache will ask it for.
+  // Widens the hint about the first read to whole blocks, since those are what
+  // the cache will ask for. If the first block is cached, it drops that hint.
   ReadHints InBlocks(std::string_view path, ReadHints hints) const {
     const uint64_t size = table_->limits().block_size;
     if (hints.first_size == 0 || hints.first_size > table_->limits().bytes ||

@@ -10,8 +10,9 @@
 
 namespace mortise::host {
 
+// The size of a block cache, and how long it trusts a block.
 struct BlockLimits {
-  uint64_t bytes = 0;       // Of all blocks. With 0 there is no cache.
+  uint64_t bytes = 0;       // For all blocks together. 0 means no cache.
   uint64_t block_size = 0;  // A power of two.
   std::chrono::nanoseconds age{0};
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cassert>
 #include <thread>
 #include <unordered_map>
 
@@ -16,7 +17,8 @@ namespace {
 // Counting takes a lock that the whole host shares, so hits are saved up.
 constexpr int64_t kHitsPerReport = 4096;
 
-// The least that a block is charged, to cover the bookkeeping of small files.
+// What a block counts for against the limit. The minimum covers the bookkeeping
+// of small files.
 uint64_t Cost(const std::string& bytes) {
   return std::max<uint64_t>(bytes.size(), 1024);
 }
@@ -26,22 +28,22 @@ uint64_t Cost(const std::string& bytes) {
 absl::Status Fetch::Wait(const Context& context) {
   while (true) {
     MORTISE_RETURN_IF_ERROR(context.Check());
-    const auto until = std::min(
-        context.deadline(),
-        Context::Clock::now() + std::chrono::milliseconds(kCheckIntervalMs));
-    std::unique_lock lock(mutex_);
-    if (finished_changed_.wait_until(lock, until, [&] { return finished_; })) {
-      return absl::OkStatus();
-    }
+    const auto time = std::min<std::chrono::nanoseconds>(
+        context.deadline() - Context::Clock::now(),
+        std::chrono::milliseconds(kCheckIntervalMs));
+    const MutexLock lock(mutex_);
+    if (!finished_) mutex_.WaitFor(finished_changed_, time);
+    if (finished_) return absl::OkStatus();
   }
 }
 
 void Fetch::Finish() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   finished_ = true;
   finished_changed_.notify_all();
 }
 
+// One block, which is either cached or being fetched.
 struct BlockTable::Slot {
   std::shared_ptr<Fetch> fetch;  // Null once the bytes are here.
   std::string bytes;
@@ -62,28 +64,40 @@ struct BlockTable::File {
   std::unordered_map<uint64_t, Slot> slots;
 };
 
-class BlockTable::Exclusive {
+void BlockTable::StripedMutex::lock() {
+  for (Stripe& stripe : stripes) stripe.mutex.lock();
+}
+
+void BlockTable::StripedMutex::unlock() {
+  for (Stripe& stripe : stripes) stripe.mutex.unlock();
+}
+
+// Holds a StripedMutex for reading, until the end of the scope.
+class ABSL_SCOPED_LOCKABLE BlockTable::ReadLock {
  public:
-  explicit Exclusive(BlockTable& table) : stripes_(table.stripes_) {
-    for (Stripe& stripe : stripes_) stripe.mutex.lock();
+  explicit ReadLock(StripedMutex& mutex) ABSL_SHARED_LOCK_FUNCTION(mutex)
+      : stripe_(mutex.stripes[static_cast<size_t>(sched_getcpu()) &
+                              (mutex.stripes.size() - 1)]) {
+    stripe_.mutex.lock();
   }
-  Exclusive(const Exclusive&) = delete;
-  Exclusive& operator=(const Exclusive&) = delete;
-  ~Exclusive() {
-    for (Stripe& stripe : stripes_) stripe.mutex.unlock();
-  }
+  ReadLock(const ReadLock&) = delete;
+  ReadLock& operator=(const ReadLock&) = delete;
+  ~ReadLock() ABSL_UNLOCK_FUNCTION() { stripe_.mutex.unlock(); }
+
+  Stripe& stripe() const { return stripe_; }
 
  private:
-  std::span<Stripe> stripes_;
+  Stripe& stripe_;
 };
 
 BlockTable::Claim::Claim(BlockTable& table, File& file,
                          std::span<const uint64_t> wanted)
     : Claim(table, file) {
+  assert(std::is_sorted(wanted.begin(), wanted.end()));
   const Environment::Time now = table.environment_->RoughNow();
   expires_ = now + table.limits_.age;
   blocks_.reserve(wanted.size());
-  const Exclusive lock(table);
+  const MutexLock lock(table.mutex_);
   for (const uint64_t block : wanted) {
     const auto found = file.slots.find(block);
     if (found != file.slots.end()) {
@@ -102,7 +116,7 @@ BlockTable::Claim::Claim(BlockTable& table, File& file,
 BlockTable::Claim::~Claim() {
   if (blocks_.empty()) return;
   {
-    const Exclusive lock(table_);
+    const MutexLock lock(table_.mutex_);
     for (const uint64_t block : blocks_) {
       const auto found = file_.slots.find(block);
       if (found != file_.slots.end() && found->second.fetch == fetch_) {
@@ -114,12 +128,13 @@ BlockTable::Claim::~Claim() {
 }
 
 void BlockTable::Claim::Fill(uint64_t block, std::string bytes) {
+  assert(std::binary_search(blocks_.begin(), blocks_.end(), block));
   const Environment::Time now = table_.environment_->RoughNow();
   int64_t evicted = 0;
   {
-    const Exclusive lock(table_);
+    const MutexLock lock(table_.mutex_);
     const auto found = file_.slots.find(block);
-    // A write has come between.
+    // The file has been changed since the claim, so these bytes may be old.
     if (found == file_.slots.end() || found->second.fetch != fetch_) return;
     Slot& slot = found->second;
     const int64_t moment = table_.Moment(now) + 1;  // After every hit so far.
@@ -139,14 +154,16 @@ BlockTable::BlockTable(BlockLimits limits,
                        std::shared_ptr<Environment> environment)
     : limits_(limits),
       environment_(std::move(environment)),
-      stripes_(std::bit_ceil(
-          std::clamp(std::thread::hardware_concurrency(), 1U, 16U))) {}
+      mutex_{std::vector<Stripe>(std::bit_ceil(
+          std::clamp(std::thread::hardware_concurrency(), 1U, 16U)))} {
+  assert(std::has_single_bit(limits.block_size));
+}
 
 BlockTable::~BlockTable() = default;
 
 BlockTable::File& BlockTable::Open(std::string_view path,
                                    std::string identity) {
-  const Exclusive lock(*this);
+  const MutexLock lock(mutex_);
   const auto [first, last] = files_.equal_range(path);
   auto place = std::find_if(first, last, [&](const auto& other) {
     return !identity.empty() && other.second->identity == identity;
@@ -163,13 +180,15 @@ BlockTable::File& BlockTable::Open(std::string_view path,
 void BlockTable::Close(File& file) {
   int64_t hits = 0;
   {
-    const Exclusive lock(*this);
+    const MutexLock lock(mutex_);
+    assert(file.readers > 0);
     --file.readers;
+    // Without an identity, no later reader could find these blocks.
     while (file.identity.empty() && !file.readers && !file.slots.empty()) {
       Drop(file, file.slots.begin()->first);
     }
     DropIfUnused(file);
-    for (Stripe& stripe : stripes_) hits += std::exchange(stripe.hits, 0);
+    for (Stripe& stripe : mutex_.stripes) hits += std::exchange(stripe.hits, 0);
   }
   if (hits) environment_->Count("blocks.hits", hits);
 }
@@ -178,28 +197,29 @@ std::optional<uint64_t> BlockTable::Read(File& file, uint64_t block,
                                          uint64_t offset,
                                          std::span<char> data) {
   const Environment::Time now = environment_->RoughNow();
-  Stripe& stripe = OwnStripe();
-  std::unique_lock lock(stripe.mutex);
-  const auto found = file.slots.find(block);
-  if (found == file.slots.end()) return std::nullopt;
-  Slot& slot = found->second;
-  if (slot.fetch || now >= slot.expires) return std::nullopt;
-  const int64_t moment = Moment(now);
-  if (slot.used.load(std::memory_order_relaxed) < moment) {
-    slot.used.store(moment, std::memory_order_relaxed);
+  uint64_t count = 0;
+  int64_t hits_to_report = 0;
+  {
+    const ReadLock lock(mutex_);
+    const auto found = file.slots.find(block);
+    if (found == file.slots.end()) return std::nullopt;
+    Slot& slot = found->second;
+    if (slot.fetch || now >= slot.expires) return std::nullopt;
+    const int64_t moment = Moment(now);
+    if (slot.used.load(std::memory_order_relaxed) < moment) {
+      slot.used.store(moment, std::memory_order_relaxed);
+    }
+    count = CopyFrom(slot.bytes, offset, data);
+    int64_t& hits = lock.stripe().hits;
+    if (++hits == kHitsPerReport) hits_to_report = std::exchange(hits, 0);
   }
-  const uint64_t count = CopyFrom(slot.bytes, offset, data);
-  if (++stripe.hits == kHitsPerReport) {
-    stripe.hits = 0;
-    lock.unlock();
-    environment_->Count("blocks.hits", kHitsPerReport);
-  }
+  if (hits_to_report) environment_->Count("blocks.hits", hits_to_report);
   return count;
 }
 
 bool BlockTable::Holds(std::string_view path, uint64_t block) {
   const Environment::Time now = environment_->RoughNow();
-  const std::lock_guard lock(OwnStripe().mutex);
+  const ReadLock lock(mutex_);
   const auto [first, last] = files_.equal_range(path);
   if (first == last) return false;
   const File& newest = *std::prev(last)->second;
@@ -210,36 +230,35 @@ bool BlockTable::Holds(std::string_view path, uint64_t block) {
 
 void BlockTable::Forget(std::string_view path) {
   const std::string below = Cat(path, path.ends_with('/') ? "" : "/");
-  const auto forget = [this](File& file) {
-    // Its readers may go on with the old bytes, but no new reader joins them.
-    file.identity.clear();
-    while (!file.slots.empty()) Drop(file, file.slots.begin()->first);
-    DropIfUnused(file);
-  };
-  const Exclusive lock(*this);
+  const MutexLock lock(mutex_);
   for (auto next = files_.lower_bound(path);
        next != files_.end() && next->first == path;) {
-    forget(*(next++)->second);
+    ForgetFile(*(next++)->second);
   }
   for (auto next = files_.lower_bound(below);
        next != files_.end() && next->first.starts_with(below);) {
-    forget(*(next++)->second);
+    ForgetFile(*(next++)->second);
   }
 }
 
-BlockTable::Stripe& BlockTable::OwnStripe() {
-  return stripes_[static_cast<size_t>(sched_getcpu()) & (stripes_.size() - 1)];
+void BlockTable::ForgetFile(File& file) {
+  // Its readers may go on with the old bytes, but no new reader joins them.
+  file.identity.clear();
+  while (!file.slots.empty()) Drop(file, file.slots.begin()->first);
+  DropIfUnused(file);
 }
 
-// It grows with each tick of the clock, and by two with each fill, which takes
-// the odd moment between. Otherwise it stands still, so that a busy block is
-// seldom written to.
+// The moment grows with each tick of the coarse clock, and by two with each
+// fill. A new block gets the odd number in between, which puts it after the
+// hits before it and before the hits after it. Otherwise the moment stands
+// still, so most hits on a busy block need not write to it.
 int64_t BlockTable::Moment(Environment::Time now) const {
   return now.time_since_epoch().count() + 2 * fills_;
 }
 
 void BlockTable::Drop(File& file, uint64_t block) {
   const auto found = file.slots.find(block);
+  assert(found != file.slots.end());
   if (!found->second.fetch) {
     bytes_ -= Cost(found->second.bytes);
     queue_.erase(found->second.queued);
@@ -251,9 +270,10 @@ void BlockTable::DropIfUnused(File& file) {
   if (file.readers == 0 && file.slots.empty()) files_.erase(file.place);
 }
 
-// A hit does not move its block in the queue, so that is done here, to each
-// block that comes up for eviction.
+// If the block that comes up has been used since it was queued, it is queued
+// again under that later moment, and the next one is tried.
 BlockTable::Queue::iterator BlockTable::NextToEvict(bool looping) {
+  assert(!queue_.empty());
   while (true) {
     const auto entry =
         looping

@@ -6,46 +6,48 @@
 
 #include <condition_variable>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/loop_detector.h"
+#include "base/mutex.h"
 #include "layers/block_cache.h"
 #include "mortise/sdk/fork.h"
 
 namespace mortise::host {
 
-// One thread's fetching of some blocks, which others may wait for.
+// A fetch that one thread has under way. Other threads that want the same
+// blocks wait for it. Thread-safe.
 class Fetch {
  public:
-  // Whether the thread is one of a parent process, and will never finish.
+  // Whether the fetch began in the parent of a fork, and so will never finish.
   bool inherited() const { return stamp_.inherited(); }
+  // Waits until Finish has been called, or the context ends.
   absl::Status Wait(const Context& context);
   void Finish();
 
  private:
   ProcessStamp stamp_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable finished_changed_;
-  bool finished_ = false;
+  bool finished_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-// Thread-safe. A hit takes only the lock of the processor that it runs on, and
-// as a rule writes nothing that another reads. Every change takes all the
-// locks, which is cheap beside the fetch that leads to it.
+// The cached blocks of one store's files. Thread-safe.
 class BlockTable {
  public:
+  // One content of one path, with its blocks. The table's lock guards it.
   struct File;
 
-  // The blocks that one thread is to fetch. Destroying it gives up those that
-  // were not filled, and lets the waiters go.
+  // The right and duty to fetch some blocks, which keeps other threads from
+  // fetching them too. Destroying it gives up the blocks that were not filled,
+  // and wakes the threads that wait for them.
   class Claim {
    public:
-    // Claims those of the sorted `wanted` that are neither kept nor on their
-    // way.
+    // Claims those of `wanted` that are neither cached nor being fetched.
+    // `wanted` must be sorted.
     Claim(BlockTable& table, File& file, std::span<const uint64_t> wanted);
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
@@ -55,10 +57,12 @@ class BlockTable {
     // Another thread's fetch of a wanted block, or null.
     const std::shared_ptr<Fetch>& rival() const { return rival_; }
 
+    // Stores the bytes of a block, which must be one of blocks().
     void Fill(uint64_t block, std::string bytes);
 
    private:
-    // Delegating to this has the destructor run if claiming throws.
+    // The public constructor delegates to this one, so that the destructor runs
+    // even if claiming throws.
     Claim(BlockTable& table, File& file) : table_(table), file_(file) {}
 
     BlockTable& table_;
@@ -69,6 +73,7 @@ class BlockTable {
     std::vector<uint64_t> blocks_;
   };
 
+  // The block size must be a power of two.
   BlockTable(BlockLimits limits, std::shared_ptr<Environment> environment);
   ~BlockTable();
 
@@ -80,49 +85,68 @@ class BlockTable {
   File& Open(std::string_view path, std::string identity);
   void Close(File& file);
 
-  // Copies from a block that is kept. The count is short at the end of the
-  // file.
+  // Copies from a block, and gives the count, which is short at the end of the
+  // file. Gives nothing if the block is not cached.
   std::optional<uint64_t> Read(File& file, uint64_t block, uint64_t offset,
                                std::span<char> data);
 
   // Whether a new reader of the path is likely to find that block.
   bool Holds(std::string_view path, uint64_t block);
 
-  // Drops the blocks of the path and of all below it, and those on their way.
+  // Drops the blocks of the path and of every path below it. Blocks that are
+  // being fetched will not be stored.
   void Forget(std::string_view path);
 
  private:
   struct Slot;
-  class Exclusive;
+  class ReadLock;
   using Files = std::multimap<std::string, std::unique_ptr<File>, std::less<>>;
   using Queue = std::multimap<int64_t, std::pair<File*, uint64_t>>;
 
-  // Two cache lines, which some processors fetch together.
+  // Stripes lie two cache lines apart, since some processors fetch lines in
+  // pairs.
   struct alignas(128) Stripe {
     ForkSafeMutex mutex;
-    int64_t hits = 0;  // Not yet reported.
+    int64_t hits = 0;  // Not yet reported. Needs a lock on this stripe.
   };
 
-  Stripe& OwnStripe();
+  // A reader-writer lock that is made of one mutex for each processor. A
+  // ReadLock takes only the mutex of the processor that it runs on, so hits on
+  // different processors share no written memory. lock() takes all the mutexes,
+  // which is cheap beside the fetch that leads to a change.
+  struct ABSL_LOCKABLE StripedMutex {
+    void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS;
+    void unlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS;
 
-  // These need a lock, and all but the first every lock.
-  int64_t Moment(Environment::Time now) const;
-  void Drop(File& file, uint64_t block);
-  void DropIfUnused(File& file);
-  Queue::iterator NextToEvict(bool looping);
+    std::vector<Stripe> stripes;  // Their number is a power of two.
+  };
+
+  // Gives a number that orders the uses of blocks.
+  int64_t Moment(Environment::Time now) const
+      ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  // The file must have a slot for the block.
+  void Drop(File& file, uint64_t block) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // These two destroy the file if it is left with no reader and no block.
+  void DropIfUnused(File& file) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ForgetFile(File& file) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The queue must not be empty. See LoopDetector for `looping`.
+  Queue::iterator NextToEvict(bool looping)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Drops blocks until the rest fit the limit, and gives their number.
   // `newcomer` is the key of the block that needs the room.
-  int64_t EvictToFit(uint64_t newcomer);
+  int64_t EvictToFit(uint64_t newcomer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const BlockLimits limits_;
   const std::shared_ptr<Environment> environment_;
-  std::vector<Stripe> stripes_;
-  Files files_;
-  // The blocks that are kept, by a moment no later than their last use. A hit
-  // leaves it alone, and eviction puts it right.
-  Queue queue_;
-  uint64_t bytes_ = 0;
-  int64_t fills_ = 0;
-  LoopDetector loops_;
+  StripedMutex mutex_;
+  Files files_ ABSL_GUARDED_BY(mutex_);
+  // The cached blocks, each under the moment at which it was queued. A hit does
+  // not move its block, so the order is only rough until NextToEvict corrects
+  // it.
+  Queue queue_ ABSL_GUARDED_BY(mutex_);
+  uint64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t fills_ ABSL_GUARDED_BY(mutex_) = 0;
+  LoopDetector loops_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::host

@@ -5,6 +5,7 @@
 namespace mortise::host {
 namespace {
 
+// Reports a change at each step of a writer that could become visible.
 class WatchedWriter final : public ForwardingWriter {
  public:
   WatchedWriter(std::unique_ptr<Writer> inner, std::string_view path,
@@ -38,9 +39,10 @@ class WatchedWriter final : public ForwardingWriter {
  private:
   std::string path_;
   ChangeListener changed_;
-  bool atomic_;  // Without it, every step of a writer may show.
+  bool atomic_;  // If not, others may see each write as it happens.
 };
 
+// Reports the paths that each operation changes, according to its description.
 class WatchedFileSystem final : public ForwardingFileSystem {
  public:
   WatchedFileSystem(std::shared_ptr<FileSystem> inner, ChangeListener changed)
@@ -56,7 +58,8 @@ class WatchedFileSystem final : public ForwardingFileSystem {
 
   void WatchWriter(FileCall& call) const {
     const bool atomic = capabilities() & MORTISE_FS_ATOMIC_COMMIT;
-    // A refusal, as of a stale version, shows that someone else changed it.
+    // Without atomic commit, opening may already have changed the file. And a
+    // refusal, such as of a stale version, may mean that someone else has.
     if (!atomic || !call.writer) changed_(call.path());
     if (!call.writer) return;
     call.writer = std::make_unique<WatchedWriter>(

@@ -11,8 +11,9 @@ namespace mortise::host {
 
 using ChangeListener = std::function<void(std::string_view path)>;
 
-// Tells a cache of each path that a call may have changed, before that call
-// returns. One that fails may have changed it too.
+// Adds a layer that tells a cache of each path that a call may have changed,
+// before that call returns. Failed calls are reported too, since they may have
+// done a part of their work. `changed` is called from any thread.
 std::shared_ptr<FileSystem> WatchChanges(std::shared_ptr<FileSystem> inner,
                                          ChangeListener changed);
 

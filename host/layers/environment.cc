@@ -10,6 +10,7 @@
 namespace mortise::host {
 namespace {
 
+// The Environment that is used outside tests.
 class Machine final : public Environment {
  public:
   Machine(std::string name, Services services)
@@ -35,7 +36,7 @@ class Machine final : public Environment {
     }
   }
 
-  // It keeps no state, so forked children do not draw alike.
+  // This keeps no state, so that forked children draw different numbers.
   uint64_t Random() override { return std::random_device()(); }
 
   void Count(std::string_view counter, int64_t amount) override {

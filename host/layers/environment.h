@@ -13,7 +13,7 @@
 
 namespace mortise::host {
 
-// Thread-safe.
+// The clock, the randomness and the counters of a layer. Thread-safe.
 class Environment {
  public:
   using Time = Context::Clock::time_point;
@@ -21,16 +21,17 @@ class Environment {
   virtual ~Environment() = default;
 
   virtual Time Now() = 0;
-  // Cheaper, and behind by up to a tick of the kernel's.
+  // A cheaper Now, which may be behind by one tick of the kernel's clock.
   virtual Time RoughNow() { return Now(); }
   // Fails as soon as the context ends.
   virtual absl::Status SleepUntil(const Context& context, Time time) = 0;
   virtual uint64_t Random() = 0;
-  // It takes a lock of the host's, so call it under none.
+  // Adds to a counter. This takes one of the host's locks, so the caller must
+  // hold none.
   virtual void Count(std::string_view counter, int64_t amount) = 0;
 };
 
-// The machine's clock and entropy, and the counters NAME.COUNTER of a host.
+// Gives the real clock and entropy. The host's counters are named NAME.COUNTER.
 std::shared_ptr<Environment> NewEnvironment(std::string name,
                                             Services services);
 

@@ -1,11 +1,11 @@
 #include "layers/faults.h"
 
-#include <mutex>
 #include <random>
 #include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "base/mutex.h"
 #include "mortise/sdk/fork.h"
 #include "operations/file_call.h"
 
@@ -14,6 +14,7 @@ namespace {
 
 using OperationNames = std::set<std::string, std::less<>>;
 
+// Fails each chosen operation with the probability `rate`.
 class FaultInjector final : public Interceptor {
  public:
   FaultInjector(double rate, uint64_t seed, OperationNames chosen)
@@ -29,9 +30,10 @@ class FaultInjector final : public Interceptor {
   }
 
  private:
-  // In [0, 1). Unlike a std distribution, the same under every library.
+  // Gives a number in [0, 1). A std distribution would give different numbers
+  // for one seed under different standard libraries.
   double Draw() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return static_cast<double>(random_() >> 11) * 0x1p-53;
   }
 
@@ -39,7 +41,7 @@ class FaultInjector final : public Interceptor {
   uint64_t seed_;
   OperationNames chosen_;
   ForkSafeMutex mutex_;
-  std::mt19937_64 random_;
+  std::mt19937_64 random_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Bases for filesystem layers, so that each overrides only what it changes.
+// Base classes for filesystem layers. Each passes every call on to the object
+// that it wraps, so that a layer overrides only what it changes.
 
 #ifndef MORTISE_HOST_LAYERS_FORWARDING_H_
 #define MORTISE_HOST_LAYERS_FORWARDING_H_
@@ -63,6 +64,8 @@ class ForwardingCursor : public Cursor {
   std::unique_ptr<Cursor> inner_;
 };
 
+// Every operation that a layer does not override arrives at Perform, as a
+// FileCall. Override Perform to treat all operations alike.
 class ForwardingFileSystem : public FileCallHandler {
  public:
   explicit ForwardingFileSystem(std::shared_ptr<FileSystem> inner)

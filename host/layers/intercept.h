@@ -23,7 +23,8 @@ struct Invocation {
   const Context* context = nullptr;  // Null for a call to a device.
 };
 
-// Thread-safe.
+// Code that runs round every operation, such as a tracer or a throttle. One
+// interceptor serves an instance and all that it opens. Thread-safe.
 class Interceptor {
  public:
   virtual ~Interceptor() = default;
@@ -32,7 +33,7 @@ class Interceptor {
   virtual absl::Status Around(const Invocation& invocation,
                               absl::FunctionRef<absl::Status()> next) = 0;
 
-  // Around, for a function that returns a StatusOr.
+  // Like Around, for a function that returns a StatusOr.
   template <typename Function>
   auto AroundValue(const Invocation& invocation, Function next) {
     std::optional<std::invoke_result_t<Function>> result;
@@ -43,6 +44,7 @@ class Interceptor {
   }
 };
 
+// These add a layer that sends each operation of `inner` through `interceptor`.
 std::shared_ptr<FileSystem> Intercept(std::shared_ptr<FileSystem> inner,
                                       std::shared_ptr<Interceptor> interceptor);
 std::shared_ptr<Driver> Intercept(std::shared_ptr<Driver> inner,

@@ -1,3 +1,7 @@
+// Intercept, for a driver. Each class wraps one kind of object, and describes
+// its calls to the interceptor. Calls that only ask for a fact, and Borrow, are
+// passed straight on.
+
 #include "layers/intercept.h"
 
 namespace mortise::host {

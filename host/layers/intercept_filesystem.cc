@@ -1,3 +1,6 @@
+// Intercept, for a filesystem. Each class wraps one kind of object, and
+// describes its calls to the interceptor.
+
 #include "layers/forwarding.h"
 #include "layers/intercept.h"
 

@@ -1,12 +1,13 @@
 #include "layers/metadata_cache.h"
 
 #include <algorithm>
+#include <cassert>
 #include <list>
 #include <map>
-#include <mutex>
 #include <optional>
 
 #include "base/loop_detector.h"
+#include "base/mutex.h"
 #include "layers/changes.h"
 #include "layers/forwarding.h"
 #include "mortise/sdk/fork.h"
@@ -14,9 +15,13 @@
 namespace mortise::host {
 namespace {
 
+// The key of a cached answer. Keys are sorted by subject first, so that all the
+// answers about one path can be dropped together.
 struct Question {
-  std::string subject;  // The path that a change must touch, with no last '/'.
-  std::string text;     // The call in full.
+  // The answer is dropped when this path or one below it changes. It does not
+  // end in '/'.
+  std::string subject;
+  std::string text;  // The operation, its flags, and the rest of the path.
   uint64_t Hash() const { return std::hash<std::string>()(subject + text); }
   bool operator<(const Question& other) const {
     return std::tie(subject, text) < std::tie(other.subject, other.text);
@@ -30,22 +35,27 @@ Question QuestionAbout(std::string_view slot, std::string_view path,
   return {Cat(path.substr(0, end)), Cat(slot, flags, " ", path.substr(end))};
 }
 
-// A listing. For stat, one entry with no name, or none and why not.
+// The result of a listing or a stat. A stat has one entry with no name. If it
+// gave NOT_FOUND, it has no entry, and `absence` has the message.
 struct Answer {
   std::vector<Entry> entries;
   std::string absence{};
 };
 
-// Thread-safe.
+// The memory of the cache: answers by question, within a limit on their age and
+// on their entries. Thread-safe.
 class Answers {
  public:
-  // When a question was put to the store.
+  // Records a miss, so that Keep can tell how old the store's answer is, and
+  // whether a change has overtaken it.
   struct Ticket {
     Question question;
     Environment::Time asked;
     uint64_t changes;
   };
 
+  // `literal_names` says that each file has one path only, as in an object
+  // store.
   Answers(MetadataLimits limits, bool literal_names,
           std::shared_ptr<Environment> environment)
       : limits_(limits),
@@ -56,12 +66,12 @@ class Answers {
     return Cost(answer) <= limits_.entries;
   }
 
-  // Gives null if there is none, and then a ticket with which to keep one.
+  // Gives the cached answer, or null. Sets `ticket`, for a later Keep.
   std::shared_ptr<const Answer> Find(Question question, Ticket& ticket) {
     const Environment::Time now = environment_->Now();
     std::shared_ptr<const Answer> answer;
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       const auto found = kept_.find(question);
       if (found != kept_.end() && now < found->second.expires) {
         answer = found->second.answer;
@@ -76,7 +86,7 @@ class Answers {
 
   void Keep(const Ticket& ticket, Answer answer) {
     if (!Fits(answer)) return;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (ticket.changes != changes_) return;  // It may be out of date already.
     const auto old = kept_.find(ticket.question);
     if (old != kept_.end()) Drop(old);
@@ -88,15 +98,17 @@ class Answers {
                      by_use_.insert(by_use_.end(), &added->first), ++uses_};
   }
 
+  // Drops every answer that a change to `path` could have made wrong.
   void Forget(std::string_view path) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     ++changes_;
     // Through links and dots, any other path may lead to the same place.
     if (!literal_names_) {
       while (!kept_.empty()) Drop(kept_.begin());
       return;
     }
-    // A key shows in the listings above it, and makes those directories exist.
+    // A key appears in the listings of all the directories above it, and can
+    // make them exist. So drop the answers about those too.
     for (size_t end = 0; end <= path.size(); ++end) {
       if (end < path.size() && path[end] != '/') continue;
       const Question first{Cat(path.substr(0, end)), ""};
@@ -119,13 +131,17 @@ class Answers {
     return std::max<uint64_t>(answer.entries.size(), 1);
   }
 
-  void Drop(std::map<Question, Kept>::iterator kept) {
+  void Drop(std::map<Question, Kept>::iterator kept)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     cost_ -= Cost(*kept->second.answer);
     by_use_.erase(kept->second.use);
     kept_.erase(kept);
   }
 
-  void MakeRoomFor(const Question& question) {
+  // Drops answers until `cost_`, which includes the new one's, is in the limit.
+  void MakeRoomFor(const Question& question)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    assert(!by_use_.empty());  // The new answer would fit on its own.
     const bool looping =
         loops_.IsLooping(question.Hash(), kept_.at(*by_use_.front()).used);
     while (cost_ > limits_.entries) {
@@ -143,14 +159,16 @@ class Answers {
   const bool literal_names_;
   const std::shared_ptr<Environment> environment_;
   ForkSafeMutex mutex_;
-  std::map<Question, Kept> kept_;
-  std::list<const Question*> by_use_;  // The least recent first.
-  uint64_t cost_ = 0;
-  uint64_t changes_ = 0;
-  int64_t uses_ = 0;
-  LoopDetector loops_;
+  std::map<Question, Kept> kept_ ABSL_GUARDED_BY(mutex_);
+  // The keys of `kept_`, with the one that was used longest ago first.
+  std::list<const Question*> by_use_ ABSL_GUARDED_BY(mutex_);
+  uint64_t cost_ ABSL_GUARDED_BY(mutex_) = 0;     // Of all kept answers.
+  uint64_t changes_ ABSL_GUARDED_BY(mutex_) = 0;  // The calls of Forget so far.
+  int64_t uses_ ABSL_GUARDED_BY(mutex_) = 0;
+  LoopDetector loops_ ABSL_GUARDED_BY(mutex_);
 };
 
+// Passes a store's listing on, and caches it if it is read to its end and fits.
 class RecordingCursor final : public ForwardingCursor {
  public:
   RecordingCursor(std::unique_ptr<Cursor> inner,
@@ -176,9 +194,10 @@ class RecordingCursor final : public ForwardingCursor {
  private:
   std::shared_ptr<Answers> answers_;
   Answers::Ticket ticket_;
-  std::optional<Answer> record_ = Answer();  // While it may yet be kept.
+  std::optional<Answer> record_ = Answer();  // Empty once recording is over.
 };
 
+// Gives the entries of a cached listing.
 class ReplayingCursor final : public Cursor {
  public:
   explicit ReplayingCursor(std::shared_ptr<const Answer> answer)
@@ -197,6 +216,7 @@ class ReplayingCursor final : public Cursor {
   std::span<const Entry> rest_;
 };
 
+// The layer itself, which answers stat and listings from Answers where it can.
 class MetadataCache final : public ForwardingFileSystem {
  public:
   MetadataCache(std::shared_ptr<FileSystem> inner,
@@ -244,7 +264,8 @@ class MetadataCache final : public ForwardingFileSystem {
   }
 
  private:
-  // Its meaning changes with the working directory.
+  // A relative path is never cached, since its meaning changes with the working
+  // directory.
   static bool IsRelative(std::string_view path) {
     return !path.starts_with('/');
   }

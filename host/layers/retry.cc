@@ -7,6 +7,7 @@
 namespace mortise::host {
 namespace {
 
+// Whether the cause of a failure may be temporary, so that a repeat could work.
 bool MayPass(const absl::Status& status) {
   if (ReasonOf(status) == MORTISE_REASON_OUTCOME_UNKNOWN) return false;
   return absl::IsUnavailable(status) ||
@@ -19,6 +20,8 @@ bool MayRepeat(const Operation& operation, uint64_t claimed) {
           (claimed & MORTISE_FS_ATOMIC_COMMIT));
 }
 
+// Runs a function until it succeeds, fails for good, or uses up the policy's
+// retries. It keeps no state between runs. Thread-safe.
 class Retrier {
  public:
   Retrier(const BackoffPolicy& policy, std::shared_ptr<Environment> environment)
@@ -47,7 +50,7 @@ class Retrier {
     return status;
   }
 
-  // Run, for a function that returns a StatusOr.
+  // Like Run, for a function that returns a StatusOr.
   template <typename Function>
   std::invoke_result_t<Function> Get(const Context& context,
                                      Function attempt) const {
@@ -62,6 +65,7 @@ class Retrier {
   std::shared_ptr<Environment> environment_;
 };
 
+// Repeats the reads of a file.
 class RetryingReader final : public ForwardingReader {
  public:
   RetryingReader(std::unique_ptr<Reader> inner, Retrier retrier)
@@ -85,8 +89,9 @@ class RetryingReader final : public ForwardingReader {
   Retrier retrier_;
 };
 
-// A cursor that has failed may have lost a batch. So the listing starts again,
-// and the entries that have been given are passed over.
+// Repeats a listing. A cursor that has failed may have lost a batch, so the
+// listing starts again, and the entries that were given already are passed
+// over.
 class RetryingCursor final : public ForwardingCursor {
  public:
   RetryingCursor(std::unique_ptr<Cursor> inner, std::shared_ptr<FileSystem> fs,
@@ -108,7 +113,8 @@ class RetryingCursor final : public ForwardingCursor {
   }
 
  private:
-  // Memory stays bounded, so a listing that has got further is not repeated.
+  // At most about this many names are remembered, to bound memory. A listing
+  // that fails after more than that is not repeated.
   static constexpr size_t kMostRemembered = 100'000;
 
   absl::StatusOr<std::vector<Entry>> NextUnseen(const Context& context) {
@@ -141,6 +147,7 @@ class RetryingCursor final : public ForwardingCursor {
   bool restarted_ = false;
 };
 
+// The layer itself. It repeats the operations whose descriptions allow that.
 class RetryingFileSystem final : public ForwardingFileSystem {
  public:
   RetryingFileSystem(std::shared_ptr<FileSystem> inner, Retrier retrier)

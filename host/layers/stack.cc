@@ -52,7 +52,8 @@ absl::Status Check(const StackSettings& settings) {
 
 }  // namespace
 
-// A repeated call waits for the throttle like any other. A hit meets neither.
+// The throttle is innermost, so that a repeated call waits for it like any
+// other. The caches are outermost, so that a hit neither waits nor is repeated.
 absl::StatusOr<std::shared_ptr<FileSystem>> AddStack(
     std::shared_ptr<FileSystem> fs, const StackSettings& settings,
     const std::shared_ptr<Environment>& environment) {

@@ -11,7 +11,7 @@
 
 namespace mortise::host {
 
-// The host's options of these names.
+// The values of the host's options that have these names.
 struct StackSettings {
   int64_t block_cache_mib = 0;
   int64_t block_size_kib = 0;
@@ -24,7 +24,8 @@ struct StackSettings {
   int64_t bytes_per_second = 0;
 };
 
-// Adds those that are switched on. INVALID_ARGUMENT for a setting out of range.
+// Wraps `fs` in the layers that the settings switch on. Gives INVALID_ARGUMENT
+// for a setting that is out of range.
 absl::StatusOr<std::shared_ptr<FileSystem>> AddStack(
     std::shared_ptr<FileSystem> fs, const StackSettings& settings,
     const std::shared_ptr<Environment>& environment);

@@ -1,9 +1,10 @@
 #include "layers/throttle.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "layers/intercept.h"
 #include "mortise/sdk/fork.h"
 
@@ -12,8 +13,10 @@ namespace {
 
 using Time = Environment::Time;
 
-// It holds a second's worth of tokens, and may go into debt. So a large amount
-// is never starved, and callers are served in the order in which they came.
+// Limits a rate. The bucket earns `rate` tokens a second, and saves up at most
+// one second's worth. A caller may take more than it has, and then waits until
+// the debt is paid off. So a large amount is never starved, and callers are
+// served in the order in which they came. Thread-safe.
 class TokenBucket {
  public:
   explicit TokenBucket(int64_t rate) : rate_(static_cast<double>(rate)) {}
@@ -21,15 +24,16 @@ class TokenBucket {
   // Takes tokens, and gives the time by which they will have been earned.
   Time Take(uint64_t amount, Time now) {
     if (rate_ == 0) return now;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     empty_at_ =
         std::max(empty_at_, now - std::chrono::seconds(1)) + TimeToEarn(amount);
     return empty_at_;
   }
 
+  // Undoes a Take, for a call that did not happen after all.
   void GiveBack(uint64_t amount) {
     if (rate_ == 0) return;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     empty_at_ -= TimeToEarn(amount);
   }
 
@@ -42,9 +46,11 @@ class TokenBucket {
 
   const double rate_;
   ForkSafeMutex mutex_;
-  Time empty_at_ = Time::min();
+  // The time at which the balance was, or will be, zero.
+  Time empty_at_ ABSL_GUARDED_BY(mutex_) = Time::min();
 };
 
+// Makes each operation of a filesystem wait for its turn under both rates.
 class Throttle final : public Interceptor {
  public:
   Throttle(Rates rates, std::shared_ptr<Environment> environment)
@@ -54,12 +60,13 @@ class Throttle final : public Interceptor {
 
   absl::Status Around(const Invocation& invocation,
                       absl::FunctionRef<absl::Status()> next) override {
+    assert(invocation.context);  // Devices are not throttled.
     const Context& context = *invocation.context;
     const uint64_t written = invocation.bytes;
     MORTISE_RETURN_IF_ERROR(Admit(context, invocation.operation, written));
     MORTISE_RETURN_IF_ERROR(next());
-    // How much a read moves is known only now. If it cannot wait, it keeps its
-    // bytes, and the next read or write pays for them.
+    // Only now do we know how many bytes a read has moved. If the caller cannot
+    // wait for them, the read still succeeds, and the next read or write waits.
     if (const uint64_t read = invocation.bytes - written) {
       const Time now = environment_->Now();
       Wait(context, now, bytes_.Take(read, now)).IgnoreError();

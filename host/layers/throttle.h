@@ -9,7 +9,7 @@
 
 namespace mortise::host {
 
-// For each second. 0 is no limit.
+// The most that may pass in one second. 0 means no limit.
 struct Rates {
   int64_t requests = 0;
   int64_t bytes = 0;

@@ -22,6 +22,8 @@ std::string Microseconds(std::chrono::nanoseconds time) {
              absl::Dec(time.count() % 1000, absl::kZeroPad3));
 }
 
+// Times each operation, adds it to the host's counters, and writes it to the
+// trace file if there is one.
 class Tracer final : public Interceptor {
  public:
   Tracer(std::string name, std::string_view authority, Services services,

@@ -22,6 +22,7 @@ class TraceFile {
   explicit TraceFile(Descriptor file) : file_(std::move(file)) {}
   ~TraceFile();
 
+  // `event` is one JSON object. Thread-safe.
   absl::Status Append(std::string_view event) const;
 
  private:

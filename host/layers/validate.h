@@ -19,20 +19,23 @@
 
 namespace mortise::host {
 
-// Remembers handles. A released one is recognised for as long as its validator
-// lives, or until 256 more have been released.
+// Keeps the records of the handles that are being validated, and reports
+// breaches. It recognises a released handle until 256 more have been released.
+// Thread-safe.
 class Validator;
 std::shared_ptr<Validator> NewValidator(
     std::function<void(std::string_view breach)> report);
 
+// How one instance is to be validated.
 struct Validation {
   std::shared_ptr<Validator> validator;
-  std::string name;  // Of what is called, for messages.
+  std::string name;  // What messages call the callee.
   // Whether the callee lets a parent be released first, as the host does.
   bool any_order = false;
 };
 
-// Each takes over an instance, and gives a handle for the table above it.
+// Each Validate takes over an instance of `table`. It gives a handle that is to
+// be used with the validating table of the same kind.
 const mortise_fs_table* ValidatingFileSystemTable();
 mortise_fs* Validate(Validation validation, const mortise_fs_table* table,
                      mortise_fs* fs);

@@ -1,9 +1,10 @@
 #include "layers/validate_call.h"
 
 #include <algorithm>
+#include <cassert>
 #include <list>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "internal/crossing.h"
 
 namespace mortise::host {
@@ -19,10 +20,11 @@ class Validator {
     return ReportStatus(call, status);
   }
 
-  // Records are never freed, so that looking at a released one is safe.
+  // Gives a fresh record. Records are never freed, so that it is safe to look
+  // at one that was released. A released one is used again only after a while.
   validate::Tracked* Take() {
     constexpr size_t kQuarantine = 256;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (released_.size() <= kQuarantine) return &records_.emplace_back();
     validate::Tracked* record = released_.front();
     released_.pop_front();
@@ -31,21 +33,21 @@ class Validator {
   }
 
   void Return(validate::Tracked* record) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     released_.push_back(record);
   }
 
  private:
   std::function<void(std::string_view)> report_;
   ForkSafeMutex mutex_;
-  std::list<validate::Tracked> records_;
-  std::list<validate::Tracked*> released_;
+  std::list<validate::Tracked> records_ ABSL_GUARDED_BY(mutex_);
+  std::list<validate::Tracked*> released_ ABSL_GUARDED_BY(mutex_);
 };
 
 namespace {
 
-// Passes a call on, and notes whether it was given a message. The callee gets a
-// whole call, whatever the caller's lacks.
+// A mortise_call that passes everything on to the caller's, and notes whether
+// the callee set a message. It has every field, even if the caller's has not.
 struct WatchedCall {
   static WatchedCall& Of(const mortise_call* call) {
     return *static_cast<WatchedCall*>(call->self);
@@ -140,7 +142,8 @@ Visit::Visit(mortise_call* call, std::string_view function, void* handle,
     Breach(Rule::kReleaseOnce, "was called on a handle that is released");
     return;
   }
-  // The calls of a forked parent's other threads never end here.
+  // After a fork the count cannot be trusted, since it may include calls by
+  // threads that exist only in the parent.
   if (threads == Threads::kOneAtATime && others > 0 &&
       !tracked_->stamp.inherited()) {
     Breach(Rule::kOneAtATime, "was called during another call on its handle");
@@ -193,6 +196,7 @@ GuardedBytes::GuardedBytes(void* data, uint64_t size) : data_(data) {
 
 bool GuardedBytes::Deliver(uint64_t count) const {
   if (copy_.empty()) return true;
+  assert(count <= copy_.size() - kGuardSize);
   if (!GuardIsWhole(copy_.data() + copy_.size() - kGuardSize)) return false;
   std::copy_n(copy_.data(), count, static_cast<char*>(data_));
   return true;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cassert>
 #include <cstring>
 #include <span>
 #include <vector>
@@ -17,7 +18,8 @@
 
 namespace mortise::host::validate {
 
-// The callee.
+// The instance whose calls are checked. Only one of the two tables is filled
+// in.
 struct Target {
   Validation validation;
   mortise_fs_table fs{};
@@ -25,7 +27,7 @@ struct Target {
   uint64_t capabilities = 0;
 };
 
-// What the caller holds in place of the callee's handle.
+// The record that the caller holds in place of one of the callee's handles.
 struct Tracked {
   Validator* validator = nullptr;
   std::shared_ptr<const Target> target;  // Null once released.
@@ -44,12 +46,15 @@ struct Tracked {
 
 inline Tracked* Of(void* handle) { return static_cast<Tracked*>(handle); }
 
+// Makes the record for a new handle. `parent` is null for an instance.
 Tracked* Track(std::shared_ptr<const Target> target, void* handle,
                Tracked* parent);
 
 enum class Threads { kAny, kOneAtATime };
 
-// One call on a handle, from its start to its end.
+// One call on a tracked handle, from its start to its end. Making it checks
+// that the handle is not released, and that no other call is under way where
+// `threads` forbids that.
 class Visit {
  public:
   // `call` is null for a function that cannot fail, or if the caller gave none.
@@ -59,10 +64,14 @@ class Visit {
   Visit& operator=(const Visit&) = delete;
   ~Visit();
 
-  // Whether the caller may not make this call. That has been reported.
+  // Whether the caller has broken a rule by making this call. If so, that has
+  // been reported, and target() must not be used.
   bool refused() const { return refused_; }
   Tracked& tracked() const { return *tracked_; }
-  const Target& target() const { return *target_; }
+  const Target& target() const {
+    assert(target_);
+    return *target_;
+  }
 
   // Reports a breach and gives the code to return.
   mortise_code Breach(Rule rule, std::string_view what) const;

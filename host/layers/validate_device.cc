@@ -1,3 +1,6 @@
+// The validating table for drivers. Each function checks the caller's side of
+// one slot, calls the plugin, and checks its answer.
+
 #include <span>
 
 #include "layers/validate_call.h"
@@ -114,7 +117,8 @@ mortise_code Prepare(mortise_call* call, mortise_device* device,
   return MORTISE_OK;
 }
 
-// The caller's launch callbacks, as the callee is to see them.
+// Passes a kernel's allocations on to the caller's launch callbacks, and
+// replaces the tracked memory that they give with the callee's own.
 struct Callbacks {
   const Visit& visit;
   mortise_launch launch;
@@ -123,7 +127,8 @@ struct Callbacks {
   static mortise_code Pass(mortise_call* call, void* self,
                            Arguments... arguments, mortise_operand* operand) {
     const auto& own = *static_cast<Callbacks*>(self);
-    // The callback may call `allocate`, which is no second thread.
+    // The callback may call `allocate` on this device, which must not count as
+    // a second call at the same time.
     --own.visit.tracked().calls;
     const mortise_code code =
         (own.launch.*Slot)(call, own.launch.self, arguments..., operand);

@@ -1,3 +1,6 @@
+// The validating table for filesystems. Each function checks the caller's side
+// of one slot, calls the plugin, and checks its answer.
+
 #include "absl/strings/str_split.h"
 #include "internal/conversions.h"
 #include "layers/validate_call.h"
@@ -152,8 +155,9 @@ mortise_code ReadAt(mortise_call* call, mortise_reader* reader, uint64_t offset,
 mortise_code ReadRanges(mortise_call* call, mortise_reader* reader,
                         mortise_range* ranges, uint64_t range_count) {
   const Visit visit(call, kReadRanges.name, reader, Threads::kAny);
-  // The callee gets ranges of twice the size, as from a later host. One that
-  // ignores the stride takes every other for an empty range, and ends halfway.
+  // The callee gets structs of twice the usual size, as a later host might
+  // send. A callee that ignores the stride takes every second half for an empty
+  // range, and so never reaches the last one.
   struct Wider {
     mortise_range range;
     mortise_range later_fields;
@@ -220,6 +224,8 @@ const char* FaultOf(const mortise_entry& entry, uint64_t flags,
   return nullptr;
 }
 
+// A sink that checks each entry of a listing before the caller's sink gets it.
+// It remembers the first breach, and passes nothing on after that.
 struct EntryChecker {
   const Visit& visit;
   const mortise_entry_sink* sink;
@@ -268,6 +274,7 @@ mortise_code OpenWriter(mortise_call* call, mortise_fs* fs, mortise_string path,
   return code ? code : visit.Adopt(writer, out);
 }
 
+// Calls a slot of a writer. `last` says that only a release may follow.
 template <typename Slot, typename... Arguments>
 mortise_code OnWriter(const Visit& visit, bool last, Slot slot,
                       Arguments... arguments) {

@@ -174,7 +174,7 @@ absl::Status Registry::LoadFile(const Context& context, std::string_view path,
 // A plugin that is not taken is destroyed by the caller, outside the lock.
 absl::Status Registry::Register(std::unique_ptr<Registered>& plugin,
                                 size_t stand_ins) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (size_t i = 0; i < plugins_.size(); ++i) {
     const Registered& holder = *plugins_[i];
     if (holder.path == plugin->path) return absl::OkStatus();  // By a race.
@@ -195,7 +195,7 @@ absl::Status Registry::Discover(const Context& context, uint64_t flags) {
                         flags & MORTISE_LOAD_SKIP_TAKEN ? Plugins().size() : 0,
                         true};
   if (flags & MORTISE_LOAD_ON_DEMAND) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     postponed_ = loading;
     return absl::OkStatus();
   }
@@ -232,24 +232,26 @@ bool Registry::DiscoverPostponed(std::string_view name) {
 
 bool Registry::DiscoverPostponedUntil(std::string_view wanted,
                                       absl::FunctionRef<bool()> satisfied) {
-  std::unique_lock lock(mutex_);
-  if (!postponed_) return false;
-  const Loading loading = *postponed_;
-  lock.unlock();
+  Loading loading;
+  {
+    const MutexLock lock(mutex_);
+    if (!postponed_) return false;
+    loading = *postponed_;
+  }
   absl::Status failures;
   for (const std::string& file : Candidates(failures, wanted)) {
     Accumulate(failures, WithPrefix(LoadFile({}, file, loading),
                                     Cat("load ", Quote(file))));
     if (satisfied()) return true;
   }
-  lock.lock();
+  const MutexLock lock(mutex_);
   postponed_.reset();
   if (!failures.ok()) passed_over_ = Cat("\n", failures.message());
   return true;
 }
 
 std::vector<const Registered*> Registry::Plugins() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<const Registered*> plugins;
   plugins.reserve(plugins_.size());
   for (const auto& plugin : plugins_) plugins.push_back(plugin.get());
@@ -287,7 +289,7 @@ absl::StatusOr<Claim> Registry::Find(Family family, std::string_view name) {
   std::set<std::string> others;
   for (const Claim& claim : ClaimsOf({family}))
     others.insert(claim.offer->name);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return Error(MORTISE_UNIMPLEMENTED, "no plugin serves the ", Noun(family),
                " ", Quote(name), " (loaded: ",
                others.empty() ? "none" : absl::StrJoin(others, ", "),

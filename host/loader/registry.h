@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/mutex.h"
 #include "loader/provider.h"
 #include "mortise/sdk/fork.h"
 
@@ -71,9 +72,11 @@ class Registry {
   Surroundings surroundings_;
   std::string own_folder_;  // Of the bundled plugins and the helper.
   mutable ForkSafeMutex mutex_;
-  std::vector<std::unique_ptr<Registered>> plugins_;
-  std::optional<Loading> postponed_;
-  std::string passed_over_;  // A line for each plugin that failed in it.
+  std::vector<std::unique_ptr<Registered>> plugins_ ABSL_GUARDED_BY(mutex_);
+  // Set while a discovery has been put off, and has not yet run to its end.
+  std::optional<Loading> postponed_ ABSL_GUARDED_BY(mutex_);
+  // A line for each plugin that this discovery could not load.
+  std::string passed_over_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::host

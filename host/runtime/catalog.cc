@@ -22,13 +22,13 @@ bool Catalog::NamesFunction(std::string_view name) {
 absl::StatusOr<const OpDefinition*> Catalog::FindOp(std::string_view name) {
   if (const OpDefinition* own = mortise::FindOp(name)) return own;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = ops_.find(name);
     if (found != ops_.end()) return found->second.get();
   }
   MORTISE_ASSIGN_OR_RETURN(OpDefinition defined, Define(name));
   const auto made = std::make_shared<OpDefinition>(std::move(defined));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return ops_.try_emplace(std::string(name), made).first->second.get();
 }
 
@@ -55,19 +55,19 @@ absl::StatusOr<OpDefinition> Catalog::Define(std::string_view name) {
 
 absl::Status Catalog::AddFunction(
     const std::string& name, const std::shared_ptr<const Program>& program) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (functions_.try_emplace(name, program).second) return absl::OkStatus();
   return Error(MORTISE_ALREADY_EXISTS, "a function has that name already");
 }
 
 void Catalog::RemoveFunction(const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   functions_.erase(name);
 }
 
 absl::StatusOr<std::shared_ptr<const Program>> Catalog::FindFunction(
     std::string_view name) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = functions_.find(name);
   if (found != functions_.end()) return found->second.lock();
   return Error(MORTISE_INVALID_ARGUMENT, "there is no function named ",

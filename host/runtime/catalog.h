@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "loader/registry.h"
 
 namespace mortise {
@@ -27,8 +28,9 @@ class Catalog {
   // The definition lasts as long as the catalog.
   absl::StatusOr<const OpDefinition*> FindOp(std::string_view name);
 
-  // A function is listed for as long as it has an owner elsewhere: through its
-  // variables, it may own the host.
+  // The catalog does not own a function, and lists it only while another owner
+  // does. A function may own the host through its variables, so owning it would
+  // make a cycle.
   absl::Status AddFunction(const std::string& name,
                            const std::shared_ptr<const Program>& program);
   void RemoveFunction(const std::string& name);
@@ -40,8 +42,10 @@ class Catalog {
 
   Registry& registry_;
   ForkSafeMutex mutex_;
-  std::map<std::string, std::shared_ptr<const OpDefinition>, std::less<>> ops_;
-  std::map<std::string, std::weak_ptr<const Program>, std::less<>> functions_;
+  std::map<std::string, std::shared_ptr<const OpDefinition>, std::less<>> ops_
+      ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::weak_ptr<const Program>, std::less<>> functions_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::host

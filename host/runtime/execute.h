@@ -1,4 +1,4 @@
-// The way of every op to its place.
+// Takes each op from the runtime's table to its place, checking it on the way.
 
 #ifndef MORTISE_HOST_RUNTIME_EXECUTE_H_
 #define MORTISE_HOST_RUNTIME_EXECUTE_H_

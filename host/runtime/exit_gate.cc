@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "base/mutex.h"
 #include "base/per_process.h"
 
 namespace mortise::host {
@@ -19,12 +20,14 @@ constexpr std::chrono::milliseconds kExitPoll{1};
 // Each watched thread that ends leaves an exit handler of a few bytes behind.
 constexpr int64_t kMostThreadHandlers = 4096;
 
-// Who may be inside a plugin. A forked child starts with nobody.
+// What the gate must wait for: the devices, whose mutexes show whether a call
+// is under way, and the threads that hold a pass. A forked child starts with an
+// empty one.
 struct Occupancy {
-  std::mutex mutex;  // Guards the rest.
-  std::set<DeviceMutex*> devices;
-  std::set<std::thread::id> passes;
-  std::set<std::string> covered_kinds;
+  Mutex mutex;
+  std::set<DeviceMutex*> devices ABSL_GUARDED_BY(mutex);
+  std::set<std::thread::id> passes ABSL_GUARDED_BY(mutex);
+  std::set<std::string> covered_kinds ABSL_GUARDED_BY(mutex);
 };
 
 // These two are made at load, so that no fork finds them half made, and are
@@ -39,13 +42,13 @@ constinit thread_local bool is_exiting_thread = false;
 constinit thread_local int exit_passes = 0;
 
 void AddExitHandler(void (*handler)()) {
-  const std::lock_guard lock(exit_handlers_mutex);
+  const MutexLock lock(exit_handlers_mutex);
   std::atexit(handler);
 }
 
 bool OthersAreInside() {
   Occupancy& occupancy = occupancies.Get();
-  const std::lock_guard lock(occupancy.mutex);
+  const MutexLock lock(occupancy.mutex);
   return occupancy.passes.size() >
              occupancy.passes.count(std::this_thread::get_id()) ||
          std::any_of(occupancy.devices.begin(), occupancy.devices.end(),
@@ -74,7 +77,7 @@ void ExitGate::WatchThisThread() {
 void ExitGate::CoverNewObjects(std::string kind) {
   {
     Occupancy& occupancy = occupancies.Get();
-    const std::lock_guard lock(occupancy.mutex);
+    const MutexLock lock(occupancy.mutex);
     if (!occupancy.covered_kinds.insert(std::move(kind)).second) return;
   }
   if (!is_closed()) AddExitHandler(Close);
@@ -105,7 +108,7 @@ absl::Status ExitGate::Refusal() {
   return Error(MORTISE_CANCELLED, "the process is exiting");
 }
 
-// A thread that has a pass is being waited for.
+// A thread that has a pass is never held, since the gate is waiting for it.
 bool ExitGate::HoldsThisThread() {
   return !is_exiting_thread && exit_passes == 0 &&
          Context::Clock::now() < hold_until.load();
@@ -118,11 +121,10 @@ void ExitGate::Hold() {
 ExitPass::ExitPass() {
   ExitGate::WatchThisThread();
   Occupancy& occupancy = occupancies.Get();
-  std::unique_lock lock(occupancy.mutex);
+  const MutexLock lock(occupancy.mutex);
   while (ExitGate::is_closed() && ExitGate::HoldsThisThread()) {
-    lock.unlock();
+    const MutexUnlock unlock(occupancy.mutex);
     ExitGate::Hold();
-    lock.lock();
   }
   occupancy.passes.insert(std::this_thread::get_id());
   ++exit_passes;
@@ -132,7 +134,7 @@ ExitPass::~ExitPass() {
   if (--exit_passes > 0) return;
   {
     Occupancy& occupancy = occupancies.Get();
-    const std::lock_guard lock(occupancy.mutex);
+    const MutexLock lock(occupancy.mutex);
     occupancy.passes.erase(std::this_thread::get_id());
   }
   if (ExitGate::is_closed()) ExitGate::Hold();
@@ -140,13 +142,13 @@ ExitPass::~ExitPass() {
 
 DeviceMutex::DeviceMutex() {
   Occupancy& occupancy = occupancies.Get();
-  const std::lock_guard lock(occupancy.mutex);
+  const MutexLock lock(occupancy.mutex);
   occupancy.devices.insert(this);
 }
 
 DeviceMutex::~DeviceMutex() {
   Occupancy& occupancy = occupancies.Get();
-  const std::lock_guard lock(occupancy.mutex);
+  const MutexLock lock(occupancy.mutex);
   occupancy.devices.erase(this);
 }
 

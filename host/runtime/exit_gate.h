@@ -20,14 +20,17 @@
 #include <string>
 #include <thread>
 
+#include "absl/base/thread_annotations.h"
 #include "mortise/sdk/context.h"
 #include "mortise/sdk/status.h"
 
 namespace mortise::host {
 
+// The gate itself. All its functions are thread-safe.
 class ExitGate {
  public:
-  // Has the gate close first of all, should this thread be the one that exits.
+  // Arranges that, if this thread calls exit(), the gate closes before any exit
+  // handler runs.
   static void WatchThisThread();
 
   // For an exit on any other thread: has the gate close before the static
@@ -80,7 +83,7 @@ class ExitPass {
 
 // The lock that keeps a device to one call at a time. It also serves as the
 // pass for those calls, which spares each op a count that threads would share.
-class DeviceMutex {
+class ABSL_LOCKABLE DeviceMutex {
  public:
   DeviceMutex();
   DeviceMutex(const DeviceMutex&) = delete;
@@ -95,15 +98,16 @@ class DeviceMutex {
     return absl::OkStatus();
   }
 
-  void lock() {
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
     mutex_.lock();
     Enter();
   }
 
-  void unlock() {
+  void unlock() ABSL_UNLOCK_FUNCTION() {
     holder_.store({}, std::memory_order_relaxed);
     mutex_.unlock();
-    // The caller is not to see that the gate cancelled its call.
+    // Hold the thread here, so that its caller does not act on a failure that
+    // the gate has caused.
     if (ExitGate::is_closed()) ExitGate::Hold();
   }
 

@@ -13,7 +13,8 @@
 
 namespace mortise::host {
 
-// Each tensor of the function has a numbered slot. The first are the inputs.
+// The steps that tracing a function recorded. Each tensor of the function has a
+// numbered slot, and the first slots are the inputs.
 struct Program {
   using Slots = absl::InlinedVector<size_t, 2>;
   // An op, or else a constant.
@@ -25,9 +26,10 @@ struct Program {
     size_t first_output = 0;
     size_t output_count = 1;
     Slots finished{};  // Slots that no later step needs.
-    // Another such slot, of the step before, that the output may take over.
+    // A slot that the step before has finished with, whose memory this step's
+    // output may take over.
     std::optional<size_t> spare{};
-    // If its inputs have the same types at every call.
+    // Set if the step's inputs have the same types at every call.
     std::optional<PlanKey> key{};
   };
   struct Binding {

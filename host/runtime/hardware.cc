@@ -1,16 +1,20 @@
 // A place that is one device of a hardware plugin.
 
+#include <cassert>
 #include <mutex>
 
 #include "absl/container/fixed_array.h"
+#include "base/mutex.h"
 #include "internal/tensor_arrays.h"
 #include "runtime/exit_gate.h"
 #include "runtime/plans.h"
+#include "scratch_allocator.h"
 
 namespace mortise::host {
 namespace {
 
-// Less than this is copied sooner than its place can be asked where it is.
+// A tensor of at least this size is shared between places where that is
+// possible. For a smaller one, copying is quicker than asking.
 constexpr uint64_t kLeastLoan = 64 << 10;
 
 // The tensor that owns the memory.
@@ -29,17 +33,12 @@ absl::Status Allocate(const Context& context, Device& device,
   return absl::OkStatus();
 }
 
-// It is used, and destroyed, under the place's lock.
-class OutputAllocator final : public LaunchAllocator {
+// Allocates the outputs whose shapes a kernel learns only as it runs. It must
+// be used and destroyed under the place's lock.
+class OutputAllocator final : public ScratchAllocator {
  public:
   OutputAllocator(Device& device, std::span<const Tensor> outputs)
-      : device_(device), outputs_(outputs) {}
-
-  absl::StatusOr<Operand> AllocateScratch(const Context& context,
-                                          uint64_t size) override {
-    MORTISE_ASSIGN_OR_RETURN(auto memory, device_.Allocate(context, size));
-    return Operand{scratch_.emplace_back(std::move(memory)).get(), 0};
-  }
+      : ScratchAllocator(device), outputs_(outputs) {}
 
   absl::StatusOr<Operand> AllocateOutput(const Context& context, uint64_t index,
                                          const Shape& shape) override {
@@ -59,12 +58,11 @@ class OutputAllocator final : public LaunchAllocator {
   }
 
  private:
-  Device& device_;
   std::span<const Tensor> outputs_;
-  std::vector<std::unique_ptr<Memory>> scratch_;
 };
 
-// No tensor may be released under `mutex_`, since Free takes it.
+// Runs ops on one device, one call at a time, and remembers its kernels. No
+// tensor may be released while `mutex_` is held, since Free takes it.
 class HardwarePlace final : public mortise_place {
  public:
   HardwarePlace(std::shared_ptr<Core> owner, std::string own_name,
@@ -95,8 +93,8 @@ class HardwarePlace final : public mortise_place {
   absl::Status Read(const Context& context, const Tensor& tensor,
                     std::span<char> bytes) override {
     MORTISE_RETURN_IF_ERROR(CheckSize(tensor.get()->type, bytes.size()));
-    return Await(context, [&](const Context& wait) {
-      return device_->Read(wait, OperandOf(tensor.get()), bytes);
+    return Await(context, [&](Device& device, const Context& wait) {
+      return device.Read(wait, OperandOf(tensor.get()), bytes);
     });
   }
 
@@ -106,7 +104,7 @@ class HardwarePlace final : public mortise_place {
   }
 
   void Free(mortise_tensor& tensor) override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     tensor.memory.reset();
   }
 
@@ -124,8 +122,8 @@ class HardwarePlace final : public mortise_place {
   }
 
   absl::Status Synchronize(const Context& context) override {
-    return Await(context, [&](const Context& wait) {
-      return device_->Synchronize(wait);
+    return Await(context, [](Device& device, const Context& wait) {
+      return device.Synchronize(wait);
     });
   }
 
@@ -146,11 +144,13 @@ class HardwarePlace final : public mortise_place {
                             *ByteSize(tensor->type));
   }
 
-  // The equal of a tensor that has these bytes. If possible, it shares them.
+  // Makes a tensor on this place that equals `source`, whose bytes are `bytes`.
+  // It shares them if the device can, and copies them otherwise.
   absl::StatusOr<Tensor> Borrow(const Context& context, mortise_tensor* source,
                                 std::string_view bytes) {
     Tensor tensor = NewTensor(this, source->type);
-    // From the first lender, so that copying to and fro makes no chain.
+    // Refer to the tensor that first owned the bytes, so that copying back and
+    // forth does not build a chain of lenders.
     mortise_tensor* owner = OwnerOf(source);
     tensor.get()->lender =
         owner->lender.get() ? owner->lender : Tensor::Share(Runtime(), owner);
@@ -168,7 +168,11 @@ class HardwarePlace final : public mortise_place {
  private:
   Place self() { return Place::Share(Runtime(), this); }
 
-  absl::StatusOr<std::unique_lock<DeviceMutex>> Lock(const Context& context) {
+  // Takes the mutex, or fails if the context ends first. The thread-safety
+  // analysis cannot follow a lock inside a StatusOr, so it is told that the
+  // mutex is held from here on.
+  absl::StatusOr<std::unique_lock<DeviceMutex>> Lock(const Context& context)
+      ABSL_ASSERT_EXCLUSIVE_LOCK(mutex_) {
     MORTISE_RETURN_IF_ERROR(mutex_.Lock(context));
     return std::unique_lock(mutex_, std::adopt_lock);
   }
@@ -180,7 +184,7 @@ class HardwarePlace final : public mortise_place {
     while (true) {
       MORTISE_ASSIGN_OR_RETURN(const auto lock, Lock(context));
       const Context wait = ExitGate::Interruptible(context);
-      absl::Status status = call(wait);
+      absl::Status status = call(*device_, wait);
       if (!absl::IsCancelled(status) || wait.Check().ok()) return status;
       MORTISE_RETURN_IF_ERROR(context.Check());
     }
@@ -236,9 +240,11 @@ class HardwarePlace final : public mortise_place {
     return absl::OkStatus();
   }
 
-  // These two need the lock.
+  // Gives an output its type and, if its size is known, its memory. `output`
+  // may arrive holding a spare tensor, which is used again.
   absl::Status MakeOutput(const Context& context, const Plan::Output& wanted,
-                          Tensor& output) {
+                          Tensor& output)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (mortise_tensor* spare = output.get()) {
       if (spare->type == wanted.type) return absl::OkStatus();
       spare->memory.reset();
@@ -254,7 +260,8 @@ class HardwarePlace final : public mortise_place {
   }
 
   absl::Status Launch(const Context& context, const Plan& plan,
-                      const Task& task) {
+                      const Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    assert(plan.kernel && plan.outputs.size() == task.outputs.size());
     const auto& [definition, op, inputs, outputs, key] = task;
     MORTISE_RETURN_IF_ERROR(ExitGate::CheckOpen());
     operands_.resize(inputs.size() + outputs.size());
@@ -317,18 +324,20 @@ class HardwarePlace final : public mortise_place {
     for (Tensor& output : outputs) {
       MORTISE_ASSIGN_OR_RETURN(output, output.CopyTo(context, self()));
     }
-    // Keep it open, with its kernels. It never holds this place in turn.
-    const std::lock_guard lock(mutex_);
+    // Keep the fallback open, so that its kernels last. This makes no cycle,
+    // since the check above means that it never falls back to this place.
+    const MutexLock lock(mutex_);
     if (!fallback_.get()) fallback_ = *fallback;
     return outputs;
   }
 
   DeviceMutex mutex_;
-  std::unique_ptr<Device> device_;
-  Plans plans_;
-  std::vector<Operand> operands_;  // Of the launch in progress.
+  std::unique_ptr<Device> device_ ABSL_PT_GUARDED_BY(mutex_);
+  Plans plans_ ABSL_GUARDED_BY(mutex_);
+  // Those of the launch in progress. It is a member to save an allocation.
+  std::vector<Operand> operands_ ABSL_GUARDED_BY(mutex_);
   const std::string fallback_name_;
-  Place fallback_;
+  Place fallback_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

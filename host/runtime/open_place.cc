@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "base/mutex.h"
 #include "runtime/place.h"
 
 namespace mortise::host {
@@ -10,6 +11,9 @@ namespace {
 constexpr int kDeepest = 16;
 constexpr size_t kLongestName = 64 << 10;
 
+// Parses a device's name, and opens its places from the inside out. The grammar
+// is:
+//
 // name := type [":" index] | type "(" name {"," name} ")"
 class PlaceOpener {
  public:
@@ -64,13 +68,14 @@ class PlaceOpener {
     return winner.get() ? winner : made;
   }
 
-  // If there is none, lists `instead`.
+  // Gives the open place of that name. If there is none, it gives null, and
+  // lists `instead` under the name unless that is null too.
   Place Lookup(const std::string& name, mortise_place* instead) {
     Core::OpenPlaces& places = core_->places();
-    const std::lock_guard lock(places.mutex);
+    const MutexLock lock(places.mutex);
     const auto found = places.by_name.find(name);
     if (found != places.by_name.end() && !found->second->stamp.inherited()) {
-      // One with no references is on its way out.
+      // A place with no references is being destroyed, and must not be revived.
       std::atomic<int64_t>& references = found->second->references;
       for (int64_t count = references; count > 0;) {
         if (references.compare_exchange_weak(count, count + 1)) {
@@ -125,7 +130,7 @@ absl::StatusOr<Place> OpenPlace(const Context& context,
 
 void Unlist(mortise_place* place) {
   Core::OpenPlaces& places = place->core->places();
-  const std::lock_guard lock(places.mutex);
+  const MutexLock lock(places.mutex);
   const auto found = places.by_name.find(place->name);
   if (found != places.by_name.end() && found->second == place)
     places.by_name.erase(found);

@@ -26,8 +26,8 @@ struct Task {
   const OpDefinition& definition;
   const Op& op;
   Inputs inputs;
-  // One may arrive holding a spare of the place's, to be written over or
-  // dropped. After a failure they are good only for releasing.
+  // An output may arrive holding a spare tensor of this place, which the place
+  // may write over or drop. After a failure they may only be released.
   std::span<Tensor> outputs;
   const PlanKey* key = nullptr;  // If it was worked out beforehand.
 };
@@ -40,7 +40,9 @@ struct Mark {
 
 }  // namespace mortise::host
 
-// Thread-safe. The tensors that its functions are given have no marks.
+// Where tensors live and ops run: a hardware device, a composite or a trace.
+// The runtime removes tapes' marks from tensors before it passes them to these
+// functions. Thread-safe.
 struct mortise_place {
   using Tensor = mortise::Tensor;
   using Context = mortise::Context;
@@ -78,10 +80,12 @@ struct mortise_place {
   mortise::ProcessStamp stamp;
 };
 
+// A tensor. Which of its fields are used depends on the kind of its place.
 struct mortise_tensor {
   mortise::Place place;
   mortise::TensorType type;
-  // The tensor that this is another shape of, or that it is with marks.
+  // If this is a reshaped view, or a watched handle, the tensor that it stands
+  // for.
   mortise::Tensor base{};
   std::vector<mortise::host::Mark> marks{};
   std::unique_ptr<mortise::Memory> memory{};  // On hardware, with no base.

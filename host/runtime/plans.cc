@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <functional>
 
 namespace mortise::host {
@@ -22,11 +23,17 @@ template <typename Value>
 
 }  // namespace
 
-// The attributes are in order, and one at most is missing.
+// The key needs no names of attributes, since they come in the order of the
+// definition. Only one of an op's attributes can be left for the shape rule to
+// fill in, so it is enough to record whether one is absent.
 void PlanKey::Describe(const Task& task) {
+  const size_t absent =
+      task.definition.attributes.size() - task.op.attributes.size();
+  assert(absent <= 1);
   words.clear();
-  words.push_back(reinterpret_cast<uintptr_t>(&task.definition) +
-                  task.op.attributes.size() % 2);
+  // The lowest bit of the definition's address is free.
+  static_assert(alignof(OpDefinition) > 1);
+  words.push_back(reinterpret_cast<uintptr_t>(&task.definition) | absent);
   for (const Attribute& attribute : task.op.attributes) {
     std::visit([&](const auto& value) { AddToKey(value, words); },
                attribute.value);
@@ -73,9 +80,9 @@ const Plan* Plans::Add(const Task& task, const Signature& signature,
   return &buckets_[key.hash].emplace_back(key.words, std::move(plan)).second;
 }
 
-// The choice is by chance, so a hit need not record its use, and a loop over a
-// few more signatures than fit loses only a few. Dropping the one that was used
-// longest ago would have that loop miss every time.
+// Drops a plan at random. That spares a hit the cost of recording its use. And
+// a loop over a few more plans than fit loses only a few of them, where
+// dropping the one used longest ago would make it miss every time.
 void Plans::DropOne() {
   size_t index = random_() % count_--;
   Bucket* bucket = buckets_.data();

@@ -13,7 +13,8 @@
 
 namespace mortise::host {
 
-// The shape rule's answer and the device's.
+// How to run one op on inputs of given types: the outputs that the shape rule
+// worked out, and the kernel that the device prepared.
 struct Plan {
   struct Output {
     TensorType type;
@@ -31,7 +32,8 @@ struct PlanKey {
   uint8_t hash = 0;
 };
 
-// One call at a time. A plan lasts until the next Add.
+// A cache of plans. A plan that it gives is valid until the next Add. Not
+// thread-safe.
 class Plans {
  public:
   const Plan* Find(const Task& task);
@@ -45,7 +47,7 @@ class Plans {
   void DropOne();
 
   PlanKey scratch_;
-  // A third of the time of std::unordered_map, on the way of every op.
+  // Every op looks here, and this takes a third of std::unordered_map's time.
   std::array<Bucket, 256> buckets_;
   size_t count_ = 0;
   std::minstd_rand random_;

@@ -19,7 +19,7 @@ bool IsLast(T* object) {
          object->references.fetch_sub(1, std::memory_order_acq_rel) == 1;
 }
 
-// What a forked child has inherited it leaves alone.
+// A forked child never destroys a place or a tensor that it has inherited.
 void ReleasePlace(mortise_place* place) {
   if (!IsLast(place) || place->stamp.inherited()) return;
   Unlist(place);

@@ -1,8 +1,8 @@
 #include "runtime/tape.h"
 
 #include <algorithm>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "ops/backward.h"
 
 namespace mortise::host {
@@ -10,7 +10,9 @@ namespace mortise::host {
 // The number of a tensor that the tape does not watch.
 constexpr size_t kUnwatched = 0;
 
-// The tensors have the marks of other tapes only.
+// One recorded op. Its tensors keep the marks of other tapes, so that those can
+// record the gradient's own ops. They have no mark of this tape, which would
+// make a cycle.
 struct TapeEntry {
   Place place;
   const OpDefinition* definition;
@@ -22,7 +24,8 @@ struct TapeEntry {
 };
 using TapeEntries = std::vector<std::shared_ptr<const TapeEntry>>;
 
-// Marks share it, so it outlasts its tape, but then holds nothing.
+// The entries of one tape. Marks share ownership of it, so it may outlast the
+// tape, but then it is closed and empty. Thread-safe.
 class TapeLog {
  public:
   bool open() const { return open_ && !stamp_.inherited(); }
@@ -30,19 +33,19 @@ class TapeLog {
   size_t id_count() const { return next_id_; }
 
   void Add(std::shared_ptr<const TapeEntry> entry) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (open_) entries_.push_back(std::move(entry));
   }
 
   TapeEntries entries() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return entries_;
   }
 
   void Close() {
     if (!open()) return;
     TapeEntries dropped;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     open_ = false;
     dropped.swap(entries_);
   }
@@ -51,8 +54,8 @@ class TapeLog {
   ProcessStamp stamp_;
   std::atomic<bool> open_ = true;
   std::atomic<size_t> next_id_ = kUnwatched + 1;
-  std::mutex mutex_;
-  TapeEntries entries_;
+  Mutex mutex_;
+  TapeEntries entries_ ABSL_GUARDED_BY(mutex_);
 };
 
 namespace {
@@ -74,7 +77,7 @@ Tensor WithMarks(const Tensor& tensor, std::vector<Mark> marks) {
   return marked;
 }
 
-// Those of the other tapes that still record.
+// Gives the tensor's marks from the other tapes that are still recording.
 std::vector<Mark> MarksBut(const TapeLog& tape, const Tensor& tensor) {
   std::vector<Mark> marks;
   for (const Mark& mark : tensor.get()->marks) {

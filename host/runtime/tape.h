@@ -1,5 +1,7 @@
-// The gradient tape. A watched tensor is a handle of its own with marks on it,
-// so recording needs no state of the thread's, and no device ever sees a tape.
+// The gradient tape. Watching a tensor gives a new handle to it, which is
+// tagged with a Mark. An op on tagged handles is recorded, and its outputs are
+// tagged in turn. So recording needs no thread-local state, and no device ever
+// sees a tape.
 
 #ifndef MORTISE_HOST_RUNTIME_TAPE_H_
 #define MORTISE_HOST_RUNTIME_TAPE_H_
@@ -11,7 +13,8 @@
 
 namespace mortise::host {
 
-// Thread-safe. Recording ends when it is destroyed.
+// Records the ops on the tensors that it watches, until it is destroyed.
+// Thread-safe.
 class Tape {
  public:
   Tape();
@@ -19,8 +22,10 @@ class Tape {
   Tape& operator=(const Tape&) = delete;
   ~Tape();
 
+  // Gives the tagged handle, which the caller must use in place of `tensor`.
   absl::StatusOr<Tensor> Watch(const Tensor& tensor) const;
-  // `weights` may be null.
+  // Gives the gradient of the weighted sum of `target` for each source. Null
+  // `weights` are all ones.
   absl::StatusOr<std::vector<Tensor>> Gradient(
       const Context& context, const Tensor& target, Tensor weights,
       const std::vector<Tensor>& sources) const;

@@ -13,7 +13,8 @@ absl::Status NoValue() {
       "a traced tensor has no value; make it an output of the function");
 }
 
-// So that a call holds each tensor no longer than eager code would.
+// Notes at each step which slots no later step needs, so that a call holds each
+// tensor no longer than eager code would.
 void FindLastUses(Program& program) {
   std::vector<bool> needed(program.slot_count);
   for (const size_t slot : program.outputs) needed[slot] = true;
@@ -31,9 +32,10 @@ void FindLastUses(Program& program) {
   }
 }
 
-// A step may write over an input that the kernel before it has finished with,
-// if it takes that kernel's result. Then, if a late failure has poisoned the
-// memory, the step would have failed anyway.
+// Finds memory that a step can use again for its output: an input of the kernel
+// before it, which nothing needs afterwards. The step must take that kernel's
+// result. If the kernel fails late and spoils the memory, this step would then
+// have failed anyway.
 void FindSpares(Program& program) {
   for (size_t i = 1; i < program.steps.size(); ++i) {
     Program::Step& before = program.steps[i - 1];
@@ -71,6 +73,7 @@ absl::StatusOr<Program> TracePlace::Trace(const Context& context,
   std::vector<Tensor> arguments;
   for (const TensorType& type : inputs) {
     MORTISE_RETURN_IF_ERROR(CheckType(type));
+    const MutexLock lock(trace->mutex_);
     arguments.push_back(trace->NewValue(type));
   }
   const auto outputs = RunBody(context, body, place, arguments);
@@ -87,7 +90,7 @@ absl::StatusOr<Program> TracePlace::Trace(const Context& context,
 }
 
 Program TracePlace::Close() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   open_ = false;
   for (const Variable& variable : std::exchange(assigned_, {})) {
     program_.assignments.push_back(
@@ -110,7 +113,7 @@ Tensor TracePlace::NewValue(const TensorType& type, bool from_settled) {
 }
 
 absl::StatusOr<Tensor> TracePlace::ReadVariable(const Variable& variable) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   MORTISE_RETURN_IF_ERROR(CheckOpen());
   Tensor& value = variables_[variable].value;
   if (!value.get()) {
@@ -122,10 +125,10 @@ absl::StatusOr<Tensor> TracePlace::ReadVariable(const Variable& variable) {
 
 absl::Status TracePlace::AssignVariable(const Variable& variable,
                                         Tensor value) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   MORTISE_RETURN_IF_ERROR(CheckOpen());
   Current& current = variables_[variable];
-  std::swap(current.value, value);  // The old one goes after the lock.
+  std::swap(current.value, value);  // Release the old one after the lock.
   if (!std::exchange(current.assigned, true)) assigned_.push_back(variable);
   return absl::OkStatus();
 }
@@ -133,7 +136,7 @@ absl::Status TracePlace::AssignVariable(const Variable& variable,
 absl::StatusOr<Tensor> TracePlace::Create(const Context&, TensorType type,
                                           std::string_view bytes) {
   MORTISE_RETURN_IF_ERROR(CheckSize(type, bytes.size()));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   MORTISE_RETURN_IF_ERROR(CheckOpen());
   program_.steps.push_back(
       {.constant = std::make_unique<Array>(Array{type, std::string(bytes)}),
@@ -149,13 +152,14 @@ absl::StatusOr<Tensor> TracePlace::ToHardware(const Context&, const Tensor&) {
   return NoValue();
 }
 
-// The op is kept as it was given: its one form may depend on what is unknown.
+// The op is recorded as it was given, and not in canonical form, since that
+// form may depend on dimensions that are not known yet.
 absl::Status TracePlace::Execute(const Context&, const Task& task) {
   const auto& [definition, op, inputs, outputs, key] = task;
   MORTISE_ASSIGN_OR_RETURN(
       const Signature signature,
       Infer(definition, op, TypesOf(ReferencesTo(inputs))));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   MORTISE_RETURN_IF_ERROR(CheckOpen());
   Program::Step& step = program_.steps.emplace_back(
       Program::Step{.definition = &definition,

@@ -5,17 +5,21 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "mortise/model.h"
 #include "runtime/function.h"
 
 namespace mortise::host {
 
+// A special device that computes nothing. A function's body is run on it once,
+// and it records each op as a step of a Program. Thread-safe.
 class TracePlace final : public mortise_place {
  public:
+  // Runs `body` on a new trace, with inputs of these types, and gives the
+  // result.
   static absl::StatusOr<Program> Trace(const Context& context,
                                        const std::shared_ptr<Core>& core,
                                        const std::string& function,
@@ -44,21 +48,23 @@ class TracePlace final : public mortise_place {
 
   TracePlace(std::shared_ptr<Core> owner, const std::string& function);
 
-  // These two need the lock.
-  absl::Status CheckOpen() const;
-  Tensor NewValue(const TensorType& type, bool from_settled = true);
+  absl::Status CheckOpen() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Makes a tensor that stands for a new slot of the program.
+  Tensor NewValue(const TensorType& type, bool from_settled = true)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // Ends the trace, and lets go of the tensors that would keep it alive.
   Program Close();
 
-  std::mutex mutex_;
-  bool open_ = true;
-  Program program_;
+  Mutex mutex_;
+  bool open_ ABSL_GUARDED_BY(mutex_) = true;
+  Program program_ ABSL_GUARDED_BY(mutex_);
   // For each slot, whether no unknown dimension went into its type. If one did,
   // a vendor's shape rule might answer otherwise when the function is called.
-  std::vector<bool> settled_;
-  std::map<Variable, Current> variables_;
-  std::vector<Variable> assigned_;  // In order.
+  std::vector<bool> settled_ ABSL_GUARDED_BY(mutex_);
+  std::map<Variable, Current> variables_ ABSL_GUARDED_BY(mutex_);
+  // The variables that were assigned, in the order of their first assignments.
+  std::vector<Variable> assigned_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::host

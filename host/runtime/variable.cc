@@ -6,7 +6,7 @@ namespace mortise::host {
 
 absl::StatusOr<Tensor> Cell::Get() {
   if (place_.get()->stamp.inherited()) return InheritedError();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return value_;
 }
 
@@ -22,8 +22,8 @@ absl::StatusOr<Tensor> Cell::Admit(const Context& context,
 }
 
 void Cell::Set(Tensor value) {
-  const std::lock_guard lock(mutex_);
-  std::swap(value_, value);  // The old one goes after the lock.
+  const MutexLock lock(mutex_);
+  std::swap(value_, value);  // Release the old one after the lock.
 }
 
 absl::StatusOr<Tensor> ReadVariable(const Variable& variable,

@@ -17,13 +17,15 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
+// Puts the operation and the URI before an error's message, and blanks secrets.
 [[gnu::cold]] absl::Status Annotate(Core& core, const absl::Status& status,
                                     std::string_view verb,
                                     std::string_view uri) {
   return core.options().Redact(WithPrefix(status, Cat(verb, " ", Quote(uri))));
 }
 
-// It has one return, so that the result is made in place.
+// Calls `function`, and annotates a failure. It has a single return statement,
+// so that the compiler builds the result in place.
 template <typename Function>
 [[gnu::always_inline]] inline auto Annotated(Core& core, std::string_view verb,
                                              std::string_view uri,
@@ -33,7 +35,8 @@ template <typename Function>
   return result;
 }
 
-// A reader, writer or cursor of a store's, with what its errors need.
+// Holds a reader, writer or cursor that a store has opened. It screens each
+// call as the router does, and annotates its errors.
 template <typename T>
 class Routed {
  public:
@@ -69,11 +72,14 @@ class Routed {
 
   std::shared_ptr<Core> core_;
   std::string uri_;
-  std::shared_ptr<const Store> store_;  // So that it does not count as idle.
+  // Holding the store keeps the host from releasing it as idle.
+  std::shared_ptr<const Store> store_;
   ProcessStamp stamp_;
   Unforked<std::unique_ptr<T>> inner_;
 };
 
+// The reader that callers get. If the store cannot read several ranges in one
+// call, this reads them one by one.
 class RoutedReader final : public Reader {
  public:
   RoutedReader(std::shared_ptr<Core> core, std::string_view uri,
@@ -109,6 +115,8 @@ class RoutedReader final : public Reader {
   Routed<Reader> routed_;
 };
 
+// The writer that callers get. It refuses every call after a commit or a
+// failure.
 class RoutedWriter final : public Writer, private Routed<Writer> {
  public:
   using Routed::Routed;
@@ -151,6 +159,7 @@ class RoutedWriter final : public Writer, private Routed<Writer> {
   bool finished_ = false;
 };
 
+// The cursor that callers get.
 class RoutedCursor final : public Cursor, private Routed<Cursor> {
  public:
   using Routed::Routed;
@@ -204,7 +213,7 @@ std::invoke_result_t<Function, const Store&, std::string_view> Router::Route(
     MORTISE_ASSIGN_OR_RETURN(const auto store,
                              core_->StoreFor(context, parsed));
     MORTISE_RETURN_IF_ERROR(store->fs.Check());
-    // In http://host?x=1 the root is understood.
+    // A URL such as http://host?x=1 leaves out the '/' of its path.
     if (!parsed.origin.empty() && !parsed.path.starts_with('/')) {
       return function(*store, Cat("/", parsed.path));
     }
@@ -246,7 +255,8 @@ void Router::Warn(std::string_view message) {
 
 absl::StatusOr<FileInfo> Router::Stat(const Context& context,
                                       std::string_view uri, uint64_t flags) {
-  // Beside a local stat, even finding the store would show.
+  // A local stat is so cheap that looking up the store would add to its time
+  // noticeably. So the store of plain paths is remembered.
   const Store* local = local_.load(std::memory_order_acquire);
   if (local && !(flags & MORTISE_FILE_ALL_ATTRIBUTES) && uri.starts_with('/') &&
       uri.size() <= kLongestUri && local->fs.usable() &&
@@ -256,7 +266,10 @@ absl::StatusOr<FileInfo> Router::Stat(const Context& context,
   }
   return Route(context, "stat", uri,
                [&](const Store& store, std::string_view path) {
-                 // This store lasts for as long as the host has an owner.
+                 // The store of plain paths lasts as long as the host has an
+                 // owner. The router that plugins get owns nothing, and may be
+                 // called while the host is closing, so it must not remember
+                 // the store.
                  if (uri.starts_with('/') && core_.use_count() > 0)
                    local_.store(&store, std::memory_order_release);
                  if (!(store.capabilities & MORTISE_FS_ATTRIBUTES))

@@ -12,13 +12,15 @@ namespace mortise::host {
 class Core;
 struct Store;
 
-// Every store of a host, as one filesystem whose paths are URIs. It refuses
-// what a store does not claim, stops a call whose context has ended, guards
-// against fork, and adds the operation and the URI to errors.
+// Every store of a host, as one filesystem whose paths are URIs. It finds the
+// store for each call, and adds the operation and the URI to errors. It refuses
+// a call that the store does not claim, one whose context has ended, and one on
+// something that a forked child may not use. Thread-safe.
 class Router final : public FileCallHandler {
  public:
   explicit Router(std::shared_ptr<Core> core) : core_(std::move(core)) {}
 
+  // These two ask the store of a URI, which is created if need be.
   absl::StatusOr<uint64_t> CapabilitiesOf(const Context& context,
                                           std::string_view uri);
   absl::StatusOr<Interface> FindInterfaceOf(const Context& context,
@@ -28,6 +30,8 @@ class Router final : public FileCallHandler {
   // Sends a warning to the host's log.
   void Warn(std::string_view message);
 
+  // The router claims every operation, since only the store of a particular URI
+  // can say whether it has one. See CapabilitiesOf.
   uint64_t capabilities() const override;
   absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view uri,
                                 uint64_t flags) override;
@@ -49,7 +53,8 @@ class Router final : public FileCallHandler {
       Function function);
 
   std::shared_ptr<Core> core_;
-  std::atomic<const Store*> local_ = nullptr;  // Of plain paths, once known.
+  // The store of plain paths, once a Stat has found it.
+  std::atomic<const Store*> local_ = nullptr;
 };
 
 // Whether one plugin serves both URIs.

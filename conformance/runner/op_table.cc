@@ -7,9 +7,19 @@
 namespace mortise::conformance {
 
 std::string_view NameOf(Support support) {
-  static constexpr std::string_view kNames[] = {"native", "partial", "fallback",
-                                                "wrong", "untested"};
-  return kNames[static_cast<int>(support)];
+  switch (support) {
+    case Support::kNative:
+      return "native";
+    case Support::kPartial:
+      return "partial";
+    case Support::kFallback:
+      return "fallback";
+    case Support::kWrong:
+      return "wrong";
+    case Support::kUntested:
+      break;
+  }
+  return "untested";
 }
 
 std::string ToText(const std::vector<OpRow>& rows) {

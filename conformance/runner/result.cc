@@ -82,9 +82,19 @@ std::string Summary(const Report& report, const Subject& subject) {
 }  // namespace
 
 std::string_view NameOf(Outcome outcome) {
-  static constexpr std::string_view kNames[] = {"pass", "fail", "crash",
-                                                "timeout", "skip"};
-  return kNames[static_cast<int>(outcome)];
+  switch (outcome) {
+    case Outcome::kPass:
+      return "pass";
+    case Outcome::kFail:
+      return "fail";
+    case Outcome::kCrash:
+      return "crash";
+    case Outcome::kTimeout:
+      return "timeout";
+    case Outcome::kSkip:
+      break;
+  }
+  return "skip";
 }
 
 std::string Result::Message() const {

@@ -12,8 +12,17 @@ namespace mortise::cli {
 namespace {
 
 const char* KindName(Kind kind) {
-  constexpr const char* kNames[] = {"file", "directory", "symlink", "other"};
-  return kNames[static_cast<int>(kind) - MORTISE_KIND_FILE];
+  switch (kind) {
+    case Kind::kFile:
+      return "file";
+    case Kind::kDirectory:
+      return "directory";
+    case Kind::kSymlink:
+      return "symlink";
+    case Kind::kOther:
+      break;
+  }
+  return "other";
 }
 
 std::string TimeOf(const FileInfo& info) {

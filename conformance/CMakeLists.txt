@@ -58,7 +58,8 @@ add_library(mortise_conformance STATIC
   suites/fs/writing.cc
   suites/library.cc
   suites/resources.cc)
-target_include_directories(mortise_conformance PUBLIC .)
+# The tool sees only what it calls, and not the suites or their runner.
+target_include_directories(mortise_conformance PUBLIC interface PRIVATE .)
 # The time goes into the plugins; optimising further only slows the build.
 target_compile_options(mortise_conformance PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(mortise_conformance

@@ -75,6 +75,7 @@ if(NOT MORTISE_SANITIZE)
   add_test(NAME c_headers COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/c_api/compile_headers.sh"
                                   "${PROJECT_SOURCE_DIR}/c_api/include")
   add_subdirectory(frontends/cli)
+  add_subdirectory(rooms)
 endif()
 
 add_subdirectory(conformance)

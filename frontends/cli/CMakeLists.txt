@@ -21,6 +21,8 @@ add_executable(mortise_cli
   console.cc file_commands.cc main.cc manual.cc mount_command.cc new_command.cc pack.cc
   packing_list.cc plugin_queries.cc recipients.cc zip_writer.cc)
 target_include_directories(mortise_cli SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+# `mortise mount` is there even if the module that it loads is not built.
+target_include_directories(mortise_cli PRIVATE "${PROJECT_SOURCE_DIR}/frontends/fuse/interface")
 set_target_properties(mortise_cli PROPERTIES OUTPUT_NAME mortise)
 target_link_libraries(mortise_cli PRIVATE
   mortise_conformance mortise_host_tooling mortise_base mortise_zip

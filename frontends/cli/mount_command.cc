@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <mutex>
 
-#include "../fuse/mount.h"
 #include "base/allowance.h"
 #include "commands.h"
 #include "installation.h"
+#include "mount.h"
 
 namespace mortise::cli {
 namespace {

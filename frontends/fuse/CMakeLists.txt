@@ -5,6 +5,7 @@ pkg_check_modules(FUSE3 REQUIRED IMPORTED_TARGET fuse3>=3.5)
 # Its name does not end in .so, since it is no plugin.
 add_library(mortise_fuse MODULE
   draft.cc mount.cc node_table.cc open_file.cc request.cc operations.cc volume.cc workers.cc)
+target_include_directories(mortise_fuse PRIVATE interface)
 target_compile_definitions(mortise_fuse PRIVATE FUSE_USE_VERSION=35)
 target_link_libraries(mortise_fuse PRIVATE Mortise::host mortise_base PkgConfig::FUSE3)
 target_link_options(mortise_fuse PRIVATE "LINKER:--as-needed" "LINKER:--gc-sections")

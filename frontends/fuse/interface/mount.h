@@ -1,8 +1,8 @@
 // What the tool asks of the module that serves a mount. The two are always
 // built together, so C++ may pass between them.
 
-#ifndef MORTISE_FRONTENDS_FUSE_MOUNT_H_
-#define MORTISE_FRONTENDS_FUSE_MOUNT_H_
+#ifndef MORTISE_FRONTENDS_FUSE_INTERFACE_MOUNT_H_
+#define MORTISE_FRONTENDS_FUSE_INTERFACE_MOUNT_H_
 
 #include <chrono>
 #include <functional>
@@ -34,4 +34,4 @@ struct Mount {
 extern "C" [[gnu::visibility("default")]] void mortise_serve_mount(
     const mortise::fuse::Mount& mount, absl::Status& outcome);
 
-#endif  // MORTISE_FRONTENDS_FUSE_MOUNT_H_
+#endif  // MORTISE_FRONTENDS_FUSE_INTERFACE_MOUNT_H_

@@ -1,7 +1,7 @@
 // `mortise check`: runs the conformance suites on plugins and reports.
 
-#ifndef MORTISE_CONFORMANCE_CHECK_H_
-#define MORTISE_CONFORMANCE_CHECK_H_
+#ifndef MORTISE_CONFORMANCE_INTERFACE_CHECK_H_
+#define MORTISE_CONFORMANCE_INTERFACE_CHECK_H_
 
 #include <cstdint>
 #include <optional>
@@ -44,4 +44,4 @@ int RunCheck(const CheckOptions& options);
 
 }  // namespace mortise::conformance
 
-#endif  // MORTISE_CONFORMANCE_CHECK_H_
+#endif  // MORTISE_CONFORMANCE_INTERFACE_CHECK_H_

@@ -1,0 +1,1 @@
+mortise_add_script_test(rooms)

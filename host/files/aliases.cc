@@ -81,11 +81,7 @@ absl::Status CheckApart(const Context& context, Router& files,
   const auto target =
       files.Stat(context, to, plan.moving || link ? MORTISE_STAT_NO_FOLLOW : 0);
   if (target.ok() && SameObject(*target, source)) return onto_itself;
-  // A symlink must not take the place of the file that it leads to.
-  if (target.ok() && link &&
-      SameObject(*target, files.Stat(context, from, 0).value_or(FileInfo()))) {
-    return onto_itself;
-  }
+  if (link) return CheckApartForLink(context, files, from, to);
   std::string above(target.ok() ? to : Parent(to).empty() ? "." : Parent(to));
   for (FileInfo below; directory; above = Join(above, "..")) {
     const auto info = files.Stat(context, above, 0);
@@ -94,6 +90,14 @@ absl::Status CheckApart(const Context& context, Router& files,
     below = *info;
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckApartForLink(const Context& context, Router& files,
+                               std::string_view from, std::string_view to) {
+  const auto target = files.Stat(context, to, MORTISE_STAT_NO_FOLLOW);
+  if (!target.ok()) return absl::OkStatus();
+  const auto end = files.Stat(context, from, 0);
+  return end.ok() && SameObject(*end, *target) ? SameFile() : absl::OkStatus();
 }
 
 absl::Status CheckApartForRename(const Context& context, Router& files,

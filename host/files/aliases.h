@@ -24,6 +24,11 @@ inline bool SameObject(const FileInfo& a, const FileInfo& b) {
 absl::Status CheckApart(const Context& context, Router& files,
                         const CopyPlan& plan, const FileInfo& source);
 
+// Refuses to copy the symlink `from` onto the file that it leads to, which
+// would lose the file.
+absl::Status CheckApartForLink(const Context& context, Router& files,
+                               std::string_view from, std::string_view to);
+
 // Refuses a rename between two links to one file, which would do nothing, and
 // that of a symlink onto the file that it leads to, which would lose the file.
 absl::Status CheckApartForRename(const Context& context, Router& files,

@@ -65,16 +65,16 @@ absl::Status CopyNamed(const Context& context, Router& files,
         plan.Refusal(CheckApart(context, files, plan, source)));
   }
   // An earlier run of this very copy may have put a symlink at the target.
-  const bool beware_of_link = plan.keeps_links() && plan.real_target() &&
+  const bool inspect_target = plan.keeps_links() && plan.real_target() &&
                               !(plan.source_can & MORTISE_FS_LOCAL);
   if (directory) {
-    if (beware_of_link)
+    if (inspect_target)
       MORTISE_RETURN_IF_ERROR(copier.CheckNoLinkAt(context, from, to));
     return CopyTree(context, files, plan, copier, source);
   }
   copier.Announce();
   return copier.Copy(
-      context, {std::string(from), source, std::string(to), beware_of_link},
+      context, {std::string(from), source, std::string(to), inspect_target},
       std::move(reader));
 }
 

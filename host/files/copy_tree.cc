@@ -94,8 +94,8 @@ class TreeCopier {
     std::string from;  // What the URIs of its entries in the source start with.
     FileInfo source;
     std::optional<DirectoryCopier::Begun> begun;  // In a target with real ones.
-    bool needs_marker =
-        true;             // In an object store, it would not exist without.
+    // In an object store: it has nothing yet, not even a marker, to exist by.
+    bool bare = true;
     bool failed = false;  // Nothing below it is copied.
   };
 
@@ -227,10 +227,10 @@ class TreeCopier {
     if (const char* cause = ReasonToRefuse(entry, to))
       return plan_.Refusal(Error(MORTISE_FAILED_PRECONDITION, cause), from, to);
     // Only a directory that was there before can hold a symlink already.
-    const bool beware_of_link = parent.begun && parent.begun->existed;
-    parent.needs_marker = false;
+    const bool inspect_target = parent.begun && parent.begun->existed;
+    parent.bare = false;
     if (entry.info.kind == Kind::kDirectory) {
-      if (beware_of_link)
+      if (inspect_target)
         MORTISE_RETURN_IF_ERROR(copier_.CheckNoLinkAt(context(), from, to));
       return AddDirectory(entry.name + "/", from + "/", entry.info);
     }
@@ -239,7 +239,7 @@ class TreeCopier {
     copier_.Announce();
     queue_->Add(
         [this, file = FileToCopy{from, entry.info, std::move(to),
-                                 beware_of_link}](const Context& own) mutable {
+                                 inspect_target}](const Context& own) mutable {
           const auto copied = copier_.CopyUnlessLink(own, file);
           if (!copied.ok() || *copied)
             return Settle(file.from, copied.status());
@@ -309,7 +309,7 @@ class TreeCopier {
   }
 
   void Mark(const std::string& name, Directory& directory) {
-    directory.needs_marker = false;
+    directory.bare = false;
     queue_->Add(
         [this, to = to_ + name, source = directory.source](const Context& own) {
           return Settle(to, directory_copier_.Mark(own, to, source));
@@ -318,7 +318,7 @@ class TreeCopier {
 
   absl::Status MarkEmptyDirectories() {
     for (auto& [name, directory] : directories_) {
-      if (directory.needs_marker && !directory.failed) Mark(name, directory);
+      if (directory.bare && !directory.failed) Mark(name, directory);
     }
     return absl::OkStatus();
   }
@@ -368,9 +368,9 @@ class TreeCopier {
     std::string from = Below(found.name);
     MORTISE_RETURN_IF_ERROR(
         CheckDepth(std::ranges::count(name, '/'), link.from));
-    for (size_t end = 0; end != std::string::npos;
-         end = name.find('/', end + 1)) {
-      const std::string above(DirectoryOf(name.substr(0, end + 1)));
+    // It is a loop if it leads to a directory that is being copied above it.
+    for (std::string above = name; !above.empty();) {
+      above.erase(DirectoryOf(above.substr(0, above.size() - 1)).size());
       if (IsWithin(directories_[above].from, from)) return LoopAt(link.from);
     }
     if (plan_.same_store && IsWithin(to_, from)) return LoopAt(link.from);

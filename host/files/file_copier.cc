@@ -4,6 +4,7 @@
 
 #include "base/block.h"
 #include "base/exception.h"
+#include "files/aliases.h"
 #include "files/object_links.h"
 #include "files/tree.h"
 
@@ -87,7 +88,7 @@ std::optional<absl::Status> FileCopier::CopyInStore(const Context& context,
                                                     const FileToCopy& file) {
   if (!plan_.store_copies || ticket_refused_ || file.info.kind != Kind::kFile)
     return std::nullopt;
-  if (file.beware_of_link)
+  if (file.inspect_target)
     MORTISE_RETURN_IF_ERROR(CheckNoLinkAt(context, file.from, file.to));
   // An object service's copy loses nothing as it is. Asked to keep attributes,
   // it would also record a time, and a move adds nothing to an object.
@@ -138,6 +139,11 @@ absl::Status FileCopier::CopyLink(const Context& context,
     return absl::AlreadyExistsError("");
   MORTISE_RETURN_IF_ERROR(
       plan_.Refusal(plan_.CheckCanCopyLinks(), file.from, file.to));
+  if (file.inspect_target && file.info.kind == Kind::kSymlink) {
+    MORTISE_RETURN_IF_ERROR(
+        plan_.Refusal(CheckApartForLink(context, files_, file.from, file.to),
+                      file.from, file.to));
+  }
   FileInfo link = file.info;
   if (!link.attributes) {
     MORTISE_ASSIGN_OR_RETURN(
@@ -161,7 +167,7 @@ absl::Status FileCopier::CopyLink(const Context& context,
 
 absl::Status FileCopier::Stream(const Context& context, const FileToCopy& file,
                                 Reader& reader) {
-  if (file.beware_of_link)
+  if (file.inspect_target)
     MORTISE_RETURN_IF_ERROR(CheckNoLinkAt(context, file.from, file.to));
   const auto open = [&](const FileAttributes& given) {
     return files_.OpenWriter(context, file.to,

@@ -16,8 +16,9 @@ struct FileToCopy {
   std::string from;
   FileInfo info;  // What stat or a listing has said of it.
   std::string to;
-  // Whether a symlink could be at `to`, and must not be written through.
-  bool beware_of_link = false;
+  // Whether to look at `to` first. It could hold a symlink, which must not be
+  // written through, or the very file that `from` is a symlink to.
+  bool inspect_target = false;
 };
 
 // Copies the files and symlinks of one plan, and reports its progress.

@@ -117,10 +117,12 @@ class CopyingMove {
   absl::Status CopyFile() {
     copier_.Announce();
     // A copy onto the target would write through a symlink or a pipe, and a
-    // file that it replaces on a disk would hand down its own permissions.
+    // file that it replaces would hand down its permissions. That is right only
+    // for a source that has none of its own.
+    const bool has_mode =
+        plan_.same_store || plan_.carried.ForFile(source_).mode.has_value();
     const bool in_the_way = target_ && plan_.real_target() &&
-                            (target_->kind != Kind::kFile || plan_.same_store ||
-                             (plan_.target_can & MORTISE_FS_KEEPS_MODE));
+                            (target_->kind != Kind::kFile || has_mode);
     if (in_the_way && (plan_.target_can & MORTISE_FS_RENAME))
       return CopyBesideAndRename();
     if (in_the_way && target_->kind != Kind::kFile)

@@ -85,6 +85,8 @@ TEST_P(Carried, AFileThatExistsKeepsItsModeUnlessTheSourcesIsPreserved) {
   Put(disk_ / "a", "old");
   ASSERT_EQ(chmod((disk_ / "a").c_str(), 0600), 0);
   Must(host_.Copy(kForever, "mem:///a", disk_ / "a"));
+  Must(host_.WriteFile(kForever, "mem:///modeless", "newer"));
+  Must(host_.Move(kForever, "mem:///modeless", disk_ / "a"));
   EXPECT_EQ(AttributesAt(disk_ / "a").mode, 0600U);
   Must(host_.Copy(kForever, "mem:///a", disk_ / "a", {MORTISE_COPY_PRESERVE}));
   EXPECT_EQ(AttributesAt(disk_ / "a").mode, 0666U);
@@ -154,6 +156,40 @@ TEST_P(Carried, ALinkIsNeverMadeIntoAFileForAStoreThatHasNone) {
               ElementsAre("file"));
   Must(host_.Copy(kForever, "flat:///t/file", disk_ / "back", {kArchive}));
   EXPECT_EQ(Get(disk_ / "back"), "x");
+}
+
+TEST_P(Carried, ALinkNeverReplacesTheFileThatItLeadsTo) {
+  Put(disk_ / "to/file", "only copy");
+  std::filesystem::create_directory(disk_ / "from");
+  std::filesystem::create_symlink("../to/file", disk_ / "from/file");
+  EXPECT_ERROR(host_.Copy(kForever, disk_ / "from", disk_ / "to", {kArchive}),
+               FAILED_PRECONDITION, "same file");
+  EXPECT_EQ(Get(disk_ / "to/file"), "only copy");
+}
+
+TEST(CarriedOwner, IsPassedOverWithoutTheRightAndTakesSetuidWithIt) {
+  const TempDir disk;
+  ASSERT_EQ(chmod(disk.path().c_str(), 0777), 0);
+  EXPECT_TRUE(InChild([&] {
+    const Host host = NewHost();
+    constexpr uid_t kNobody = 65534;
+    // A relative path needs no right to the folders above the scratch one.
+    ASSERT_EQ(chdir(disk.path().c_str()), 0);
+    ASSERT_TRUE(geteuid() != 0 || setuid(kNobody) == 0);
+    const FileAttributes foreign{.mode = 06755, .owner = {{1234, 5678}}};
+    Must(host.files().MakeDirectoryWith(kForever, "mem:///t", foreign));
+    Must(
+        host.WriteFile(kForever, "mem:///t/run", "x", {.attributes = foreign}));
+    Must(host.files().MakeLink(kForever, "mem:///t/link", "run",
+                               foreign.Only(MORTISE_FILE_OWNER), 0));
+    Must(host.Move(kForever, "mem:///t", "to", {MORTISE_COPY_TRUST_SOURCE}));
+    for (const char* path : {"to", "to/run", "to/link"}) {
+      struct stat status {};
+      ASSERT_EQ(stat(path, &status), 0);
+      EXPECT_EQ(std::tuple(status.st_uid, status.st_mode & 07777),
+                std::tuple(geteuid(), 0755));
+    }
+  }));
 }
 
 TEST_P(Carried, FlagsThatContradictEachOtherAreRefused) {

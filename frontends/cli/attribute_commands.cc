@@ -1,5 +1,7 @@
 // The commands that give a file attributes, make a symlink, or sign a URL.
 
+#include <filesystem>
+
 #include "absl/strings/match.h"
 #include "commands.h"
 #include "mortise/host/uri.h"
@@ -9,13 +11,16 @@ namespace {
 
 using Pairs = FileAttributes::Pairs;
 
-// Gives `pairs` with each of `changes` made. An empty value removes a name.
-// Names are compared without regard to case, since many stores fold them.
-Pairs WithChanges(Pairs pairs, const Pairs& changes) {
+// Gives `pairs` with each of `changes` made. An empty value removes a name. If
+// the store `may_fold` names, one that it does not have as it is spelt stands
+// for the same name in another case.
+Pairs WithChanges(Pairs pairs, const Pairs& changes, bool may_fold) {
   for (const auto& change : changes) {
-    std::erase_if(pairs, [&](const auto& pair) {
-      return absl::EqualsIgnoreCase(pair.first, change.first);
-    });
+    if (pairs.erase(change.first) == 0 && may_fold) {
+      std::erase_if(pairs, [&](const auto& pair) {
+        return absl::EqualsIgnoreCase(pair.first, change.first);
+      });
+    }
     if (!change.second.empty()) pairs.insert(change);
   }
   return pairs;
@@ -31,12 +36,15 @@ absl::Status SetOn(const Invocation& run, const std::string& uri) {
                                                  MORTISE_FILE_METADATA)) {
     MORTISE_ASSIGN_OR_RETURN(const FileInfo info,
                              files.Stat(run.context, uri, flags | lists));
+    MORTISE_ASSIGN_OR_RETURN(const uint64_t store,
+                             run.host.Capabilities(run.context, uri));
     const FileAttributes old =
         info.attributes ? *info.attributes : FileAttributes();
     for (const auto list :
          {&FileAttributes::properties, &FileAttributes::metadata}) {
       if (const std::optional<Pairs>& changes = wanted.*list)
-        wanted.*list = WithChanges((old.*list).value_or(Pairs()), *changes);
+        wanted.*list = WithChanges((old.*list).value_or(Pairs()), *changes,
+                                   !(store & MORTISE_FS_LOCAL));
     }
   }
   return files.SetAttributes(run.context, uri, wanted, flags);
@@ -69,9 +77,15 @@ bool WouldReplaceItsTarget(const Invocation& run, const std::string& uri,
       Cat(target.starts_with('/') ? ParseUri(uri).origin
                                   : uri.substr(0, uri.rfind('/') + 1),
           target);
-  if (resolved == uri || target == uri) return true;
+  if (target == uri) return true;
+  // An object store has no identities, and no link in it changes what ".."
+  // means.
+  if (old->file_id == 0) {
+    return std::filesystem::path(ParseUri(resolved).path).lexically_normal() ==
+           ParseUri(uri).path;
+  }
   const auto found = files.Stat(run.context, resolved, 0);
-  return found.ok() && found->file_id != 0 && found->file_id == old->file_id &&
+  return found.ok() && found->file_id == old->file_id &&
          found->volume_id == old->volume_id;
 }
 

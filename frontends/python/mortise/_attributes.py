@@ -1,8 +1,8 @@
 """What a store knows about a file beside its content."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -25,8 +25,9 @@ _BITS = {
 }
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Attributes:
+# It is no tuple, so that it can gain fields; and no dataclass, since importing that
+# module would take much of the time that this package takes.
+class Attributes(SimpleNamespace):
     """None stands for one that the file lacks, or that is to be left alone.
 
     `owner` is a user's id and a group's. `properties` may have "content-type",
@@ -37,15 +38,28 @@ class Attributes:
     `version_id` are only read.
     """
 
-    mode: int | None = None
-    modified_ns: int | None = None
-    owner: tuple[int, int] | None = None
-    properties: Mapping[str, str] | None = None
-    metadata: Mapping[str, str] | None = None
-    checksums: Mapping[str, str] | None = None
-    native: Mapping[str, str] | None = None
-    link_target: str | None = None
-    version_id: str | None = None
+    def __init__(
+        self,
+        *,
+        mode: int | None = None,
+        modified_ns: int | None = None,
+        owner: tuple[int, int] | None = None,
+        properties: Mapping[str, str] | None = None,
+        metadata: Mapping[str, str] | None = None,
+        checksums: Mapping[str, str] | None = None,
+        native: Mapping[str, str] | None = None,
+        link_target: str | None = None,
+        version_id: str | None = None,
+    ) -> None:
+        self.mode = mode
+        self.modified_ns = modified_ns
+        self.owner = owner
+        self.properties = properties
+        self.metadata = metadata
+        self.checksums = checksums
+        self.native = native
+        self.link_target = link_target
+        self.version_id = version_id
 
 
 def encode_pairs(pairs: Mapping[str, str] | None) -> "RawPairs":
@@ -66,9 +80,9 @@ def encode(given: Attributes, initial_mode: int | None = None) -> "RawAttributes
     user_id, group_id = (0, 0) if given.owner is None else given.owner
     return (
         present if initial_mode is None else present | _INITIAL_MODE,
-        given.mode or 0,
-        initial_mode or 0,
-        given.modified_ns or 0,
+        0 if given.mode is None else given.mode,
+        0 if initial_mode is None else initial_mode,
+        0 if given.modified_ns is None else given.modified_ns,
         user_id,
         group_id,
         encode_pairs(given.properties),

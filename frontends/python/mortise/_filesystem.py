@@ -1,6 +1,5 @@
 """The file operations, over every store."""
 
-import datetime
 import errno
 import io
 import os
@@ -418,11 +417,9 @@ class FileSystem:
         uri: Path,
         *,
         method: str = "GET",
-        expires_in: int | datetime.timedelta = 3600,
+        expires_in: int = 3600,
     ) -> str:
         """A URL with which anybody may use that method on the file, for so many seconds."""
-        if isinstance(expires_in, datetime.timedelta):
-            expires_in = int(expires_in.total_seconds())
         return _native.sign_url(*self._at(uri), method.upper().encode(), expires_in)
 
     def exists(self, uri: Path) -> bool:

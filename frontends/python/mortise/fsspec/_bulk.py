@@ -86,7 +86,12 @@ class BulkFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     def _make_directory_like(self, uri: str, mode: int | None) -> None:
         """Makes a directory and its parents. A private one stays private."""
-        if mode is None or not self._files._keeps_modes(uri, of_directories=True):
+        # In an object store, the usual mode is not worth the further requests.
+        if (
+            mode is None
+            or (mode & 0o777 == 0o755 and not self._files._has_real_directories(uri))
+            or not self._files._keeps_modes(uri, of_directories=True)
+        ):
             self._files.makedirs(uri)
             return
         # Its owner has yet to copy the files into it.

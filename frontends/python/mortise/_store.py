@@ -101,7 +101,11 @@ class Store:
     def mark_directory(self, uri: str) -> None:
         """Makes a directory that stays when it is empty, even if it has files now."""
         if not self.files._has_real_directories(uri):
-            with contextlib.suppress(FileNotFoundError, io.UnsupportedOperation):
+            # Setting no attribute marks a directory that is there. One who may write
+            # need not be allowed to look for it.
+            with contextlib.suppress(
+                FileNotFoundError, PermissionError, io.UnsupportedOperation
+            ):
                 self.files.set_attributes(uri, Attributes())
                 return
         self.files.makedirs(uri)

@@ -232,6 +232,7 @@ def test_each_operation_needs_only_its_own_right(client, base, tmp_path):
     spec.put(f"{tmp_path}/tree", f"{base}/tree", recursive=True)
     spec.pipe(f"{base}/c", b"x", mode="create")
     arrow.open_output_stream(f"{base}/d").close()
+    spec.touch(f"{base}/tree/")
     assert keys_under(client, base) == ["a", "b", "c", "d", "tree/", "tree/f"]
     allow("GetObject")
     spec.get(f"{base}/a", f"{tmp_path}/a")

@@ -109,13 +109,16 @@ absl::StatusOr<ObjectInfo> Container::Describe(const Reply& reply) {
 }
 
 absl::Status Container::FetchTags(const Context& context, std::string_view key,
+                                  std::string_view version_id,
                                   StoredAttributes& attributes) {
   const auto count = ParseCount(ValueOf(attributes.headers, kTagCount));
   std::erase_if(attributes.headers,
                 [](const auto& header) { return header.first == kTagCount; });
   if (count.value_or(0) == 0) return absl::OkStatus();
+  Request request = For("GET", key, {{"comp", "tags"}});
+  AddVersionId(request, version_id);
   MORTISE_ASSIGN_OR_RETURN(const Reply reply,
-                           Fetch(context, For("GET", key, {{"comp", "tags"}})));
+                           Fetch(context, std::move(request)));
   pugi::xml_document document;
   MORTISE_ASSIGN_OR_RETURN(const pugi::xml_node root,
                            ParseXml(reply.body, "Tags", document));

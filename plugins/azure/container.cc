@@ -89,8 +89,11 @@ Request Container::ReadRequest(std::string_view key, std::string_view version) {
   return request;
 }
 
-Call Container::Stat(std::string_view key, ObjectInfo& info) {
-  return Start(For("HEAD", key), DescribeInto(info));
+Call Container::StatVersion(std::string_view key, std::string_view version_id,
+                            ObjectInfo& info) {
+  Request request = For("HEAD", key);
+  AddVersionId(request, version_id);
+  return Start(std::move(request), DescribeInto(info));
 }
 
 Call Container::List(const ListQuery& query, Page& page) {

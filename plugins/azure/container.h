@@ -51,7 +51,10 @@ class Container final : public cloud::Bucket {
         settings_(std::move(settings)),
         credentials_(std::move(sources)) {}
 
+  std::string name() const override { return settings_.account.container; }
+
   // In service.cc.
+  std::string ServiceName() const override;
   absl::Status Authorize(const Context& context,
                          cloud::Request& request) override;
   absl::Status Check(const cloud::Request& request,
@@ -61,7 +64,8 @@ class Container final : public cloud::Bucket {
   absl::Status CheckKey(std::string_view key) const override;
   cloud::Request ReadRequest(std::string_view key,
                              std::string_view version) override;
-  cloud::Call Stat(std::string_view key, cloud::ObjectInfo& info) override;
+  cloud::Call StatVersion(std::string_view key, std::string_view version_id,
+                          cloud::ObjectInfo& info) override;
   cloud::Call List(const cloud::ListQuery& query, cloud::Page& page) override;
   cloud::Call Remove(std::string_view key, std::string_view version) override;
   cloud::Call RemoveMany(std::span<const std::string> keys,
@@ -73,6 +77,7 @@ class Container final : public cloud::Bucket {
   absl::Status Update(const Context& context, const cloud::ObjectInfo& object,
                       const cloud::Target& target) override;
   absl::Status FetchTags(const Context& context, std::string_view key,
+                         std::string_view version_id,
                          cloud::StoredAttributes& attributes) override;
   absl::StatusOr<cloud::Fields::value_type> EncodeMetadata(
       const std::string& name, const std::string& value) const override;
@@ -84,6 +89,15 @@ class Container final : public cloud::Bucket {
   absl::StatusOr<std::unique_ptr<cloud::Upload>> BeginUpload(
       const Context& context, const cloud::Target& target, uint64_t size_hint,
       bool extends) override;
+
+  // In containers.cc.
+  absl::Status MakeBucket(const Context& context) override;
+  absl::Status RemoveBucket(const Context& context) override;
+
+  // In sas.cc.
+  absl::StatusOr<std::string> SignUrl(const Context& context,
+                                      std::string_view key,
+                                      const SignOptions& options) override;
 
   // In copy.cc.
   absl::StatusOr<std::string> Copy(const Context& context,
@@ -98,6 +112,8 @@ class Container final : public cloud::Bucket {
 
  private:
   static absl::Status ErrorFor(const cloud::Reply& reply);
+  absl::StatusOr<cloud::CredentialCache::Shared> FindCredentials(
+      const Context& context, bool for_writing);
   // Authorize, but for the version, which a part of a batch must not have.
   absl::Status Sign(const Context& context, cloud::Request& request);
 

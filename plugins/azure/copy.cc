@@ -1,4 +1,4 @@
-// Copying a blob within its container.
+// Copying a blob within its account.
 //
 // The service's own Copy Blob empties its target first, and leaves it so if the
 // copy fails. It is therefore used only where the target's name is free. A blob
@@ -11,7 +11,7 @@
 #include "formats/settings.h"
 #include "objects/download.h"
 #include "objects/publish.h"
-#include "objects/reader.h"
+#include "objects/relay.h"
 
 namespace mortise::azure {
 namespace {
@@ -28,6 +28,7 @@ constexpr int kMostDiscards = 8;
 // worth a try. The last way reports what is really wrong, if anything is.
 bool TurnedDown(const absl::Status& status) {
   if (ReasonOf(status) == MORTISE_REASON_OUTCOME_UNKNOWN) return false;
+  if (NameOf(status) == "ContainerNotFound") return false;
   if (NameOf(status) == "CannotVerifyCopySource") return true;
   return DetailOf(status, "http_status") && !absl::IsUnavailable(status);
 }
@@ -71,12 +72,17 @@ class BlobCopy {
                     "BlockBlob"}) == "BlockBlob";
   }
 
+  std::string SourcePath() const {
+    return Cat("/",
+               Escape(FirstOf({source_.other_bucket, container_.name()}), "$"),
+               "/", Escape(from_, "/"));
+  }
+
   // A PUT of the target whose bytes come from this version of the source.
   Request FromSource() const {
     const Url& endpoint = container_.settings().account.endpoint;
     Request request = container_.For("PUT", target_.key);
-    request.Add(kCopySource, Cat(endpoint.origin, endpoint.path,
-                                 container_.For("GET", from_).path));
+    request.Add(kCopySource, Cat(endpoint.origin, endpoint.path, SourcePath()));
     request.Add("x-ms-source-if-match", Cat("\"", source_.file.version, "\""));
     request.slow = true;
     return request;
@@ -170,7 +176,21 @@ class BlobCopy {
     const absl::Status staged = StageFromSource(blocks);
     if (staged.ok()) return blocks.Complete(context_);
     if (!TurnedDown(staged)) return staged;
-    return ThroughClient();
+    if (!source_.other_bucket.empty()) return Explain(staged);
+    // The service cannot fetch the source. It is an emulator, or the account's
+    // firewall shuts out the service itself.
+    return RelayCopy(context_, container_, from_, source_, target_);
+  }
+
+  // Says why the service has turned down a source in another container. The
+  // bytes of such a blob are for the host to carry, with its own credentials.
+  absl::Status Explain(const absl::Status& refusal) {
+    const auto now = container_.Fetch(context_, {"HEAD", "", SourcePath()});
+    if (NameOf(now.status()) == "BlobNotFound" ||
+        (now.ok() && Unquote((*now)["etag"]) != source_.file.version)) {
+      return SourceChanged();
+    }
+    return OutOfReach(MessageOf(refusal));
   }
 
   absl::Status StageFromSource(Blocks& blocks) {
@@ -185,58 +205,6 @@ class BlobCopy {
           context_, blocks.Stage(std::move(request)), blocks.width()));
     }
     return calls.Wait(context_);
-  }
-
-  // For a service that cannot fetch the source: an emulator, or an account
-  // whose firewall shuts out the service itself.
-  absl::StatusOr<std::string> ThroughClient() {
-    constexpr size_t kBlocksInFlight = 4;
-    // The container outlives the reader.
-    const auto reader =
-        OpenObject(context_, {std::shared_ptr<Source>(), &container_}, from_,
-                   {.access = MORTISE_ACCESS_SEQUENTIAL,
-                    .version = source_.file.version,
-                    .size = source_.file.size});
-    if (!reader.ok()) return AsSourceFailure(reader.status());
-    const uint64_t step = container_.traits().upload.PartSize(0, size_);
-    Blocks blocks(container_, target_);
-    Calls calls;
-    for (uint64_t offset = 0; offset < size_; offset += step) {
-      MORTISE_ASSIGN_OR_RETURN(
-          auto part,
-          ReadPart(**reader, offset, std::min(step, size_ - offset)));
-      if (size_ <= step)
-        return container_.Put(context_, target_, {.spool = std::move(part)});
-      MORTISE_RETURN_IF_ERROR(calls.Add(
-          context_, blocks.Send(std::move(part), false), kBlocksInFlight));
-    }
-    MORTISE_RETURN_IF_ERROR(calls.Wait(context_));
-    return blocks.Complete(context_);
-  }
-
-  absl::StatusOr<std::shared_ptr<const Spool>> ReadPart(Reader& reader,
-                                                        uint64_t offset,
-                                                        uint64_t size) {
-    auto part = std::make_shared<Spool>(container_.client().budget());
-    std::string piece;
-    while (part->size() < size) {
-      piece.resize(std::min(kSlabSize, size - part->size()));
-      const auto count = reader.ReadAt(context_, offset + part->size(), piece);
-      if (!count.ok()) return AsSourceFailure(count.status());
-      if (*count != piece.size()) return SourceChanged();
-      const std::string_view rest =
-          std::string_view(piece).substr(part->Append(piece, Need::kWrite));
-      if (!rest.empty()) MORTISE_RETURN_IF_ERROR(part->Spill(context_, rest));
-    }
-    container_.client().Count("bytes_sent", size);
-    return part;
-  }
-
-  static absl::Status AsSourceFailure(const absl::Status& status) {
-    return absl::IsNotFound(status) ||
-                   ReasonOf(status) == MORTISE_REASON_VERSION_CHANGED
-               ? SourceChanged()
-               : status;
   }
 
   const Context& context_;
@@ -255,7 +223,7 @@ absl::StatusOr<std::string> Container::Copy(const Context& context,
                                             const Target& target) {
   // No way of copying takes the tags along by itself.
   Target tagged = target;
-  const absl::Status fetched = FetchTags(context, from, tagged.attributes);
+  const absl::Status fetched = FetchTags(context, from, "", tagged.attributes);
   MORTISE_RETURN_IF_ERROR(absl::IsNotFound(fetched) ? SourceChanged()
                                                     : fetched);
   auto version =

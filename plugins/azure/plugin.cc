@@ -25,6 +25,9 @@ class Azure final : public ObjectStore {
     MORTISE_ASSIGN_OR_RETURN(traits.upload.part_size,
                              PartSizeOption(config, 1));
     traits.upload.most_parts = 50'000;
+    traits.version_parameter = "versionid";
+    // The service sets no limit, and this one keeps the date in range.
+    traits.most_signed_days = 36'500;
     MORTISE_ASSIGN_OR_RETURN(auto client, Client::Create(config));
     auto container = std::make_unique<Container>(
         *client, traits, Settings{account},

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/strings/escaping.h"
 #include "container.h"
 #include "formats/digest.h"
 #include "formats/xml.h"
+#include "sas.h"
 
 namespace mortise::azure {
 namespace {
@@ -18,6 +18,7 @@ constexpr KnownError kErrors[] = {
     {"AuthenticationFailed", MORTISE_UNAUTHENTICATED},
     {"PublicAccessNotPermitted", MORTISE_UNAUTHENTICATED},
     {"BlobAlreadyExists", MORTISE_ALREADY_EXISTS},
+    {"ContainerAlreadyExists", MORTISE_ALREADY_EXISTS},
     {"BlobArchived", MORTISE_FAILED_PRECONDITION},
     {"InvalidBlobType", MORTISE_FAILED_PRECONDITION},
     {"LeaseIdMissing", MORTISE_FAILED_PRECONDITION},
@@ -29,7 +30,8 @@ constexpr KnownError kErrors[] = {
      MORTISE_UNIMPLEMENTED},
 };
 
-constexpr std::string_view kApiVersion = "2023-11-03";
+// How long the service may go on reading the source of a copy.
+constexpr int64_t kSourceLifetimeSeconds = 3600;
 
 // In the order in which a shared key signs them.
 constexpr std::string_view kSignedHeaders[] = {"content-encoding",
@@ -69,22 +71,6 @@ std::string StringToSign(const Request& request, std::string_view account) {
   return text;
 }
 
-// A shared access signature that allows reading one blob for an hour. `path` is
-// "/CONTAINER/NAME", decoded.
-Fields SasForReading(std::string_view account, std::string_view key,
-                     std::string_view path) {
-  constexpr int64_t kHour = int64_t{3600} * 1'000'000'000;
-  const std::string expiry = FormatTime("%Y-%m-%dT%H:%M:%SZ", NowNs() + kHour);
-  // The empty lines are for the optional fields.
-  const std::string text = Cat("r\n\n", expiry, "\n/blob/", account, path,
-                               "\n\n\n\n", kApiVersion, "\nb\n\n\n\n\n\n\n");
-  return {{"sp", "r"},
-          {"se", expiry},
-          {"sv", Cat(kApiVersion)},
-          {"sr", "b"},
-          {"sig", Base64(HmacSha256(key, text))}};
-}
-
 void AddToSourceUrl(Request& request, const Fields& sas) {
   for (auto& [name, value] : request.headers) {
     if (name == kCopySource) value += "?" + EncodeFields(sas);
@@ -101,28 +87,39 @@ bool FetchesSource(const Request& request) {
 
 }  // namespace
 
-absl::Status Container::Sign(const Context& context, Request& request) {
+std::string Container::ServiceName() const {
   const Account& account = settings_.account;
-  if (account.name.empty()) {
+  return Cat("az ", account.name, " ", account.endpoint.origin,
+             account.endpoint.path);
+}
+
+absl::StatusOr<CredentialCache::Shared> Container::FindCredentials(
+    const Context& context, bool for_writing) {
+  if (settings_.account.name.empty()) {
     return Error(MORTISE_INVALID_ARGUMENT,
                  "no storage account is named; set the option account, "
                  "AZURE_STORAGE_ACCOUNT or "
                  "AZURE_STORAGE_CONNECTION_STRING");
   }
+  return credentials_.Get(context, for_writing);
+}
+
+absl::Status Container::Sign(const Context& context, Request& request) {
+  const Account& account = settings_.account;
   request.origin = account.endpoint.origin;
   request.path.insert(0, account.endpoint.path);
   request.Add("x-ms-date", HttpTime(NowNs()));
   MORTISE_ASSIGN_OR_RETURN(request.credentials,
-                           credentials_.Get(context, !request.reads()));
+                           FindCredentials(context, !request.reads()));
   const Credentials& given = *request.credentials;
-  if (std::string key;
-      absl::Base64Unescape(Cat(ValueOf(given, kAccountKey)), &key) &&
-      !key.empty()) {
+  if (const std::string key = AccountKeyIn(given); !key.empty()) {
     if (FetchesSource(request)) {
       const std::string path = Unescape(
           ValueOf(request.headers, kCopySource)
               .substr(request.origin.size() + account.endpoint.path.size()));
-      AddToSourceUrl(request, SasForReading(account.name, key, path));
+      AddToSourceUrl(
+          request,
+          SasFor({account.name, path, "r", kSourceLifetimeSeconds}, {key}));
     }
     request.Add(
         "authorization",

@@ -15,6 +15,7 @@ add_library(mortise_cloud STATIC
   client/message.cc
   client/program.cc
   client/resolver.cc
+  client/signature_v4.cc
   client/transfer.cc
   formats/digest.cc
   formats/encoding.cc
@@ -29,12 +30,17 @@ add_library(mortise_cloud STATIC
   objects/listing.cc
   objects/object_store.cc
   objects/object_store_attributes.cc
+  objects/object_store_copies.cc
+  objects/object_store_service.cc
+  objects/old_versions.cc
   objects/publish.cc
   objects/read_ahead.cc
   objects/reader.cc
   objects/reading_attributes.cc
   objects/recorded.cc
+  objects/relay.cc
   objects/removal.cc
+  objects/ticket.cc
   objects/writer.cc)
 target_include_directories(mortise_cloud PUBLIC .)
 target_link_libraries(mortise_cloud

@@ -46,6 +46,10 @@ absl::StatusOr<ObjectInfo> InfoOf(const Json& resource) {
                     generation};
 }
 
+std::string GcsBucket::ServiceName() const {
+  return Cat("gs ", settings_.endpoint.origin, settings_.endpoint.path);
+}
+
 absl::Status GcsBucket::Authorize(const Context& context, Request& request) {
   request.origin = settings_.endpoint.origin;
   request.path.insert(0, settings_.endpoint.path);
@@ -136,8 +140,11 @@ std::unique_ptr<Checksum> GcsBucket::NewChecksum() {
   return std::make_unique<Crc32c>();
 }
 
-Call GcsBucket::Stat(std::string_view key, ObjectInfo& info) {
-  return Start({"GET", "", PathOf(key)}, [&info](Reply& reply) {
+Call GcsBucket::StatVersion(std::string_view key, std::string_view version_id,
+                            ObjectInfo& info) {
+  Request request{"GET", "", PathOf(key)};
+  AddVersionId(request, version_id);
+  return Start(std::move(request), [&info](Reply& reply) {
     MORTISE_ASSIGN_OR_RETURN(const Json resource, JsonOf(reply));
     MORTISE_ASSIGN_OR_RETURN(info, InfoOf(resource));
     return absl::OkStatus();

@@ -47,7 +47,10 @@ class GcsBucket final : public cloud::Bucket {
 
   const Settings& settings() const { return settings_; }
 
+  std::string name() const override { return settings_.bucket; }
+
   // In bucket.cc.
+  std::string ServiceName() const override;
   absl::Status Authorize(const Context& context,
                          cloud::Request& request) override;
   absl::Status Check(const cloud::Request& request,
@@ -58,7 +61,8 @@ class GcsBucket final : public cloud::Bucket {
   absl::StatusOr<cloud::ObjectInfo> Describe(
       const cloud::Reply& reply) override;
   std::unique_ptr<cloud::Checksum> NewChecksum() override;
-  cloud::Call Stat(std::string_view key, cloud::ObjectInfo& info) override;
+  cloud::Call StatVersion(std::string_view key, std::string_view version_id,
+                          cloud::ObjectInfo& info) override;
   cloud::Call List(const cloud::ListQuery& query, cloud::Page& page) override;
   cloud::Call Remove(std::string_view key, std::string_view version) override;
   cloud::Call RemoveMany(std::span<const std::string> keys,
@@ -67,6 +71,15 @@ class GcsBucket final : public cloud::Bucket {
   // In attributes.cc.
   absl::Status Update(const Context& context, const cloud::ObjectInfo& object,
                       const cloud::Target& target) override;
+
+  // In buckets.cc.
+  absl::Status MakeBucket(const Context& context) override;
+  absl::Status RemoveBucket(const Context& context) override;
+
+  // In signed_url.cc.
+  absl::StatusOr<std::string> SignUrl(const Context& context,
+                                      std::string_view key,
+                                      const SignOptions& options) override;
 
   // In writing.cc.
   absl::StatusOr<std::string> Put(const Context& context,

@@ -14,28 +14,60 @@ Found Token(std::string_view token) {
   return Credentials{{{"token", Cat(Trim(token))}}};
 }
 
-Found FromMetadataServer(const Context& context, Client& client) {
-  if (VariableIsTrue("NO_GCE_CHECK"))
-    return NotSet("switched off by NO_GCE_CHECK");
+// The name of a value that credentials have if the metadata server gave them.
+constexpr char kFromMetadata[] = "from_metadata";
+constexpr std::chrono::seconds kMetadataPatience{10};
+
+// A request for an item about this machine's service account.
+absl::StatusOr<Request> MetadataRequest(std::string_view item) {
   // By its address, since a name could take long to prove unknown.
   const std::string host =
       FirstOf({Variable("GCE_METADATA_HOST"), Variable("GCE_METADATA_ROOT"),
                "169.254.169.254"});
   MORTISE_ASSIGN_OR_RETURN(
       const Url url, ParseEndpoint("GCE_METADATA_HOST", "http://" + host));
-  Found found = FetchBearerToken(
-      context.WithTimeout(std::chrono::seconds(10)), client,
-      {.origin = url.origin,
-       .path = "/computeMetadata/v1/instance/service-accounts/default/token",
-       .headers = {{"metadata-flavor", "Google"}},
-       .on_link = true});
-  return found.ok() ? found : MetadataFailure(found.status());
+  return Request{
+      .origin = url.origin,
+      .path =
+          Cat("/computeMetadata/v1/instance/service-accounts/default/", item),
+      .headers = {{"metadata-flavor", "Google"}},
+      .on_link = true};
+}
+
+Found FromMetadataServer(const Context& context, Client& client) {
+  if (VariableIsTrue("NO_GCE_CHECK"))
+    return NotSet("switched off by NO_GCE_CHECK");
+  MORTISE_ASSIGN_OR_RETURN(Request request, MetadataRequest("token"));
+  Found found = FetchBearerToken(context.WithTimeout(kMetadataPatience), client,
+                                 std::move(request));
+  if (!found.ok()) return MetadataFailure(found.status());
+  found->values[kFromMetadata] = "yes";
+  return found;
 }
 
 }  // namespace
 
 std::string UniverseDomain() {
   return FirstOf({Variable("GOOGLE_CLOUD_UNIVERSE_DOMAIN"), kDefaultUniverse});
+}
+
+absl::StatusOr<Signer> SignerFor(const Context& context, Client& client,
+                                 const Credentials& credentials) {
+  if (const auto text = ValueOf(credentials, kKeyFileText); !text.empty())
+    return SignerOfKeyFile(context, client, text);
+  if (ValueOf(credentials, kFromMetadata).empty()) return CannotSign();
+  MORTISE_ASSIGN_OR_RETURN(Request request, MetadataRequest("email"));
+  MORTISE_ASSIGN_OR_RETURN(
+      const Reply reply,
+      Service(client).Fetch(context.WithTimeout(kMetadataPatience),
+                            std::move(request)));
+  const std::string email(Trim(reply.body));
+  MORTISE_ASSIGN_OR_RETURN(
+      const Url url, ParseUrl(Cat("https://iamcredentials.", UniverseDomain(),
+                                  "/v1/projects/-/serviceAccounts/",
+                                  Escape(email, "@"), ":signBlob")));
+  return SignerThroughIam(context, client, email, IamRequest(url, credentials),
+                          {});
 }
 
 std::vector<CredentialSource> CredentialSources(const Config& config,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "client/credentials.h"
+#include "signer.h"
 
 namespace mortise::gcs {
 
@@ -17,6 +18,11 @@ std::string UniverseDomain();
 std::vector<cloud::CredentialSource> CredentialSources(const Config& config,
                                                        cloud::Client& client,
                                                        bool emulated);
+
+// The service account of credentials that one of those places has given, or
+// CannotSign() if they are not known to be one's.
+absl::StatusOr<Signer> SignerFor(const Context& context, cloud::Client& client,
+                                 const Credentials& credentials);
 
 }  // namespace mortise::gcs
 

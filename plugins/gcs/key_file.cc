@@ -178,7 +178,7 @@ struct Exchange {
                  Quote(name), " that subject_token_field_name names");
   }
 
-  Found ForExternalAccount(const Json& key, const char* scope) const {
+  Found ForExternalAccount(const Json& key) const {
     MORTISE_ASSIGN_OR_RETURN(const std::string token,
                              SubjectToken(key["credential_source"]));
     Fields form = {
@@ -200,20 +200,23 @@ struct Exchange {
     }
     MORTISE_ASSIGN_OR_RETURN(const std::string address,
                              Member(key, "token_url"));
-    Found caller = Post(address, form, login);
-    if (key[kImpersonationUrl].text().empty()) return caller;
-    return Impersonate(key, std::move(caller), scope);
+    return Post(address, form, login);
+  }
+
+  // The token of whoever impersonates the service account that the key names.
+  Found CallerOf(const Json& key) const {
+    return key["type"].text() == "external_account"
+               ? ForExternalAccount(key)
+               : For(key["source_credentials"], kPlatformScope);
   }
 
   // Goes on from the caller to the service account that the key names.
-  Found Impersonate(const Json& key, Found caller, const char* scope) const {
-    MORTISE_RETURN_IF_ERROR(caller.status());
+  Found Impersonate(const Json& key, const char* scope) const {
+    MORTISE_ASSIGN_OR_RETURN(Credentials caller, CallerOf(key));
     MORTISE_ASSIGN_OR_RETURN(const std::string address,
                              Member(key, kImpersonationUrl));
     MORTISE_ASSIGN_OR_RETURN(const Url url, ParseUrl(address));
-    Request request = RequestTo("POST", url);
-    request.Add("authorization", Cat("Bearer ", ValueOf(*caller, "token")));
-    request.Add("content-type", "application/json");
+    Request request = IamRequest(url, std::move(caller));
     request.Add("x-goog-user-project",
                 key["source_credentials"]["quota_project_id"].text());
     MORTISE_ASSIGN_OR_RETURN(auto scopes, ListIn(key, "scopes"));
@@ -226,7 +229,6 @@ struct Exchange {
         delegates.empty() ? "" : R"(,"delegates":)" + JsonList(delegates),
         seconds.empty() ? "" : R"(,"lifetime":)" + JsonString(seconds + "s"),
         "}");
-    request.credentials = std::make_shared<Credentials>(*std::move(caller));
     MORTISE_ASSIGN_OR_RETURN(const Json answer,
                              FetchJson(context, client, std::move(request)));
     if (answer["accessToken"].text().empty())
@@ -239,12 +241,12 @@ struct Exchange {
     const std::string type = key["type"].text();
     if (type == "service_account") return ForServiceAccount(key, scope);
     if (type == "authorized_user") return ForUser(key);
-    if (type == "external_account") return ForExternalAccount(key, scope);
-    if (type == "external_account_authorized_user") return ForExternalUser(key);
-    if (type == "impersonated_service_account") {
-      return Impersonate(key, For(key["source_credentials"], kPlatformScope),
-                         scope);
+    if (type == "external_account") {
+      return key[kImpersonationUrl].text().empty() ? ForExternalAccount(key)
+                                                   : Impersonate(key, scope);
     }
+    if (type == "external_account_authorized_user") return ForExternalUser(key);
+    if (type == "impersonated_service_account") return Impersonate(key, scope);
     return Error(
         MORTISE_UNAUTHENTICATED, "its type is ", Quote(type),
         ", and not service_account, authorized_user, external_account, "
@@ -279,7 +281,33 @@ Found FromKeyFile(const Context& context, Client& client,
                          : key.status();
   if (!found.ok()) return WithPrefix(found.status(), Quote(path));
   found->values["quota_project"] = (*key)["quota_project_id"].text();
+  found->values[kKeyFileText] = *text;
   return found;
+}
+
+absl::StatusOr<Signer> SignerOfKeyFile(const Context& context, Client& client,
+                                       std::string_view text) {
+  MORTISE_ASSIGN_OR_RETURN(const Json key, Json::Parse(text));
+  if (key["type"].text() == "service_account") {
+    return Signer{key["client_email"].text(),
+                  [pem = key["private_key"].text()](std::string_view bytes) {
+                    return SignRsaSha256(pem, bytes);
+                  }};
+  }
+  // The address ends in "/EMAIL:generateAccessToken".
+  const std::string address = key[kImpersonationUrl].text();
+  if (!address.ends_with(":generateAccessToken")) return CannotSign();
+  const std::string account = address.substr(0, address.rfind(':'));
+  MORTISE_ASSIGN_OR_RETURN(const Url url, ParseUrl(account + ":signBlob"));
+  MORTISE_ASSIGN_OR_RETURN(auto delegates, ListIn(key, "delegates"));
+  MORTISE_ASSIGN_OR_RETURN(Credentials caller,
+                           Exchange{context, client}.CallerOf(key));
+  Request request = IamRequest(url, std::move(caller));
+  request.Add("x-goog-user-project",
+              key["source_credentials"]["quota_project_id"].text());
+  return SignerThroughIam(context, client,
+                          Unescape(account.substr(account.rfind('/') + 1)),
+                          std::move(request), std::move(delegates));
 }
 
 }  // namespace mortise::gcs

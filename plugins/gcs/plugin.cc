@@ -99,6 +99,7 @@ class Gcs final : public ObjectStore {
                              PartSizeOption(config, 1));
     // The service sets no number, so parts need hardly grow.
     traits.upload.most_parts = 1'000'000;
+    traits.version_parameter = "generation";
     MORTISE_ASSIGN_OR_RETURN(auto client, Client::Create(config));
     auto bucket = std::make_unique<GcsBucket>(
         *client, traits, std::move(settings),

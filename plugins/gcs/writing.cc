@@ -118,10 +118,13 @@ absl::StatusOr<std::string> GcsBucket::Copy(const Context& context,
                                             std::string_view from,
                                             const ObjectInfo& source,
                                             const Target& target) {
-  Request first = Making(target,
-                         Cat(PathOf(from), "/rewriteTo/b/", settings_.bucket,
-                             "/o/", Escape(target.key)),
-                         "destinationKmsKeyName");
+  Request first =
+      Making(target,
+             Cat("/storage/v1/b/",
+                 Escape(FirstOf({source.other_bucket, settings_.bucket})),
+                 "/o/", Escape(from), "/rewriteTo/b/", settings_.bucket, "/o/",
+                 Escape(target.key)),
+             "destinationKmsKeyName");
   first.query.emplace_back("sourceGeneration", source.file.version);
   first.Add("content-type", "application/json");
   first.body.head = Resource(target, "");

@@ -80,13 +80,16 @@ absl::StatusOr<ObjectInfo> S3Bucket::Describe(const Reply& reply) {
 }
 
 absl::Status S3Bucket::FetchTags(const Context& context, std::string_view key,
+                                 std::string_view version_id,
                                  StoredAttributes& attributes) {
   const auto count = ParseCount(ValueOf(attributes.headers, kTagCount));
   std::erase_if(attributes.headers,
                 [](const auto& header) { return header.first == kTagCount; });
   if (count.value_or(0) == 0) return absl::OkStatus();
+  Request request = For("GET", key, {{"tagging", ""}});
+  AddVersionId(request, version_id);
   MORTISE_ASSIGN_OR_RETURN(const Reply reply,
-                           Fetch(context, For("GET", key, {{"tagging", ""}})));
+                           Fetch(context, std::move(request)));
   pugi::xml_document document;
   MORTISE_ASSIGN_OR_RETURN(const pugi::xml_node root,
                            ParseXml(reply.body, "Tagging", document));
@@ -136,7 +139,7 @@ void S3Bucket::AddStorage(Request& request,
 absl::Status S3Bucket::AddAttributes(const Context& context, Request& request,
                                      StoredAttributes attributes,
                                      std::string_view tagged_key) {
-  MORTISE_RETURN_IF_ERROR(FetchTags(context, tagged_key, attributes));
+  MORTISE_RETURN_IF_ERROR(FetchTags(context, tagged_key, "", attributes));
   AddStorage(request, attributes);
   for (const auto& [name, value] : attributes.headers) {
     if (!IsStorageHeader(name)) request.Add(name, value);

@@ -77,17 +77,20 @@ Request S3Bucket::ReadRequest(std::string_view key, std::string_view version) {
   return request;
 }
 
-Call S3Bucket::Stat(std::string_view key, ObjectInfo& info) {
+Call S3Bucket::StatVersion(std::string_view key, std::string_view version_id,
+                           ObjectInfo& info) {
   Request request = ReadRequest(key, "");
   request.method = "HEAD";
+  AddVersionId(request, version_id);
   if (settings_.customer_key.empty())
     return Start(std::move(request), DescribeInto(info));
   // The key is refused for an object that was stored without one. Such an
   // object is asked about again, so that a copy or a rename can encrypt it.
+  Request plain = For("HEAD", key);
+  AddVersionId(plain, version_id);
   const auto without_key = std::make_shared<bool>(false);
   return {client(),
-          [=, this, plain = For("HEAD", key)](
-              const Context& context) -> absl::StatusOr<Request> {
+          [=, this](const Context& context) -> absl::StatusOr<Request> {
             Request attempt = *without_key ? plain : request;
             MORTISE_RETURN_IF_ERROR(Authorize(context, attempt));
             return attempt;

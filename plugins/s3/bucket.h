@@ -68,7 +68,13 @@ class S3Bucket : public cloud::Bucket {
 
   Layout layout() const { return layout_; }
 
+  std::string name() const override { return settings_.bucket; }
+
   // In service.cc.
+  std::string ServiceName() const override;
+  absl::StatusOr<std::string> SignUrl(const Context& context,
+                                      std::string_view key,
+                                      const SignOptions& options) override;
   absl::Status Authorize(const Context& context,
                          cloud::Request& request) override;
   absl::Status Check(const cloud::Request& request,
@@ -78,7 +84,8 @@ class S3Bucket : public cloud::Bucket {
   absl::Status CheckKey(std::string_view key) const override;
   cloud::Request ReadRequest(std::string_view key,
                              std::string_view version) override;
-  cloud::Call Stat(std::string_view key, cloud::ObjectInfo& info) override;
+  cloud::Call StatVersion(std::string_view key, std::string_view version_id,
+                          cloud::ObjectInfo& info) override;
   cloud::Call List(const cloud::ListQuery& query, cloud::Page& page) override;
   cloud::ListQuery ProbeQuery(std::string_view prefix, int most) const override;
   cloud::Call Remove(std::string_view key, std::string_view version) override;
@@ -89,6 +96,7 @@ class S3Bucket : public cloud::Bucket {
   absl::StatusOr<cloud::ObjectInfo> Describe(
       const cloud::Reply& reply) override;
   absl::Status FetchTags(const Context& context, std::string_view key,
+                         std::string_view version_id,
                          cloud::StoredAttributes& attributes) override;
   absl::StatusOr<cloud::Fields::value_type> EncodeMetadata(
       const std::string& name, const std::string& value) const override;
@@ -108,7 +116,18 @@ class S3Bucket : public cloud::Bucket {
                                    const cloud::ObjectInfo& source,
                                    const cloud::Target& target) override;
 
+  // In buckets.cc.
+  absl::Status MakeBucket(const Context& context) override;
+  absl::Status RemoveBucket(const Context& context) override;
+
  protected:
+  // Whether the server would copy the bytes of this object faithfully. If not,
+  // they pass through the client.
+  virtual absl::StatusOr<bool> CopiesFaithfully(const Context&,
+                                                std::string_view /*key*/,
+                                                const cloud::ObjectInfo&) {
+    return true;
+  }
   // Whether one request can make this copy. If not, it is made in parts.
   virtual bool CanCopyAtOnce(const cloud::ObjectInfo& source,
                              const cloud::Target& target) const;
@@ -137,7 +156,7 @@ class S3Bucket : public cloud::Bucket {
                   const cloud::StoredAttributes& attributes) const;
   // `has_key` says whether the source is encrypted with the customer's key.
   void AddCopySource(cloud::Request& request, std::string_view key,
-                     std::string_view version, bool has_key) const;
+                     const cloud::ObjectInfo& source, bool has_key) const;
   absl::StatusOr<std::unique_ptr<Multipart>> Begin(const Context& context,
                                                    const cloud::Target& target,
                                                    std::string_view tagged_key,
@@ -155,6 +174,10 @@ class S3Bucket : public cloud::Bucket {
                                           std::string_view from,
                                           const cloud::ObjectInfo& source,
                                           const cloud::Target& target);
+  // Gives reason NOT_EMPTY if the bucket has any object or old version.
+  absl::Status CheckEmpty(const Context& context);
+  std::string region();
+  absl::Status RespellTag(const Context& context, cloud::Request& request);
   absl::Status Address(cloud::Request& request);
   absl::Status Sign(const Context& context, cloud::Request& request);
   absl::Status AskForRegion(const Context& context);
@@ -171,9 +194,10 @@ class S3Bucket : public cloud::Bucket {
   std::atomic<Layout> layout_;
   std::atomic<Md5Use> md5_use_;
   std::atomic<RegionQuestion> region_question_ = RegionQuestion::kNotAsked;
+  std::atomic<bool> has_signed_url_ = false;
   TagSpelling tag_spelling_;
-  ForkSafeMutex mutex_;  // Guards `region_`.
-  std::string region_;
+  ForkSafeMutex mutex_;
+  std::string region_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::s3

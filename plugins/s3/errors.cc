@@ -27,6 +27,9 @@ constexpr cloud::KnownError kErrors[] = {
     {"TokenRefreshRequired", MORTISE_UNAUTHENTICATED},
     {"AccessDenied", MORTISE_PERMISSION_DENIED},
 
+    {"BucketAlreadyExists", MORTISE_ALREADY_EXISTS},
+    {"BucketAlreadyOwnedByYou", MORTISE_ALREADY_EXISTS},
+    {"BucketNotEmpty", MORTISE_FAILED_PRECONDITION, MORTISE_REASON_NOT_EMPTY},
     {"NoSuchKey", MORTISE_NOT_FOUND},
     {"NoSuchUpload", MORTISE_ABORTED},
     {"InvalidObjectState", MORTISE_FAILED_PRECONDITION},

@@ -68,6 +68,11 @@ absl::StatusOr<std::string> HostChoice::S3Host(bool accelerated) const {
              ".", PartitionOf(region).domain);
 }
 
+std::string HostChoice::PartitionName() const {
+  return Cat(region.starts_with("us-gov-") ? "gov." : "",
+             PartitionOf(region).domain);
+}
+
 std::string HostChoice::StsHost() const {
   const Partition partition = PartitionOf(region);
   // In GovCloud the ordinary IPv4 server is the FIPS one.

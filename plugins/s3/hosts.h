@@ -27,6 +27,8 @@ struct HostChoice {
   // Without the bucket. `accelerated` asks for S3 Transfer Acceleration.
   absl::StatusOr<std::string> S3Host(bool accelerated) const;
   std::string StsHost() const;
+  // A name for the group of regions that share accounts and buckets' names.
+  std::string PartitionName() const;
 };
 
 }  // namespace mortise::s3

@@ -168,6 +168,7 @@ class S3 final : public TreeGuard {
         (settings.endpoint &&
          settings.endpoint->host.ends_with(".r2.cloudflarestorage.com"));
     traits.upload.resend_below = kSmallestPartMib * kMiB;
+    traits.version_parameter = "versionId";
     traits.conditional_writes = config.Bool("conditional_writes");
 
     MORTISE_ASSIGN_OR_RETURN(

@@ -3,6 +3,7 @@
 #include "absl/time/time.h"
 #include "bucket.h"
 #include "errors.h"
+#include "mortise/services.h"
 #include "objects/publish.h"
 #include "signing.h"
 
@@ -11,6 +12,9 @@ namespace mortise::s3 {
 using namespace cloud;
 
 namespace {
+
+// How long the signing of a URL waits to be told the region.
+constexpr std::chrono::seconds kRegionPatience{5};
 
 // The region that a reply names, or "".
 std::string RegionIn(const Reply& reply) {
@@ -57,18 +61,30 @@ bool EndsTheUpload(const Request& request, const Reply& reply,
 
 }  // namespace
 
+std::string S3Bucket::ServiceName() const {
+  if (settings_.endpoint)
+    return Cat("s3 ", settings_.endpoint->origin, settings_.endpoint->path);
+  // AWS copies between the regions of one partition.
+  return Cat("s3 ", settings_.host.PartitionName());
+}
+
+std::string S3Bucket::region() {
+  const MutexLock lock(mutex_);
+  return region_;
+}
+
 // Turns a path within the bucket into a URL.
 absl::Status S3Bucket::Address(Request& request) {
   HostChoice choice = settings_.host;
-  {
-    const std::lock_guard lock(mutex_);
-    request.region = choice.region = region_;
-  }
+  request.region = choice.region = region();
   if (settings_.endpoint) {
     request.origin = settings_.endpoint->origin;
   } else {
-    MORTISE_ASSIGN_OR_RETURN(const std::string host,
-                             choice.S3Host(settings_.accelerated));
+    // The accelerated endpoint neither makes nor removes buckets.
+    const bool changes_bucket = !request.reads() && request.Target() == "/";
+    MORTISE_ASSIGN_OR_RETURN(
+        const std::string host,
+        choice.S3Host(settings_.accelerated && !changes_bucket));
     request.origin = "https://" + host;
   }
   const std::string& bucket = settings_.bucket;
@@ -93,13 +109,66 @@ absl::Status S3Bucket::Sign(const Context& context, Request& request) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> S3Bucket::SignUrl(const Context& context,
+                                              std::string_view key,
+                                              const SignOptions& options) {
+  if (!settings_.customer_key.empty() && options.method != "DELETE") {
+    return Error(MORTISE_FAILED_PRECONDITION,
+                 "a URL cannot carry the option customer_key");
+  }
+  Request request = For(options.method, key);
+  MORTISE_ASSIGN_OR_RETURN(request.credentials,
+                           credentials_.Get(context, true));
+  if (request.credentials->values.empty()) {
+    return Error(
+        MORTISE_FAILED_PRECONDITION,
+        "signing a URL takes an access key, and the instance has none");
+  }
+  // A URL for the wrong region is refused, so the service is asked once. If it
+  // cannot be reached from here, the region that was set has to do.
+  if (!has_signed_url_ && region_question_ != RegionQuestion::kAnswered) {
+    AskForRegion(context.WithTimeout(kRegionPatience)).IgnoreError();
+    MORTISE_RETURN_IF_ERROR(context.Check());
+    has_signed_url_ = true;
+  }
+  MORTISE_RETURN_IF_ERROR(Address(request));
+  if (settings_.requester_pays)
+    request.query.emplace_back("x-amz-request-payer", "requester");
+  const int64_t expires_ns = request.credentials->expires_ns;
+  if (expires_ns &&
+      (expires_ns - NowNs()) / 1'000'000'000 < options.lifetime_s) {
+    client().services().Log(
+        MORTISE_LOG_WARNING,
+        Cat("the URL for ", Quote(key),
+            " stops working when its credentials expire, at ",
+            HttpTime(expires_ns)));
+  }
+  signer_.SignQuery(request, NowNs() + clock_offset_ns_, options.lifetime_s);
+  return request.origin + request.Target();
+}
+
+absl::Status S3Bucket::RespellTag(const Context& context, Request& request) {
+  const std::string_view source = ValueOf(request.headers, "x-amz-copy-source");
+  if (source.empty() ||
+      source.starts_with(Cat("/", Escape(settings_.bucket), "/"))) {
+    return tag_spelling_.Apply(
+        request, [&](std::string_view key, std::string_view version) {
+          return CheckVersion(context, key, version);
+        });
+  }
+  // An object in another bucket cannot be looked at from here. So both
+  // spellings are tried, and a refusal of both means that it has another
+  // version.
+  const absl::Status status = tag_spelling_.Apply(
+      request,
+      [](std::string_view, std::string_view) { return absl::OkStatus(); });
+  return status.ok() ? status : VersionChanged();
+}
+
 absl::Status S3Bucket::Authorize(const Context& context, Request& request) {
   if (region_question_ == RegionQuestion::kDue)
     MORTISE_RETURN_IF_ERROR(AskForRegion(context));
-  MORTISE_RETURN_IF_ERROR(tag_spelling_.Apply(
-      request, [&](std::string_view key, std::string_view version) {
-        return CheckVersion(context, key, version);
-      }));
+  MORTISE_RETURN_IF_ERROR(RespellTag(context, request));
   if (const Md5Use use = md5_use_;
       request.body.spool && use != Md5Use::kNeedless) {
     // In FIPS mode OpenSSL has no MD5, and the SHA-256 then has to do.
@@ -121,7 +190,7 @@ absl::Status S3Bucket::AskForRegion(const Context& context) {
     const std::string region = RegionIn(reply);
     const absl::Status error = ErrorFor(reply);
     if (region.empty() && absl::IsUnavailable(error)) return error;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!region.empty()) region_ = region;
     region_question_ = RegionQuestion::kAnswered;
     return absl::OkStatus();
@@ -137,7 +206,7 @@ bool S3Bucket::LearnRegion(const Request& request, const Reply& reply,
                            const absl::Status& error) {
   if (reply.status / 100 != 3 && reply.status != 400) return false;
   const std::string region = RegionIn(reply);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!region.empty()) {
     if (region != request.region) region_ = region;
     return region != request.region;

@@ -1,7 +1,8 @@
 #ifndef MORTISE_PLUGINS_S3_SIGNING_H_
 #define MORTISE_PLUGINS_S3_SIGNING_H_
 
-#include "client/message.h"
+#include "base/mutex.h"
+#include "client/signature_v4.h"
 
 namespace mortise::s3 {
 
@@ -20,16 +21,20 @@ class Signer {
   // For the request's credentials and region. A request whose body has a spool
   // must have kPayloadHash already.
   void Sign(cloud::Request& request, int64_t now_ns);
+  // Likewise for a URL, which has the signature in its query. The request has
+  // no headers.
+  void SignQuery(cloud::Request& request, int64_t now_ns, int64_t lifetime_s);
 
  private:
+  cloud::SignatureV4 Begin(const cloud::Request& request, int64_t now_ns) const;
   std::string KeyFor(std::string_view secret, std::string_view scope);
 
   const std::string service_;
   // The last key, since deriving one costs more than the rest of a signature.
   ForkSafeMutex mutex_;
-  std::string secret_;
-  std::string scope_;
-  std::string key_;
+  std::string secret_ ABSL_GUARDED_BY(mutex_);
+  std::string scope_ ABSL_GUARDED_BY(mutex_);
+  std::string key_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::s3

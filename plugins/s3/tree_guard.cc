@@ -4,9 +4,12 @@
 #include <functional>
 
 #include "mortise/services.h"
+#include "objects/download.h"
 #include "objects/object_store.h"
+#include "objects/old_versions.h"
 #include "objects/publish.h"
 #include "objects/removal.h"
+#include "objects/ticket.h"
 
 namespace mortise::s3 {
 namespace {
@@ -54,11 +57,11 @@ absl::Status RemoveEmptied(const Context& context, Bucket& bucket,
 }
 
 // Fails if a file is above the key, or a directory is at it. A directory that
-// has been emptied is removed.
+// has been emptied is removed. It also fails if the bucket is missing, since
+// the server would make it.
 absl::Status MakeRoom(const Context& context, S3Bucket& bucket,
                       std::string_view key) {
-  if (key.find('/') != key.npos)
-    MORTISE_RETURN_IF_ERROR(LearnLayout(context, bucket, key));
+  MORTISE_RETURN_IF_ERROR(LearnLayout(context, bucket, key));
   if (bucket.layout() != Layout::kTree) return absl::OkStatus();
   std::deque<ObjectInfo> found;
   std::deque<Call> ancestors;
@@ -148,6 +151,27 @@ absl::StatusOr<std::string> GuardedBucket::Copy(const Context& context,
   if (!target.key.ends_with('/'))
     MORTISE_RETURN_IF_ERROR(MakeRoom(context, *this, target.key));
   return S3Bucket::Copy(context, from, source, target);
+}
+
+// SeaweedFS 4.18 compresses what has a textual type. If the bytes were in
+// gzip's format already, a copy that it makes of them is unpacked when it is
+// read, and is cut short.
+absl::StatusOr<bool> GuardedBucket::CopiesFaithfully(const Context& context,
+                                                     std::string_view key,
+                                                     const ObjectInfo& object) {
+  constexpr std::string_view kGzipMagic = "\x1f\x8b";
+  const std::string_view type =
+      ValueOf(object.attributes.headers, "content-type");
+  if (layout() != Layout::kTree || object.file.size < std::ssize(kGzipMagic) ||
+      type.empty() || type.ends_with("gzip") ||
+      type.ends_with("/octet-stream")) {
+    return true;
+  }
+  std::string start(kGzipMagic.size(), '\0');
+  const RemoteFile file{SourceAt(*this, ""), Cat(key), object.file};
+  MORTISE_RETURN_IF_ERROR(
+      file.Fetch(0, {{start.data(), start.size()}}).Wait(context));
+  return start != kGzipMagic;
 }
 
 absl::Status TreeGuard::CheckName(const Context& context,
@@ -339,7 +363,15 @@ absl::Status TreeGuard::MakeLink(const Context& context, std::string_view path,
 absl::StatusOr<std::string> TreeGuard::IssueTicket(const Context& context,
                                                    std::string_view path) {
   MORTISE_RETURN_IF_ERROR(CheckName(context, path));
-  return store_->IssueTicket(context, path);
+  MORTISE_ASSIGN_OR_RETURN(std::string text,
+                           store_->IssueTicket(context, path));
+  if (bucket_.layout() != Layout::kTree) return text;
+  const Ticket ticket = Ticket::Decode(text).value();
+  MORTISE_ASSIGN_OR_RETURN(
+      const bool faithful,
+      bucket_.CopiesFaithfully(context, ticket.key, ticket.object));
+  if (faithful) return text;
+  return OutOfReach("this server spoils copies of text that is stored in gzip");
 }
 
 absl::Status TreeGuard::CopyByTicket(const Context& context,

@@ -18,6 +18,9 @@ class GuardedBucket final : public S3Bucket {
                                    std::string_view from,
                                    const cloud::ObjectInfo& source,
                                    const cloud::Target& target) override;
+  absl::StatusOr<bool> CopiesFaithfully(
+      const Context& context, std::string_view key,
+      const cloud::ObjectInfo& object) override;
 
   // In tree_attributes.cc.
   absl::StatusOr<cloud::ObjectInfo> Describe(

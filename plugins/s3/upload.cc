@@ -4,8 +4,10 @@
 
 #include "bucket.h"
 #include "formats/digest.h"
+#include "formats/settings.h"
 #include "objects/download.h"
 #include "objects/publish.h"
+#include "objects/relay.h"
 #include "signing.h"
 
 namespace mortise::s3 {
@@ -52,13 +54,17 @@ class S3Bucket::Multipart final : public Upload {
 
   absl::StatusOr<uint64_t> Keep(const Context& context,
                                 const ObjectInfo& base) override {
+    MORTISE_ASSIGN_OR_RETURN(
+        const bool faithful,
+        bucket_.CopiesFaithfully(context, target_.key, base));
+    if (!faithful) return 0;
     const UploadLimits& limits = bucket_.traits().upload;
     const auto size = static_cast<uint64_t>(base.file.size);
     const uint64_t part =
         limits.equal_parts ? limits.PartSize(0, size_hint_) : EvenPart(size);
     const uint64_t kept = limits.equal_parts ? size / part * part : size;
     const absl::Status status =
-        CopyParts(context, target_.key, base.file, true, kept, part);
+        CopyParts(context, target_.key, base, true, kept, part);
     if (status.ok()) return kept;
     return status == SourceChanged() ? VersionChanged() : status;
   }
@@ -71,14 +77,14 @@ class S3Bucket::Multipart final : public Upload {
   }
 
   absl::Status CopyParts(const Context& context, std::string_view key,
-                         const FileInfo& source, bool has_key, uint64_t size,
+                         const ObjectInfo& source, bool has_key, uint64_t size,
                          uint64_t part) {
     Calls calls;
     for (uint64_t at = 0; at < size; at += part) {
       Request request = NextPart();
-      bucket_.AddCopySource(request, key, source.version, has_key);
+      bucket_.AddCopySource(request, key, source, has_key);
       // A range is refused for a source of 5 MiB or less.
-      if (part < static_cast<uint64_t>(source.size)) {
+      if (part < static_cast<uint64_t>(source.file.size)) {
         request.Add("x-amz-copy-source-range",
                     RangeHeader(at, std::min(part, size - at)));
       }
@@ -149,7 +155,7 @@ class S3Bucket::Multipart final : public Upload {
 absl::Status S3Bucket::SetContent(Request& request, Body body) const {
   request.body = std::move(body);
   if (settings_.md5) {
-    request.Add(kPayloadHash, "UNSIGNED-PAYLOAD");
+    request.Add(kPayloadHash, kUnsignedPayload);
     return absl::OkStatus();
   }
   MORTISE_ASSIGN_OR_RETURN(const std::string hash,
@@ -165,10 +171,13 @@ absl::Status S3Bucket::AddMd5(Request& request) {
 }
 
 void S3Bucket::AddCopySource(Request& request, std::string_view key,
-                             std::string_view version, bool has_key) const {
+                             const ObjectInfo& source, bool has_key) const {
   request.Add("x-amz-copy-source",
-              Escape(Cat("/", settings_.bucket, "/", key), "/"));
-  request.Add("x-amz-copy-source-if-match", Cat("\"", version, "\""));
+              Escape(Cat("/", FirstOf({source.other_bucket, settings_.bucket}),
+                         "/", key),
+                     "/"));
+  request.Add("x-amz-copy-source-if-match",
+              Cat("\"", source.file.version, "\""));
   if (has_key) AddCustomerKey(request, "x-amz-copy-source-");
   request.slow = true;
 }
@@ -228,6 +237,12 @@ absl::StatusOr<std::string> S3Bucket::Copy(const Context& context,
                                            std::string_view from,
                                            const ObjectInfo& source,
                                            const Target& target) {
+  // No ticket is issued for an object that the server would spoil.
+  if (source.other_bucket.empty()) {
+    const auto faithful = CopiesFaithfully(context, from, source);
+    MORTISE_RETURN_IF_ERROR(AboutSource(faithful.status()));
+    if (!*faithful) return RelayCopy(context, *this, from, source, target);
+  }
   // MinIO ignores a condition on a copy, and honours one on an upload.
   if (!CanCopyAtOnce(source, target) || target.condition)
     return CopyInParts(context, from, source, target);
@@ -243,10 +258,14 @@ absl::Status S3Bucket::Update(const Context& context, const ObjectInfo& object,
                               const Target& target) {
   const bool in_parts = !CanCopyAtOnce(object, target);
   Target again = target;
+  if (!traits().conditional_writes) again.condition.reset();
+  MORTISE_ASSIGN_OR_RETURN(const bool faithful,
+                           CopiesFaithfully(context, target.key, object));
+  if (!faithful)
+    return RelayCopy(context, *this, target.key, object, again).status();
   // The condition on the source names the same object. Only AWS is known to
   // take one on the target of a copy as well.
-  if (!traits().conditional_writes || (!in_parts && settings_.endpoint))
-    again.condition.reset();
+  if (!in_parts && settings_.endpoint) again.condition.reset();
   return (in_parts ? CopyInParts(context, target.key, object, again)
                    : CopyAtOnce(context, target.key, object, again))
       .status();
@@ -261,7 +280,8 @@ absl::StatusOr<std::string> S3Bucket::CopyAtOnce(const Context& context,
   Unmark(had);
   Unmark(wanted);
   Request request = For("PUT", target.key);
-  if (from != target.key && SamePairs(had.custom, wanted.custom) &&
+  const bool onto_itself = from == target.key && source.other_bucket.empty();
+  if (!onto_itself && SamePairs(had.custom, wanted.custom) &&
       SameProperties(had.headers, wanted.headers) &&
       ValueOf(wanted.headers, kExpires).empty()) {
     // The service copies all but these by itself, though MinIO loses Expires.
@@ -282,7 +302,7 @@ absl::StatusOr<std::string> S3Bucket::CopyAtOnce(const Context& context,
       wanted.md5.clear();
     MORTISE_RETURN_IF_ERROR(AddAttributes(context, request, wanted, from));
   }
-  AddCopySource(request, from, source.file.version, HasCustomerKey(source));
+  AddCopySource(request, from, source, HasCustomerKey(source));
   std::string version;
   MORTISE_RETURN_IF_ERROR(
       AboutSource(Publish(context, std::move(request), target,
@@ -300,11 +320,11 @@ absl::StatusOr<std::string> S3Bucket::CopyInParts(const Context& context,
   }
   MORTISE_ASSIGN_OR_RETURN(const auto upload, Begin(context, target, from, 0));
   const absl::Status copied =
-      size == 0 ? upload->Send(std::make_shared<Spool>(client().budget()), true)
-                      .Wait(context)
-                : upload->CopyParts(context, from, source.file,
-                                    HasCustomerKey(source), size,
-                                    Multipart::EvenPart(size));
+      size == 0
+          ? upload->Send(std::make_shared<Spool>(client().budget()), true)
+                .Wait(context)
+          : upload->CopyParts(context, from, source, HasCustomerKey(source),
+                              size, Multipart::EvenPart(size));
   auto version = copied.ok() ? upload->Complete(context) : copied;
   cloud::CleanUp(*this, *upload, target.key);
   return version;

@@ -54,28 +54,6 @@ EVP_PKEY* ReadPemKey(std::string_view text, const std::string& password) {
                                  const_cast<char*>(password.c_str()));
 }
 
-// RSASSA-PKCS1-v1_5 over SHA-256, with a private key in PEM.
-absl::StatusOr<std::string> SignRsaSha256(std::string_view key,
-                                          std::string_view bytes) {
-  const LibraryPass pass;
-  const auto parsed = Owned(ReadPemKey(key, ""), EVP_PKEY_free);
-  if (!parsed || !EVP_PKEY_is_a(parsed.get(), "RSA")) {
-    return OpenSslError(MORTISE_INVALID_ARGUMENT,
-                        "the private key is not an RSA key in PEM");
-  }
-  const auto state = Owned(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  std::string signature(EVP_PKEY_get_size(parsed.get()), '\0');
-  size_t size = signature.size();
-  if (!EVP_DigestSignInit(state.get(), nullptr, EVP_sha256(), nullptr,
-                          parsed.get()) ||
-      !EVP_DigestSign(state.get(), Raw(signature), &size, Raw(bytes),
-                      bytes.size())) {
-    return OpenSslError(MORTISE_INVALID_ARGUMENT,
-                        "the private key cannot sign");
-  }
-  return signature;
-}
-
 class Md5 final : public Checksum {
  public:
   Md5() {
@@ -151,6 +129,27 @@ absl::StatusOr<std::string> Digest(const char* algorithm, const Body& body) {
   std::string hash(EVP_MD_CTX_get_size(state.get()), '\0');
   EVP_DigestFinal(state.get(), Raw(hash), nullptr);
   return hash;
+}
+
+absl::StatusOr<std::string> SignRsaSha256(std::string_view key,
+                                          std::string_view bytes) {
+  const LibraryPass pass;
+  const auto parsed = Owned(ReadPemKey(key, ""), EVP_PKEY_free);
+  if (!parsed || !EVP_PKEY_is_a(parsed.get(), "RSA")) {
+    return OpenSslError(MORTISE_INVALID_ARGUMENT,
+                        "the private key is not an RSA key in PEM");
+  }
+  const auto state = Owned(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  std::string signature(EVP_PKEY_get_size(parsed.get()), '\0');
+  size_t size = signature.size();
+  if (!EVP_DigestSignInit(state.get(), nullptr, EVP_sha256(), nullptr,
+                          parsed.get()) ||
+      !EVP_DigestSign(state.get(), Raw(signature), &size, Raw(bytes),
+                      bytes.size())) {
+    return OpenSslError(MORTISE_INVALID_ARGUMENT,
+                        "the private key cannot sign");
+  }
+  return signature;
 }
 
 absl::StatusOr<std::string> SignJwt(std::string_view key,

@@ -32,6 +32,10 @@ std::unique_ptr<Checksum> NewMd5();
 // Gives "" unless the text is an MD5 in base64.
 std::string Md5FromBase64(std::string_view text);
 
+// RSASSA-PKCS1-v1_5 over SHA-256, with a private key in PEM.
+absl::StatusOr<std::string> SignRsaSha256(std::string_view key,
+                                          std::string_view bytes);
+
 // A JSON Web Token that is signed with RS256, by a private key in PEM. `header`
 // and `claims` are members of JSON objects, as JsonMembers gives them. The
 // token is good from now for so many `seconds`.

@@ -48,6 +48,8 @@ std::string Base64(std::string_view bytes);
 // An entity tag without its quotes.
 std::string Unquote(std::string_view tag);
 
+inline constexpr int64_t kSecondsPerDay = 86'400;
+
 // Times are in nanoseconds since the Unix epoch, and 0 if they do not parse.
 int64_t NowNs();
 int64_t ParseIsoTime(std::string_view text);

@@ -71,6 +71,22 @@ uint64_t UploadLimits::PartSize(uint64_t index, uint64_t size_hint) const {
       std::max(for_hint, part_size << std::min<uint64_t>(doublings, 20)));
 }
 
+void Bucket::AddVersionId(Request& request, std::string_view version_id) const {
+  if (!version_id.empty())
+    request.query.emplace_back(traits_.version_parameter, version_id);
+}
+
+absl::Status OutOfReach(std::string_view why) {
+  return WithMessage(ErrorForReason(MORTISE_REASON_CROSS_DEVICE),
+                     Cat("the target's service cannot copy the source: ", why));
+}
+
+absl::Status HoldsOldVersions() {
+  return WithMessage(
+      ErrorForReason(MORTISE_REASON_NOT_EMPTY),
+      "it is not empty: it holds old versions or snapshots of objects");
+}
+
 absl::Status SourceChanged() {
   return Error(MORTISE_ABORTED, "the source changed while it was being copied");
 }

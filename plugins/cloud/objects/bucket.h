@@ -50,6 +50,9 @@ struct ObjectInfo {
   std::string version_id{};  // Empty unless the service can keep old versions.
   // The caller may not read the object, and a listing has given `file` alone.
   bool only_listed = false;
+  // For the source of a copy, the bucket that holds it if that is another one
+  // of the service. The tags of such an object have been fetched.
+  std::string other_bucket{};
 };
 
 // For a store whose replies have ETag and Last-Modified.
@@ -163,6 +166,9 @@ class Bucket : public Source {
     // If not empty, an object with this metadata stands for a directory.
     Fields directory_metadata{};
     AttributeRules attributes{};
+    // The parameter of a query that names a version of an object by its id.
+    std::string_view version_parameter{};
+    int64_t most_signed_days = 7;  // The longest life of a signed URL.
   };
 
   Bucket(Client& client, const Traits& traits)
@@ -170,10 +176,23 @@ class Bucket : public Source {
 
   const Traits& traits() const { return traits_; }
 
+  // It is empty for the instance that lists buckets.
+  virtual std::string name() const = 0;
+  // Two buckets have the same text here if and only if one service holds both,
+  // so that a request to the one can name the other.
+  virtual std::string ServiceName() const = 0;
+
   // INVALID_ARGUMENT unless an object could be so named. It is UTF-8.
   virtual absl::Status CheckKey(std::string_view key) const = 0;
 
-  virtual Call Stat(std::string_view key, ObjectInfo& info) = 0;
+  Call Stat(std::string_view key, ObjectInfo& info) {
+    return StatVersion(key, "", info);
+  }
+  // An empty id stands for the current version, here and below.
+  virtual Call StatVersion(std::string_view key, std::string_view version_id,
+                           ObjectInfo& info) = 0;
+  // Makes a request about an object one about that version of it.
+  void AddVersionId(Request& request, std::string_view version_id) const;
   virtual Call List(const ListQuery& query, Page& page) = 0;
   // The cheapest listing whose entries show that keys lie under the prefix.
   virtual ListQuery ProbeQuery(std::string_view prefix, int most) const {
@@ -203,6 +222,7 @@ class Bucket : public Source {
   // If the attributes only count the object's tags, puts the tags themselves in
   // place of the count. A request that writes such attributes does so itself.
   virtual absl::Status FetchTags(const Context&, std::string_view /*key*/,
+                                 std::string_view /*version_id*/,
                                  StoredAttributes&) {
     return absl::OkStatus();
   }
@@ -225,12 +245,24 @@ class Bucket : public Source {
   virtual Call RemoveMany(std::span<const std::string> keys,
                           std::span<absl::Status> results) = 0;
 
+  // These three do what the operations of FileSystem do. The bucket has a name,
+  // the key is that of a file, and the options are within the traits' limits.
+  virtual absl::Status MakeBucket(const Context& context) = 0;
+  virtual absl::Status RemoveBucket(const Context& context) = 0;
+  virtual absl::StatusOr<std::string> SignUrl(const Context& context,
+                                              std::string_view key,
+                                              const SignOptions& options) = 0;
+
  private:
   Traits traits_;
 };
 
 absl::Status SourceChanged();
 absl::Status VersionChanged();
+// Reason CROSS_DEVICE, for a source that the service cannot copy by itself.
+absl::Status OutOfReach(std::string_view why);
+// Reason NOT_EMPTY, for a bucket that a listing shows as empty.
+absl::Status HoldsOldVersions();
 
 }  // namespace mortise::cloud
 

@@ -11,9 +11,6 @@
 namespace mortise::cloud {
 namespace {
 
-// How often a copy starts again because its source was replaced.
-constexpr int kMostCopyRaces = 3;
-
 absl::Status IsADirectory() {
   return ErrorForReason(MORTISE_REASON_IS_A_DIRECTORY);
 }
@@ -75,11 +72,15 @@ uint64_t ObjectStore::capabilities() const {
       MORTISE_FS_KEEPS_MODE | MORTISE_FS_KEEPS_TIME | MORTISE_FS_KEEPS_OWNER |
       MORTISE_FS_KEEPS_PROPERTIES | MORTISE_FS_KEEPS_METADATA |
       MORTISE_FS_KEEPS_CHECKSUMS;
+  constexpr uint64_t kService = MORTISE_FS_COPY_BETWEEN |
+                                MORTISE_FS_OLD_VERSIONS | MORTISE_FS_BUCKETS |
+                                MORTISE_FS_SIGN;
   constexpr uint64_t kConditional = MORTISE_FS_CREATE_ONLY |
                                     MORTISE_FS_IF_VERSION |
                                     MORTISE_FS_RENAME_NO_REPLACE;
   const Bucket::Traits& traits = bucket_->traits();
-  return kAlways | kAttributes | (traits.conditional_writes ? kConditional : 0);
+  return kAlways | kAttributes | kService |
+         (traits.conditional_writes ? kConditional : 0);
 }
 
 absl::StatusOr<ObjectStore::Name> ObjectStore::Parse(
@@ -302,61 +303,6 @@ absl::Status ObjectStore::RemoveFiles(const Context& context,
   }
   const absl::Status status = RemoveObjects(context, *bucket_, keys, codes);
   return paths.empty() ? context.Check() : status;
-}
-
-// Gives the source as it was copied.
-absl::StatusOr<ObjectInfo> ObjectStore::CopyFile(const Context& context,
-                                                 const Name& from,
-                                                 std::string_view to,
-                                                 uint64_t flags) {
-  for (int races = 0, conflicts = 0;;) {
-    MORTISE_ASSIGN_OR_RETURN(const ObjectInfo source, FindFile(context, from));
-    MORTISE_ASSIGN_OR_RETURN(const std::string key, KeyToWrite(context, to));
-    if (key == from.key) return source;
-    Target target{key, AttributesForCopy(*bucket_, source, key,
-                                         flags & MORTISE_KEEP_ATTRIBUTES)};
-    if (flags & MORTISE_NO_REPLACE) target.condition = "";
-    Mark(target);
-    const absl::Status status =
-        Settle(context, *bucket_, target,
-               bucket_->Copy(context, from.key, source, target))
-            .status();
-    if (status.ok()) return source;
-    const bool again =
-        status == SourceChanged()
-            ? ++races <= kMostCopyRaces
-            : status == UploadConflict() && ++conflicts <= kMostUploadConflicts;
-    if (!again) return status;
-  }
-}
-
-absl::Status ObjectStore::Copy(const Context& context, std::string_view from,
-                               std::string_view to, uint64_t flags) {
-  MORTISE_ASSIGN_OR_RETURN(const Name source, Parse(context, from));
-  MORTISE_RETURN_IF_ERROR(CopyFile(context, source, to, flags).status());
-  if (from != to) return absl::OkStatus();
-  return Error(MORTISE_FAILED_PRECONDITION, "they are the same object");
-}
-
-absl::Status ObjectStore::Rename(const Context& context, std::string_view from,
-                                 std::string_view to, uint64_t flags) {
-  MORTISE_ASSIGN_OR_RETURN(const Name source, Parse(context, from));
-  const auto copied =
-      CopyFile(context, source, to, flags | MORTISE_KEEP_ATTRIBUTES);
-  if (ReasonOf(copied.status()) == MORTISE_REASON_IS_A_DIRECTORY &&
-      Find(context, source).value_or(ObjectInfo()).file.kind ==
-          Kind::kDirectory) {
-    return Error(MORTISE_UNIMPLEMENTED,
-                 "a directory cannot be moved in one step");
-  }
-  if (!copied.ok() || from == to) return copied.status();
-  const absl::Status removed =
-      RemoveObject(context, *bucket_, source.key, copied->file.version);
-  // The rename has happened, and another writer has made the source anew.
-  if (ReasonOf(removed) == MORTISE_REASON_VERSION_CHANGED)
-    return absl::OkStatus();
-  return WithPrefix(removed,
-                    "it has been copied, but the source is still there");
 }
 
 }  // namespace mortise::cloud

@@ -63,6 +63,20 @@ class ObjectStore : public FileSystem {
                         std::string_view target,
                         const FileAttributes& attributes,
                         uint64_t flags) override;
+  absl::StatusOr<std::string> IssueTicket(const Context& context,
+                                          std::string_view path) override;
+  absl::Status CopyByTicket(const Context& context, std::string_view to,
+                            std::string_view ticket, uint64_t flags) override;
+  absl::StatusOr<std::unique_ptr<Reader>> OpenVersion(
+      const Context& context, std::string_view path,
+      std::string_view version_id, const ReadHints& hints) override;
+  absl::Status MakeBucket(const Context& context,
+                          std::string_view path) override;
+  absl::Status RemoveBucket(const Context& context,
+                            std::string_view path) override;
+  absl::StatusOr<std::string> SignUrl(const Context& context,
+                                      std::string_view path,
+                                      const SignOptions& options) override;
 
  private:
   // A path, checked.

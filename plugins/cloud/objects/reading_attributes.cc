@@ -4,16 +4,12 @@
 
 #include "absl/strings/escaping.h"
 #include "objects/attributes.h"
+#include "objects/old_versions.h"
 #include "objects/publish.h"
 #include "objects/reader.h"
 
 namespace mortise::cloud {
 namespace {
-
-// The bucket outlives all that is opened in it.
-std::shared_ptr<Source> Unowned(Bucket& bucket) {
-  return {std::shared_ptr<Source>(), &bucket};
-}
 
 FileAttributes::Pairs ChecksumsOf(const ObjectInfo& object) {
   FileAttributes::Pairs checksums;
@@ -56,10 +52,10 @@ FileAttributes AttributesKnownOf(const Bucket& bucket, const ObjectInfo& object,
 // The content of an object that is marked as a link, if a link could have it.
 absl::StatusOr<std::optional<std::string>> ReadLinkTarget(
     const Context& context, Bucket& bucket, std::string_view key,
-    const FileInfo& file) {
+    std::string_view version_id, const FileInfo& file) {
   if (file.size <= 0 || file.size > kLongestLinkTarget) return std::nullopt;
   std::string target(file.size, '\0');
-  const RemoteFile remote{Unowned(bucket), std::string(key), file};
+  const RemoteFile remote{SourceAt(bucket, version_id), std::string(key), file};
   MORTISE_RETURN_IF_ERROR(
       remote.Fetch(0, {{target.data(), target.size()}}).Wait(context));
   if (target.find('\0') != target.npos) return std::nullopt;
@@ -96,18 +92,18 @@ absl::StatusOr<std::unique_ptr<Reader>> TryOpening(const Context& context,
   }
   MORTISE_RETURN_IF_ERROR(
       ReadAttributes(context, bucket, key, hints.attributes, object));
-  return NewObjectReader(Unowned(bucket), key, std::move(object), hints.access,
-                         std::move(opened.opening));
+  return NewObjectReader(SourceAt(bucket, ""), key, std::move(object),
+                         hints.access, std::move(opened.opening));
 }
 
 }  // namespace
 
 absl::Status ReadAttributes(const Context& context, Bucket& bucket,
                             std::string_view key, uint64_t wanted,
-                            ObjectInfo& object) {
+                            ObjectInfo& object, std::string_view version_id) {
   if (wanted & MORTISE_FILE_NATIVE) {
     const absl::Status status =
-        bucket.FetchTags(context, key, object.attributes);
+        bucket.FetchTags(context, key, version_id, object.attributes);
     MORTISE_RETURN_IF_ERROR(absl::IsNotFound(status) ? VersionChanged()
                                                      : status);
   }
@@ -115,8 +111,9 @@ absl::Status ReadAttributes(const Context& context, Bucket& bucket,
       RecordedIn(bucket, object.attributes.custom, object.file.kind);
   FileAttributes found = AttributesKnownOf(bucket, object, recorded);
   if (recorded.is_link && (wanted & MORTISE_FILE_LINK_TARGET)) {
-    MORTISE_ASSIGN_OR_RETURN(found.link_target,
-                             ReadLinkTarget(context, bucket, key, object.file));
+    MORTISE_ASSIGN_OR_RETURN(
+        found.link_target,
+        ReadLinkTarget(context, bucket, key, version_id, object.file));
   }
   if (found.present() & wanted) {
     object.file.attributes =
@@ -129,7 +126,7 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenWithAttributes(
     const Context& context, Bucket& bucket, std::string_view key,
     const ReadHints& hints) {
   if (!hints.attributes)
-    return OpenObject(context, Unowned(bucket), key, hints);
+    return OpenObject(context, SourceAt(bucket, ""), key, hints);
   for (int races = 0;; ++races) {
     auto reader = TryOpening(context, bucket, key, hints);
     if (ReasonOf(reader.status()) != MORTISE_REASON_VERSION_CHANGED ||

@@ -12,10 +12,11 @@ namespace mortise::cloud {
 // Sets `object.file.attributes` to those among the MORTISE_FILE_ bits `wanted`.
 // It makes a request only for a link's target and for tags, and only if the
 // object has them. It fails with reason VERSION_CHANGED if the object has been
-// replaced meanwhile.
+// replaced meanwhile, unless `version_id` names the version that is meant.
 absl::Status ReadAttributes(const Context& context, Bucket& bucket,
                             std::string_view key, uint64_t wanted,
-                            ObjectInfo& object);
+                            ObjectInfo& object,
+                            std::string_view version_id = "");
 
 // OpenObject, for a reader that has the attributes which the hints ask for.
 absl::StatusOr<std::unique_ptr<Reader>> OpenWithAttributes(

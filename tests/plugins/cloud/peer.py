@@ -12,14 +12,28 @@ peer.py tag URI             gives an S3 object a tag
 peer.py grant URI ACTION... prints S3 keys that have those rights and no others
 peer.py sas URI             prints a shared access signature for a container
 peer.py charge URI          makes a GCS bucket in which the requester pays
+peer.py adorn URI           puts an object that has every attribute that a copy keeps
+peer.py survey URI URI...   prints a line for each, with those and the stored bytes
+peer.py versioned URI       makes a bucket that keeps old versions
+peer.py resign URI METHOD URL   prints the signature for the time and life of that URL
 """
 
 import datetime
+import gzip
 import json
 import os
 import sys
 import urllib.request
 from pathlib import Path
+from unittest import mock
+from urllib.parse import parse_qsl, urlsplit
+
+ZIPPED = gzip.compress(b"a,b\n" * 10000, compresslevel=0)
+METADATA = {"colour": "deep blue"}
+
+
+def query_of(url):
+    return dict(parse_qsl(urlsplit(url).query))
 
 
 class S3:
@@ -105,6 +119,53 @@ class S3:
         tags = {"TagSet": [{"Key": "keep for", "Value": "a+b"}]}
         self.client.put_object_tagging(**self.bucket, Key=key, Tagging=tags)
 
+    def adorn(self, key, content_type="text/csv", *encryption):
+        self.client.put_object(
+            **self.bucket,
+            Key=key,
+            Body=ZIPPED,
+            ContentType=content_type,
+            ContentEncoding="gzip",
+            CacheControl="max-age=5",
+            Metadata=METADATA,
+            Tagging="keep%20for=a%2Bb",
+            StorageClass="REDUCED_REDUNDANCY",
+            **dict(zip(("ServerSideEncryption", "SSEKMSKeyId"), encryption)),
+        )
+
+    def survey(self, key):
+        got = self.client.get_object(**self.bucket, Key=key)
+        return self.describe(key) | {
+            "encoding": got.get("ContentEncoding"),
+            "key": got.get("SSEKMSKeyId"),
+            "bytes": got["Body"].read(),
+        }
+
+    def versioned(self, _):
+        self.client.create_bucket(**self.bucket)
+        self.client.put_bucket_versioning(
+            **self.bucket, VersioningConfiguration={"Status": "Enabled"}
+        )
+
+    def resign(self, key, method, url):
+        import boto3
+        from botocore.config import Config
+
+        query = query_of(url)
+        then = datetime.datetime.fromisoformat(query["X-Amz-Date"])
+        client = boto3.client(
+            "s3",
+            query["X-Amz-Credential"].split("/")[2],
+            config=Config(signature_version="s3v4"),
+        )
+        with mock.patch("botocore.auth.get_current_datetime", return_value=then):
+            theirs = client.generate_presigned_url(
+                f"{method.lower()}_object",
+                self.bucket | {"Key": key},
+                int(query["X-Amz-Expires"]),
+            )
+        return query_of(theirs)["X-Amz-Signature"]
+
 
 class Gcs:
     def __init__(self, bucket):
@@ -151,6 +212,43 @@ class Gcs:
         ]
         return names + self.keys(".mortise-uploads/")
 
+    def adorn(self, key):
+        blob = self.bucket.blob(key, kms_key_name="projects/p/cryptoKeys/k")
+        blob.metadata, blob.content_encoding = METADATA, "gzip"
+        blob.cache_control, blob.storage_class = "max-age=5", "NEARLINE"
+        blob.upload_from_string(ZIPPED, "text/csv")
+
+    def survey(self, key):
+        blob = self.bucket.get_blob(key)
+        return self.describe(key) | {
+            "encoding": blob.content_encoding,
+            "cache": blob.cache_control,
+            "key": blob.kms_key_name,
+            "bytes": blob.download_as_bytes(raw_download=True),
+        }
+
+    def versioned(self, _):
+        self.bucket.versioning_enabled = True
+        self.make(_)
+
+    def resign(self, key, method, url):
+        from google.oauth2.service_account import Credentials
+
+        query = query_of(url)
+        stamps = (query["X-Goog-Date"], query["X-Goog-Date"][:8])
+        clock = "google.cloud.storage._signing.get_v4_now_dtstamps"
+        with mock.patch(clock, return_value=stamps):
+            theirs = self.bucket.blob(key).generate_signed_url(
+                int(query["X-Goog-Expires"]),
+                api_access_endpoint=os.environ["STORAGE_EMULATOR_HOST"],
+                method=method,
+                credentials=Credentials.from_service_account_file(
+                    os.environ["GCS_KEY_FILE"]
+                ),
+                version="v4",
+            )
+        return query_of(theirs)["X-Goog-Signature"]
+
 
 class Azure:
     def __init__(self, container):
@@ -194,6 +292,48 @@ class Azure:
     def publish(self, _):
         self.container.set_container_access_policy({}, public_access="blob")
 
+    def adorn(self, key):
+        from azure.storage.blob import ContentSettings, StandardBlobTier
+
+        self.container.upload_blob(
+            key,
+            ZIPPED,
+            metadata=METADATA,
+            content_settings=ContentSettings(
+                "text/csv", "gzip", cache_control="max-age=5"
+            ),
+            tags={"keep for": "a-b"},
+            standard_blob_tier=StandardBlobTier.COOL,
+        )
+
+    def survey(self, key):
+        blob = self.container.get_blob_client(key)
+        settings = blob.get_blob_properties().content_settings
+        return self.describe(key) | {
+            "encoding": settings.content_encoding,
+            "cache": settings.cache_control,
+            "tags": blob.get_blob_tags(),
+            "bytes": blob.download_blob(decompress=False).readall(),
+        }
+
+    def resign(self, key, method, url):
+        from azure.storage.blob._shared_access_signature import (
+            BlobSharedAccessSignature,
+        )
+
+        query = query_of(url)
+        signer = BlobSharedAccessSignature(
+            self.container.account_name, self.container.credential.account_key
+        )
+        signer.x_ms_version = query["sv"]
+        theirs = signer.generate_blob(
+            self.container.container_name,
+            key,
+            permission={"PUT": "cw", "DELETE": "d"}.get(method, "r"),
+            expiry=query["se"],
+        )
+        return query_of(f"?{theirs}")["sig"]
+
     def sas(self, _):
         from azure.storage.blob import generate_container_sas
 
@@ -206,11 +346,27 @@ class Azure:
         )
 
 
-def main(verb, *operands):
-    uri = operands[1] if verb == "upload" else operands[0]
+def locate(uri):
     scheme, _, rest = uri.partition("://")
     bucket, _, key = rest.partition("/")
-    store = {"s3": S3, "gs": Gcs, "az": Azure}[scheme](bucket)
+    return {"s3": S3, "gs": Gcs, "az": Azure}[scheme](bucket), key
+
+
+def survey(uri):
+    store, key = locate(uri)
+    found = store.survey(key)
+    found["bytes"] = gzip.decompress(found["bytes"]).count(b"a,b")
+    # These are the two pairs that a copy may add.
+    for name in ("mortisetoken", "md5chksum"):
+        found["metadata"].pop(name, None)
+    return json.dumps(found)
+
+
+def main(verb, *operands):
+    if verb == "survey":
+        print(*map(survey, operands), sep="\n")
+        return
+    store, key = locate(operands[1] if verb == "upload" else operands[0])
     if verb == "upload":
         for path in Path(operands[0]).rglob("*"):
             if path.is_file():

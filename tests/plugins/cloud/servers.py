@@ -15,6 +15,7 @@ import os
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -63,9 +64,9 @@ def free_ports(count):
         return [each.getsockname()[1] for each in held]
 
 
-def answers(url):
+def answers(url, context=None):
     try:
-        return urllib.request.urlopen(url, timeout=5).status == 200
+        return urllib.request.urlopen(url, timeout=5, context=context).status == 200
     except urllib.error.HTTPError as refusal:
         return refusal.code < 500
     except OSError:
@@ -237,21 +238,39 @@ class Server:
         self.start(["python", "-B", HERE.parent / "gcs/server", port])
         url = f"http://127.0.0.1:{port}"
         self.wait_until(lambda: answers(url))
-        return self.with_bucket(
-            "gs", {"STORAGE_EMULATOR_HOST": url, "GOOGLE_CLOUD_PROJECT": "test"}
-        )
+        key_file = self.folder / "key.json"
+        with urllib.request.urlopen(f"{url}/test/keys/robot@test.invalid", b"") as key:
+            key_file.write_bytes(key.read())
+        variables = {
+            "STORAGE_EMULATOR_HOST": url,
+            "GOOGLE_CLOUD_PROJECT": "test",
+            # For the option credentials_file, which signing a URL needs.
+            "GCS_KEY_FILE": str(key_file),
+        }
+        return self.with_bucket("gs", variables)
 
-    def azurite(self):
+    def azurite(self, tls=False):
         (port,) = free_ports(1)
+        certificate = self.folder / "public.crt"
+        if tls:
+            self.certificate(certificate, self.folder / "private.key")
+        # It takes tokens only over TLS.
+        oauth = ["--oauth", "basic", "--cert", certificate, "--key", "private.key"]
         self.start(
             ["azurite-blob", "--blobHost", "127.0.0.1", "--blobPort", port]
-            + ["--inMemoryPersistence", "--disableTelemetry", "--silent"],
+            + ["--inMemoryPersistence", "--disableTelemetry", "--silent"]
+            + (oauth if tls else []),
             AZURITE_ACCOUNTS=f"account:{AES_KEY}",
         )
-        url = f"http://127.0.0.1:{port}/account"
-        self.wait_until(lambda: answers(url))
+        url = f"{'https' if tls else 'http'}://127.0.0.1:{port}/account"
+        trusted = ssl.create_default_context(cafile=certificate) if tls else None
+        self.wait_until(lambda: answers(url, trusted))
         text = f"AccountName=account;AccountKey={AES_KEY};BlobEndpoint={url}"
-        return self.with_bucket("az", {"AZURE_STORAGE_CONNECTION_STRING": text})
+        trust = {"REQUESTS_CA_BUNDLE": str(certificate)} if tls else {}
+        return self.with_bucket("az", {"AZURE_STORAGE_CONNECTION_STRING": text} | trust)
+
+    def azurite_tls(self):
+        return self.azurite(tls=True)
 
     def nginx(self):
         plain, secure = free_ports(2)
@@ -275,7 +294,15 @@ class Server:
 def main(words):
     cut = words.index("--") if "--" in words else len(words)
     names, command = words[:cut], words[cut + 1 :]
-    known = ("minio", "minio_tls", "seaweedfs", "gcs", "azurite", "nginx")
+    known = (
+        "minio",
+        "minio_tls",
+        "seaweedfs",
+        "gcs",
+        "azurite",
+        "azurite_tls",
+        "nginx",
+    )
     if not names or not set(names) <= set(known):
         sys.exit(f"name some of: {' '.join(known)}")
     go_offline()

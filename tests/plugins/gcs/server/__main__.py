@@ -2,7 +2,8 @@
 
 It refuses what Google refuses, and also every query parameter that it does not
 implement, so that no test passes on a request that was only half understood.
-Buckets keep no old versions, but note which ones Google would go on billing for.
+A bucket keeps old versions if it has versioning, and notes which removed ones Google
+would go on billing for. Of the XML API there is only what a signed URL can do.
 A bearer token that is the name of a role has only that role's permissions.
 """
 

@@ -1,4 +1,4 @@
-"""Buckets: insert and get, and what a test may ask about one."""
+"""Buckets: insert, get and delete, and what a test may ask about one."""
 
 import re
 import time
@@ -51,6 +51,14 @@ def insert(store, request):
 
 def get(store, request, name):
     return Response(200, store.bucket(request, name).resource)
+
+
+def delete(store, request, name):
+    bucket = store.bucket(request, name)
+    if bucket.objects or bucket.noncurrent:
+        raise ApiError(409, "conflict", "The bucket you tried to delete is not empty.")
+    del store.buckets[name]
+    return Response(204)
 
 
 def billed(store, request, name):

@@ -21,7 +21,8 @@ def find(bucket, request, name):
 def delete(store, request, bucket_name, name):
     bucket = store.bucket(request, bucket_name)
     find(bucket, request, name)
-    bucket.remove(name, by_generation="generation" in request.query)
+    if not bucket.noncurrent.pop((name, request.number("generation")), None):
+        bucket.remove(name, by_generation="generation" in request.query)
     return Response(204)
 
 

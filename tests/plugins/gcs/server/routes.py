@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import accounts
 import buckets
 import fields
 import listing
@@ -10,6 +11,7 @@ import objects
 import preconditions
 import resumable
 import roles
+import signed_urls
 import uploads
 from compose import compose
 from messages import ApiError, invalid, percent_decode
@@ -41,6 +43,7 @@ NAME = "([^/]+)"
 BUCKETS = "/storage/v1/b"
 OBJECTS = f"{BUCKETS}/{NAME}/o"
 OBJECT = f"{OBJECTS}/{NAME}"
+ACCOUNT = f"/v1/projects/-/serviceAccounts/{NAME}"
 ROUTES = [
     ("GET", f"(?:/download)?{OBJECT}", objects.get, FIND, fields.OBJECT),
     ("GET", OBJECTS, listing.list_objects, LIST, fields.OBJECTS),
@@ -54,6 +57,11 @@ ROUTES = [
     ("POST", BUCKETS, buckets.insert, {"project"}, fields.BUCKET),
     ("GET", BUCKETS, listing.list_buckets, PAGING | {"project"}, fields.BUCKETS),
     ("GET", f"{BUCKETS}/{NAME}", buckets.get, set(), fields.BUCKET),
+    ("DELETE", f"{BUCKETS}/{NAME}", buckets.delete, set(), {}),
+    ("POST", "/token", accounts.grant_token, set(), {}),
+    ("POST", f"{ACCOUNT}:generateAccessToken", accounts.impersonate, set(), {}),
+    ("POST", f"{ACCOUNT}:signBlob", accounts.sign_blob, set(), {}),
+    ("POST", f"/test/keys/{NAME}", accounts.make_key, set(), {}),
     ("GET", "/test/uploads", resumable.list_unfinished, set(), {}),
     ("GET", f"/test/billed/{NAME}", buckets.billed, set(), {}),
 ]
@@ -74,6 +82,8 @@ def call(store, request):
         raise invalid("The Host header is required.")
     if "content-encoding" in request.headers:
         raise invalid("Set contentEncoding; compressed requests are not implemented.")
+    if "X-Goog-Signature" in request.query:
+        return signed_urls.call(store, request)
     for method, pattern, handler, parameters, schema in ROUTES:
         if method == request.method and (match := re.fullmatch(pattern, request.path)):
             check_query(request, parameters)

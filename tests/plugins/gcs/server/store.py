@@ -28,9 +28,10 @@ class Bucket:
     sorted_names: list = field(default_factory=list)
     last_generation: int = 0
     billed_after_removal: list = field(default_factory=list)
+    noncurrent: dict = field(default_factory=dict)  # By name and generation.
 
     def find(self, name, generation=None):
-        found = self.objects.get(name)
+        found = self.noncurrent.get((name, generation)) or self.objects.get(name)
         if not found or generation not in (None, int(found.resource["generation"])):
             message = f"No such object: {self.resource['name']}/{name}"
             raise ApiError(404, "notFound", message)
@@ -75,11 +76,13 @@ class Bucket:
     def remove(self, name, *, by_generation=False, by_compose=False):
         self.check_removable(name)
         soft = self.resource.get("softDeletePolicy", {})
+        kept = self.resource.get("versioning", {}).get("enabled") and not by_generation
+        if kept and not by_compose:
+            old = self.objects[name]
+            self.noncurrent[name, int(old.resource["generation"])] = old
         if not by_compose and (
             int(soft.get("retentionDurationSeconds", 0))
-            or (
-                self.resource.get("versioning", {}).get("enabled") and not by_generation
-            )
+            or kept
             or self.objects[name].resource["storageClass"] != "STANDARD"
         ):
             self.billed_after_removal.append(name)
@@ -92,6 +95,7 @@ class Store:
     buckets: dict = field(default_factory=dict)
     uploads: dict = field(default_factory=dict)
     rewrites: dict = field(default_factory=dict)
+    keys: dict = field(default_factory=dict)  # Of service accounts, by address.
 
     def bucket(self, request, name):
         """Returns the bucket, if the request may use it."""

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "base/write_options.h"
 #include "formats/media_types.h"
 #include "objects/publish.h"
 
@@ -188,6 +189,22 @@ absl::StatusOr<StoredAttributes> AttributesForNew(const Bucket& bucket,
     fresh.custom = bucket.traits().directory_metadata;
   return Changed(bucket, key, kind, std::move(fresh),
                  bucket.traits().attributes.from_options, given);
+}
+
+absl::StatusOr<StoredAttributes> PlainPairsOf(const WriteOptions& options) {
+  for (const mortise_pair& pair : options.metadata) {
+    if (IsUtf8(View(pair.name)) && IsUtf8(View(pair.value))) continue;
+    return Error(MORTISE_INVALID_ARGUMENT, "the metadata ",
+                 Quote(View(pair.name)), " is not UTF-8");
+  }
+  const FileAttributes hinted = HintedAttributes(options);
+  StoredAttributes plain;
+  if (hinted.properties)
+    plain.headers.assign(hinted.properties->begin(), hinted.properties->end());
+  for (const auto& [name, value] :
+       hinted.metadata.value_or(FileAttributes::Pairs()))
+    plain.custom.emplace_back(Lower(name), value);
+  return plain;
 }
 
 absl::StatusOr<StoredAttributes> AttributesForWriter(

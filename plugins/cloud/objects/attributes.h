@@ -17,9 +17,11 @@ absl::StatusOr<StoredAttributes> AttributesForNew(const Bucket& bucket,
                                                   Kind kind,
                                                   const FileAttributes& given);
 
-// For what a writer makes. `plain` has the pairs of WriteOptions::metadata,
-// which rank below `given` and are stored as they are. `base` is null, or the
-// object to which the writer adds bytes.
+// The pairs of WriteOptions::metadata, which are stored as they are.
+absl::StatusOr<StoredAttributes> PlainPairsOf(const WriteOptions& options);
+
+// For what a writer makes. The `plain` pairs rank below `given`. `base` is
+// null, or the object to which the writer adds bytes.
 absl::StatusOr<StoredAttributes> AttributesForWriter(
     const Bucket& bucket, std::string_view key, const FileAttributes& given,
     const StoredAttributes& plain, const StoredAttributes* base);

@@ -335,16 +335,7 @@ absl::StatusOr<std::unique_ptr<Writer>> NewObjectWriter(
     }
     target.condition = options.version;
   }
-  StoredAttributes plain;
-  for (const mortise_pair& pair : options.metadata) {
-    const std::string name = Lower(View(pair.name));
-    if (!IsUtf8(name) || !IsUtf8(View(pair.value))) {
-      return Error(MORTISE_INVALID_ARGUMENT, "the metadata ", Quote(name),
-                   " is not UTF-8");
-    }
-    (IsProperty(name) ? plain.headers : plain.custom)
-        .emplace_back(name, View(pair.value));
-  }
+  MORTISE_ASSIGN_OR_RETURN(StoredAttributes plain, PlainPairsOf(options));
   MORTISE_ASSIGN_OR_RETURN(
       target.attributes,
       AttributesForWriter(bucket, key, options.attributes, plain, nullptr));

@@ -13,7 +13,7 @@ add_library(mortise_tensorflow MODULE
   process_host.cc
   symbols.cc)
 target_include_directories(mortise_tensorflow PRIVATE .)
-target_link_libraries(mortise_tensorflow PRIVATE mortise_host_tooling ${CMAKE_DL_LIBS})
+target_link_libraries(mortise_tensorflow PRIVATE mortise_host_tooling mortise_base ${CMAKE_DL_LIBS})
 target_link_options(mortise_tensorflow PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
   "LINKER:-z,defs" "LINKER:-z,nodelete" "LINKER:--as-needed" "LINKER:--gc-sections")

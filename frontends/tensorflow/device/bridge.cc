@@ -37,11 +37,11 @@ void CollectHardware(const Place& place, std::set<std::string>& names) {
 }  // namespace
 
 absl::StatusOr<Bridge*> Bridge::Open(std::string_view place_name) {
-  static std::mutex mutex;
+  static Mutex mutex;  // Guards `bridges`.
   static auto& bridges = *new std::vector<Bridge*>;
   MORTISE_ASSIGN_OR_RETURN(const Host* host, ProcessHost());
   MORTISE_ASSIGN_OR_RETURN(Place place, host->OpenPlace(Context(), place_name));
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   for (Bridge* bridge : bridges) {
     if (bridge->place() == place) return bridge;
   }
@@ -52,14 +52,14 @@ absl::StatusOr<Bridge*> Bridge::Open(std::string_view place_name) {
 
 absl::StatusOr<Tensor> Bridge::CopyIn(const TensorType& type,
                                       std::string_view bytes) {
-  Add(copied_, "in", std::ssize(bytes));
+  Add(&Bridge::copied_, "in", std::ssize(bytes));
   const Context context;
   OpChain ops(context, place_);
   return ops.Finish(ops.Constant(type, bytes));
 }
 
 absl::Status Bridge::CopyOut(const Tensor& tensor, std::span<char> bytes) {
-  Add(copied_, "out", std::ssize(bytes));
+  Add(&Bridge::copied_, "out", std::ssize(bytes));
   return ForPython(tensor.ReadBytes(Context(), bytes));
 }
 
@@ -68,10 +68,12 @@ absl::Status ForPython(const absl::Status& status) {
   return WithMessage(status, Printable(MessageOf(status)));
 }
 
-void Bridge::CountOnDevice(std::string_view op) { Add(on_device_, op, 1); }
+void Bridge::CountOnDevice(std::string_view op) {
+  Add(&Bridge::on_device_, op, 1);
+}
 
 void Bridge::CountInTensorFlow(std::string_view op) {
-  Add(in_tensorflow_, op, 1);
+  Add(&Bridge::in_tensorflow_, op, 1);
 }
 
 std::map<std::string, int64_t> Bridge::Counts() const {
@@ -88,15 +90,16 @@ std::map<std::string, int64_t> Bridge::Counts() const {
   const auto include = [&](const char* prefix, const Tally& tally) {
     for (const auto& [key, count] : tally) counts[prefix + key] = count;
   };
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   include("on_device.", on_device_);
   include("in_tensorflow.", in_tensorflow_);
   include("copied.", copied_);
   return counts;
 }
 
-void Bridge::Add(Tally& tally, std::string_view key, int64_t amount) {
-  const std::lock_guard lock(mutex_);
+void Bridge::Add(Tally Bridge::*which, std::string_view key, int64_t amount) {
+  const MutexLock lock(mutex_);
+  Tally& tally = this->*which;
   auto found = tally.find(key);
   if (found == tally.end()) found = tally.emplace(key, 0).first;
   found->second += amount;

@@ -2,10 +2,10 @@
 #define MORTISE_FRONTENDS_TENSORFLOW_DEVICE_BRIDGE_H_
 
 #include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "device/eager_api.h"
 #include "mortise/host/host.h"
 
@@ -41,13 +41,15 @@ class Bridge {
   Bridge(const Host& host, Place place, std::string name)
       : host_(host), place_(std::move(place)), name_(std::move(name)) {}
 
-  void Add(Tally& tally, std::string_view key, int64_t amount);
+  void Add(Tally Bridge::*which, std::string_view key, int64_t amount);
 
   const Host& host_;
   const Place place_;
   const std::string name_;
-  mutable std::mutex mutex_;
-  Tally on_device_, in_tensorflow_, copied_;
+  mutable Mutex mutex_;
+  Tally on_device_ ABSL_GUARDED_BY(mutex_);
+  Tally in_tensorflow_ ABSL_GUARDED_BY(mutex_);
+  Tally copied_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Makes a plugin's message valid UTF-8, which an exception needs.

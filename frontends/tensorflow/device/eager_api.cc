@@ -1,8 +1,8 @@
 #include "device/eager_api.h"
 
-#include <mutex>
 #include <utility>
 
+#include "base/mutex.h"
 #include "symbols.h"
 
 namespace mortise::tensorflow::eager {
@@ -31,9 +31,9 @@ DataType DataTypeOf(DType dtype) {
 }
 
 absl::Status Connect() {
-  static std::mutex mutex;
+  static Mutex mutex;  // Guards `connected`, and the binding of `functions`.
   static bool connected = false;
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   if (connected) return absl::OkStatus();
 #define MORTISE_BIND(name, ...) \
   MORTISE_RETURN_IF_ERROR(Bind(#name, functions.name));

@@ -95,12 +95,12 @@ bool Value::is_small() const {
 }
 
 bool Value::is_in_tensorflow() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return handle_ != nullptr;
 }
 
 absl::StatusOr<Tensor> Value::OnDevice() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (tensor_.get()) return tensor_;
   MORTISE_ASSIGN_OR_RETURN(const auto source, Resolve(handle_));
   const std::span<char> bytes = ElementsOf<char>(source);
@@ -111,7 +111,7 @@ absl::StatusOr<Tensor> Value::OnDevice() {
 }
 
 absl::StatusOr<Owned<TensorHandle>> Value::InTensorFlow() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (handle_) return eager::Share(handle_.get());
   MORTISE_ASSIGN_OR_RETURN(const auto copy, Allocate(type_));
   MORTISE_RETURN_IF_ERROR(bridge_.CopyOut(tensor_, ElementsOf<char>(copy)));

@@ -2,8 +2,8 @@
 #define MORTISE_FRONTENDS_TENSORFLOW_DEVICE_VALUE_H_
 
 #include <memory>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "device/bridge.h"
 
 namespace mortise::tensorflow {
@@ -54,10 +54,10 @@ class Value {
   Bridge& bridge_;
   const TensorType type_;
   const Role role_ = Role::kData;
-  mutable std::mutex mutex_;
-  // At least one is set.
-  Tensor tensor_;
-  eager::Owned<eager::TensorHandle> handle_;
+  mutable Mutex mutex_;
+  // At least one of these two is set.
+  Tensor tensor_ ABSL_GUARDED_BY(mutex_);
+  eager::Owned<eager::TensorHandle> handle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::tensorflow

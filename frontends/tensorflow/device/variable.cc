@@ -6,12 +6,12 @@ using eager::Owned;
 using eager::TensorHandle;
 
 SharedValue Variable::Read() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return Current();
 }
 
 bool Variable::Assign(SharedValue value) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (loans_ > 0) return false;
   value_ = std::move(value);
   twin_is_stale_ = true;
@@ -19,7 +19,7 @@ bool Variable::Assign(SharedValue value) {
 }
 
 bool Variable::Update(absl::FunctionRef<SharedValue(Value&)> change) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   SharedValue changed = Current() ? change(*value_) : nullptr;
   if (!changed) return false;
   value_ = std::move(changed);
@@ -28,7 +28,7 @@ bool Variable::Update(absl::FunctionRef<SharedValue(Value&)> change) {
 }
 
 absl::StatusOr<Owned<TensorHandle>> Variable::Lend() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (twin_is_stale_) MORTISE_RETURN_IF_ERROR(WriteTwin());
   twin_is_stale_ = false;
   value_.reset();
@@ -37,7 +37,7 @@ absl::StatusOr<Owned<TensorHandle>> Variable::Lend() {
 }
 
 void Variable::Return() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   --loans_;
 }
 

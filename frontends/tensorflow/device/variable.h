@@ -2,9 +2,9 @@
 #define MORTISE_FRONTENDS_TENSORFLOW_DEVICE_VARIABLE_H_
 
 #include <memory>
-#include <mutex>
 
 #include "absl/functional/function_ref.h"
+#include "base/mutex.h"
 #include "device/value.h"
 
 namespace mortise::tensorflow {
@@ -37,19 +37,18 @@ class Variable {
   void Return();
 
  private:
-  // These need the lock.
-  const SharedValue& Current();
-  absl::StatusOr<SharedValue> ReadTwin();
-  absl::Status WriteTwin();
+  const SharedValue& Current() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<SharedValue> ReadTwin() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status WriteTwin() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Bridge& bridge_;
   eager::Session* const session_;
   const DType dtype_;
   const eager::Owned<eager::TensorHandle> twin_;
-  std::mutex mutex_;
-  SharedValue value_;  // Null if only the twin has it.
-  bool twin_is_stale_ = false;
-  int64_t loans_ = 0;
+  Mutex mutex_;
+  SharedValue value_ ABSL_GUARDED_BY(mutex_);  // Null if only the twin has it.
+  bool twin_is_stale_ ABSL_GUARDED_BY(mutex_) = false;
+  int64_t loans_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace mortise::tensorflow

@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <mutex>
 #include <set>
 #include <vector>
 
+#include "base/mutex.h"
 #include "filesystem/names.h"
 #include "filesystem/tables.h"
 #include "process_host.h"
@@ -94,9 +94,9 @@ absl::Status SetUp(Bridge& bridge) {
 
 // Each scheme is given once, however often the library is registered.
 std::vector<std::string> SchemesToRegister() {
-  static std::mutex mutex;
+  static Mutex mutex;  // Guards `bridge` while schemes are registered.
   static Bridge& bridge = *new Bridge;
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   std::vector<std::string> names;
   if (!bridge.set_status) {
     const absl::Status bound = Bind("TF_SetStatus", bridge.set_status);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 #include <vector>
 
 namespace mortise::tensorflow {
@@ -36,10 +35,14 @@ absl::StatusOr<std::unique_ptr<ReadFile>> ReadFile::Open(const Host& host,
 }
 
 absl::StatusOr<uint64_t> ReadFile::Read(uint64_t offset, std::span<char> data) {
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<Reader> reader = reader_;
-  const bool had_ended = has_ended_;
-  lock.unlock();
+  // It is declared before the locks, since releasing a reader may wait.
+  std::shared_ptr<Reader> reader;
+  bool had_ended = false;
+  {
+    const MutexLock lock(mutex_);
+    reader = reader_;
+    had_ended = has_ended_;
+  }
 
   absl::StatusOr<uint64_t> count = ReadVersion(*reader, offset, data);
   bool outdated = VersionChanged(count.status());
@@ -58,7 +61,7 @@ absl::StatusOr<uint64_t> ReadFile::Read(uint64_t offset, std::span<char> data) {
   }
   if (!count.ok()) return count;
 
-  lock.lock();
+  const MutexLock lock(mutex_);
   if (reader->info().size > reader_->info().size) reader_.swap(reader);
   has_ended_ |= *count < data.size();
   const uint64_t size = std::min(*count, kSampleSize);
@@ -66,7 +69,6 @@ absl::StatusOr<uint64_t> ReadFile::Read(uint64_t offset, std::span<char> data) {
     sample_.offset = offset + *count - size;
     sample_.bytes.assign(data.data() + *count - size, size);
   }
-  lock.unlock();  // Before the old reader is released, which may wait.
   return count;
 }
 
@@ -81,9 +83,11 @@ absl::StatusOr<uint64_t> ReadFile::ReadVersion(Reader& reader, uint64_t offset,
   if (offset >= size) return 0;
   data = data.first(std::min(data.size(), size - offset));
 
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<const Extent> held = std::move(after_seek_);
-  lock.unlock();
+  std::shared_ptr<const Extent> held;
+  {
+    const MutexLock lock(mutex_);
+    held.swap(after_seek_);
+  }
   if (!held || offset < held->offset ||
       offset + data.size() > held->offset + held->bytes.size()) {
     if (data.size() != 1) return reader.ReadAt({}, offset, data);
@@ -95,7 +99,7 @@ absl::StatusOr<uint64_t> ReadFile::ReadVersion(Reader& reader, uint64_t offset,
     held = std::make_shared<const Extent>(std::move(fetched));
   }
   const uint64_t count = CopyFrom(held->bytes, offset - held->offset, data);
-  lock.lock();
+  const MutexLock lock(mutex_);
   after_seek_ = std::move(held);
   return count;
 }
@@ -103,9 +107,11 @@ absl::StatusOr<uint64_t> ReadFile::ReadVersion(Reader& reader, uint64_t offset,
 absl::StatusOr<std::shared_ptr<Reader>> ReadFile::Continuation(
     const Reader& old) {
   if (old.info().size == MORTISE_UNKNOWN_SIZE) return nullptr;
-  std::unique_lock lock(mutex_);
-  const Extent sample = sample_;
-  lock.unlock();
+  Extent sample;
+  {
+    const MutexLock lock(mutex_);
+    sample = sample_;
+  }
 
   auto opened = host_.files().OpenReader(
       {}, uri_, {.first_offset = sample.offset, .first_size = kSampleSize});

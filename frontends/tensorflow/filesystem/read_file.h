@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "base/mutex.h"
 #include "filesystem/moment.h"
 #include "mortise/host/host.h"
 #include "mortise/sdk/fork.h"
@@ -46,12 +47,12 @@ class ReadFile {
   const Moment opened_;
 
   ForkSafeMutex mutex_;
-  std::shared_ptr<Reader> reader_;
+  std::shared_ptr<Reader> reader_ ABSL_GUARDED_BY(mutex_);
   // Some bytes that were given out, by which to know the file again.
-  Extent sample_;
+  Extent sample_ ABSL_GUARDED_BY(mutex_);
   // What was fetched along with the byte that a seek reads.
-  std::shared_ptr<const Extent> after_seek_;
-  bool has_ended_ = false;
+  std::shared_ptr<const Extent> after_seek_ ABSL_GUARDED_BY(mutex_);
+  bool has_ended_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 // A whole file in memory, aligned for use as a tensor.

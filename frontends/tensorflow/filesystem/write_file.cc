@@ -16,9 +16,12 @@ namespace {
 constexpr size_t kBufferSize = 256 << 10;
 
 struct OpenFiles {
-  ForkSafeMutex mutex;  // Guards both.
-  std::map<WriteFile*, std::shared_ptr<WriteFile>> files;
-  std::set<std::string> schemes;  // Those on which a file was ever opened.
+  using Files = std::map<WriteFile*, std::shared_ptr<WriteFile>>;
+
+  ForkSafeMutex mutex;
+  Files files ABSL_GUARDED_BY(mutex);
+  // The schemes on which a file was ever opened.
+  std::set<std::string> schemes ABSL_GUARDED_BY(mutex);
 };
 
 // Made at load, so that no fork finds it half made, and never destroyed.
@@ -42,7 +45,7 @@ absl::StatusOr<WriteFile*> WriteFile::Open(const Host& host, std::string uri,
   const std::shared_ptr<WriteFile> file(
       new WriteFile(std::move(uri), capabilities & MORTISE_FS_SYNC, position,
                     std::move(writer)));
-  const std::lock_guard lock(open_files.mutex);
+  const MutexLock lock(open_files.mutex);
   open_files.files.emplace(file.get(), file);
   // Exit handlers run in reverse order. Adding ours once a plugin is in use
   // puts it ahead of those of that plugin's libraries, such as OpenSSL.
@@ -56,15 +59,17 @@ void WriteFile::Release(WriteFile* file) {
   // One of the parent's threads may have been in the middle of a call.
   if (file->stamp_.inherited()) return;
   file->CloseUnasked();
-  std::unique_lock lock(open_files.mutex);
-  const auto last = open_files.files.extract(file);
-  lock.unlock();
+  OpenFiles::Files::node_type last;  // It is destroyed after the lock.
+  const MutexLock lock(open_files.mutex);
+  last = open_files.files.extract(file);
 }
 
 void WriteFile::CloseAllAtExit() {
-  std::unique_lock lock(open_files.mutex);
-  const auto files = open_files.files;
-  lock.unlock();
+  OpenFiles::Files files;
+  {
+    const MutexLock lock(open_files.mutex);
+    files = open_files.files;
+  }
   for (const auto& entry : files) {
     if (!entry.second->stamp_.inherited()) entry.second->CloseUnasked();
   }
@@ -74,14 +79,14 @@ void WriteFile::CloseAllAtExit() {
 // that has been returned before.
 void WriteFile::CloseUnasked() {
   const absl::Status status = Close();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (status.ok() || std::exchange(warned_, true)) return;
   Warn(Cat(Quote(uri_), " was not written in full: ", MessageOf(status)));
 }
 
 absl::Status WriteFile::Append(std::string_view data) {
   if (stamp_.inherited()) return Refusal("it was opened before a fork");
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   MORTISE_RETURN_IF_ERROR(Failure());
   if (!writer_) return Refusal("it is closed");
   if (buffer_.size() + data.size() > kBufferSize) {
@@ -99,13 +104,13 @@ absl::Status WriteFile::Append(std::string_view data) {
 
 absl::StatusOr<int64_t> WriteFile::Tell() {
   if (stamp_.inherited()) return Refusal("it was opened before a fork");
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return position_;
 }
 
 absl::Status WriteFile::Flush() {
   if (stamp_.inherited()) return absl::OkStatus();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!writer_ || published_) return Failure();
   MORTISE_RETURN_IF_ERROR(Drain());
   if (!can_sync_) return absl::OkStatus();
@@ -117,7 +122,7 @@ absl::Status WriteFile::Flush() {
 
 absl::Status WriteFile::Close() {
   if (stamp_.inherited()) return absl::OkStatus();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!writer_) return Failure();
   MORTISE_RETURN_IF_ERROR(Drain());
   MORTISE_RETURN_IF_ERROR(Note(writer_->Commit({}).status()));

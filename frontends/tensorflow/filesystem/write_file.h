@@ -2,10 +2,10 @@
 #define MORTISE_FRONTENDS_TENSORFLOW_FILESYSTEM_WRITE_FILE_H_
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "mortise/host/host.h"
 #include "mortise/sdk/fork.h"
 
@@ -42,22 +42,24 @@ class WriteFile {
   static void CloseAllAtExit();
   void CloseUnasked();
   absl::Status Refusal(std::string_view cause) const;
-  absl::Status Failure() const;
-  absl::Status Drain();
-  absl::Status Note(absl::Status status);
+  absl::Status Failure() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Drain() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Note(absl::Status status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string uri_;
   const bool can_sync_;
   const ProcessStamp stamp_;
 
-  std::mutex mutex_;
-  int64_t position_;
-  std::unique_ptr<Writer> writer_;  // Null once it is closed or has failed.
-  std::string buffer_;
-  bool published_ = false;  // Whether the store shows all that was appended.
-  bool warned_ = false;
-  mortise_code failure_code_ = MORTISE_OK;
-  std::string failure_;
+  Mutex mutex_;
+  int64_t position_ ABSL_GUARDED_BY(mutex_);
+  // Null once the file is closed or has failed.
+  std::unique_ptr<Writer> writer_ ABSL_GUARDED_BY(mutex_);
+  std::string buffer_ ABSL_GUARDED_BY(mutex_);
+  // Whether the store shows all that was appended.
+  bool published_ ABSL_GUARDED_BY(mutex_) = false;
+  bool warned_ ABSL_GUARDED_BY(mutex_) = false;
+  mortise_code failure_code_ ABSL_GUARDED_BY(mutex_) = MORTISE_OK;
+  std::string failure_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::tensorflow

@@ -1,8 +1,8 @@
 #include "onednn.h"
 
-#include <mutex>
 #include <new>
 
+#include "base/mutex.h"
 #include "oneapi/dnnl/dnnl.hpp"
 
 // <omp.h> belongs to the compiler, and not every one has it.
@@ -273,7 +273,7 @@ std::optional<Computation> PlanWithOneDnn(const Plan& plan,
                                           const Convolution& convolution) {
   if (!Suits(convolution)) return std::nullopt;
   const OnThisThread alone;
-  const std::lock_guard lock(PrimitiveCacheMutex());
+  const MutexLock lock(PrimitiveCacheMutex());
   try {
     return Convolver(plan, convolution);
   } catch (const dnnl::error&) {

@@ -5,11 +5,12 @@
 #include <chrono>
 #include <condition_variable>
 #include <exception>
-#include <mutex>
 #include <system_error>
 #include <thread>
 #include <tuple>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace mortise::cpu {
 namespace {
@@ -60,7 +61,7 @@ class Workers::Pool {
 
   ~Pool() {
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       closing_ = true;
       ++changes_;
     }
@@ -69,22 +70,26 @@ class Workers::Pool {
   }
 
   void Run(Job& job) {
-    Post(job);
+    // This is outside the lock, so that a thread that wakes can take it at
+    // once.
+    for (int64_t wanted = Post(job); wanted > 0; --wanted)
+      changed_.notify_one();
     while (job.HasWork()) job.RunPiece(true);
     SpinBriefly([&] { return job.workers == 0; });
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase(jobs_, &job);
     --busy_;
     if (!jobs_.empty()) {
       ++changes_;
       changed_.notify_one();
     }
-    left_.wait(lock, [&] { return job.workers == 0; });
+    while (job.workers != 0) mutex_.Wait(left_);
   }
 
  private:
-  void Post(Job& job) {
-    std::unique_lock lock(mutex_);
+  // Offers a job to the threads, and gives how many of them should be woken.
+  int64_t Post(Job& job) {
+    const MutexLock lock(mutex_);
     const int64_t wanted = std::min<int64_t>(job.pieces - 1, most_ - busy_ - 1);
     try {
       while (std::ssize(threads_) < wanted) {
@@ -96,11 +101,10 @@ class Workers::Pool {
     jobs_.push_back(&job);
     ++busy_;
     ++changes_;
-    lock.unlock();
-    for (int64_t i = 0; i < wanted; ++i) changed_.notify_one();
+    return wanted;
   }
 
-  Job* FindWork() const {
+  Job* FindWork() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (busy_ >= most_) return nullptr;
     for (Job* job : jobs_) {
       if (job->HasWork()) return job;
@@ -109,15 +113,16 @@ class Workers::Pool {
   }
 
   void Work() {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     while (!closing_) {
       if (Job* job = FindWork()) {
         ++job->workers;
         ++busy_;
-        lock.unlock();
-        // It gives way to another device's caller.
-        while (job->HasWork() && busy_ <= most_) job->RunPiece(false);
-        lock.lock();
+        {
+          const MutexUnlock unlock(mutex_);
+          // It gives way to another device's caller.
+          while (job->HasWork() && busy_ <= most_) job->RunPiece(false);
+        }
         --busy_;
         if (--job->workers == 0) left_.notify_all();
         continue;
@@ -125,21 +130,20 @@ class Workers::Pool {
       const uint64_t seen = changes_;
       const auto changed = [&] { return changes_ != seen; };
       if (busy_ < most_) {
-        lock.unlock();
+        const MutexUnlock unlock(mutex_);
         SpinBriefly(changed);
-        lock.lock();
       }
-      changed_.wait(lock, changed);
+      while (!changed()) mutex_.Wait(changed_);
     }
   }
 
   const int most_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
   std::condition_variable left_;
-  std::vector<std::thread> threads_;
-  std::vector<Job*> jobs_;
-  bool closing_ = false;
+  std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Job*> jobs_ ABSL_GUARDED_BY(mutex_);
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
   // These two change under the lock, and are also read without it.
   std::atomic<int> busy_ = 0;
   std::atomic<uint64_t> changes_ = 0;

@@ -4,4 +4,4 @@ find_package(MPI REQUIRED COMPONENTS CXX)
 
 mortise_add_bundled_plugin(mpi
   SOURCES agreement.cc collectives.cc device.cc library.cc mailbox.cc transfers.cc world.cc
-  LIBRARIES Mortise::sdk MPI::MPI_CXX)
+  LIBRARIES Mortise::sdk mortise_base MPI::MPI_CXX)

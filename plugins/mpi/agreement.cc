@@ -62,7 +62,7 @@ absl::Status Agreement::Post(uint64_t round, Letter letter) {
 }
 
 void Agreement::ReportFailure(const absl::Status& failure) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (notice_) return;
   notice_ = LetterOf(Letter::kNotice, failure);
   const auto visit = library_.Enter();
@@ -76,7 +76,7 @@ absl::StatusOr<Letter> Agreement::BeginRound(
     header.text = proposal->what;
     header.fields.amount = proposal->amount;
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   header.fields.round = next_round_++;
   if (const auto notice = std::exchange(notice_, std::nullopt)) {
     header.fields.follows_notice = 1;

@@ -15,6 +15,7 @@
 #include <span>
 #include <string>
 
+#include "base/mutex.h"
 #include "mailbox.h"
 
 namespace mortise::mpi {
@@ -53,11 +54,12 @@ class Agreement {
   Library& library_;
   Mailbox& mailbox_;
   const uint64_t channel_;
-  std::mutex turn_;  // Held for a whole round.
-  std::mutex mutex_;
-  uint64_t next_round_ = 1;
-  std::optional<Letter> notice_;  // For the next round.
-  bool notice_posted_ = false;
+  // Guards no data. It is held for a whole round, so that rounds take turns.
+  std::mutex turn_;
+  Mutex mutex_;
+  uint64_t next_round_ ABSL_GUARDED_BY(mutex_) = 1;
+  std::optional<Letter> notice_ ABSL_GUARDED_BY(mutex_);  // For the next round.
+  bool notice_posted_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace mortise::mpi

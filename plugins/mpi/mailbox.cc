@@ -18,7 +18,7 @@ Mailbox::Mailbox(Library& library, MPI_Comm communicator)
 }
 
 void Mailbox::Open(uint64_t channel) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   newest_channel_ = channel;
   inboxes_.try_emplace(channel);
 }
@@ -26,7 +26,7 @@ void Mailbox::Open(uint64_t channel) {
 absl::Status Mailbox::Close(uint64_t channel) {
   absl::Status status = Post({{.channel = channel, .kind = Letter::kClosed},
                               "has released the device"});
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   inboxes_.erase(channel);
   return status;
 }
@@ -36,7 +36,7 @@ absl::Status Mailbox::Post(Letter letter) {
   if (letter.text.size() > kLongestText) {
     letter.text.replace(0, letter.text.size() - kLongestText + 3, "...");
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Outgoing& outgoing = outgoing_.emplace_back();
   outgoing.bytes.assign(reinterpret_cast<const char*>(&letter.fields),
                         sizeof letter.fields);
@@ -127,7 +127,7 @@ absl::StatusOr<std::vector<Letter>> Mailbox::Collect(const Context& context,
                                                      Letter::Kind kind) {
   std::vector<Letter> letters;
   const absl::Status status = Poll(context, [&]() -> absl::StatusOr<bool> {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     MORTISE_RETURN_IF_ERROR(Pump());
     Inbox& inbox = inboxes_.at(channel);
     inbox.rounds.erase(inbox.rounds.begin(),
@@ -147,7 +147,7 @@ absl::StatusOr<std::vector<Letter>> Mailbox::Collect(const Context& context,
 absl::Status Mailbox::Leave(const Context& context, std::string how) {
   MORTISE_RETURN_IF_ERROR(Post({{.kind = Letter::kExited}, std::move(how)}));
   return Poll(context, [&]() -> absl::StatusOr<bool> {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     MORTISE_RETURN_IF_ERROR(Pump());
     return outgoing_.empty() && std::ssize(exited_) == size_;
   });

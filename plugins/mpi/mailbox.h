@@ -10,11 +10,11 @@
 
 #include <list>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "library.h"
 
 namespace mortise::mpi {
@@ -82,21 +82,21 @@ class Mailbox {
     std::vector<MPI_Request> requests;
   };
 
-  // These are called under `mutex_`.
-  absl::Status Pump();
-  void File(int sender, Letter letter);
+  // Forgets the letters that have been sent, and files those that have arrived.
+  absl::Status Pump() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void File(int sender, Letter letter) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   const Letter* Find(const Inbox& inbox, uint64_t round, Letter::Kind kind,
-                     int sender) const;
+                     int sender) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Library& library_;
   const MPI_Comm communicator_;
   int rank_ = 0;
   int size_ = 0;
-  std::mutex mutex_;
-  uint64_t newest_channel_ = 0;
-  std::map<uint64_t, Inbox> inboxes_;
-  std::map<int, Letter> exited_;
-  std::list<Outgoing> outgoing_;
+  Mutex mutex_;
+  uint64_t newest_channel_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<uint64_t, Inbox> inboxes_ ABSL_GUARDED_BY(mutex_);
+  std::map<int, Letter> exited_ ABSL_GUARDED_BY(mutex_);
+  std::list<Outgoing> outgoing_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mortise::mpi

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/mutex.h"
+
 namespace mortise::mpi {
 namespace {
 
@@ -34,9 +36,9 @@ World::World(MPI_Comm communicator)
 }
 
 absl::StatusOr<World*> World::Join() {
-  static std::mutex mutex;
+  static Mutex mutex;  // Guards `world`.
   static World* world = nullptr;
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   if (!world) {
     MORTISE_ASSIGN_OR_RETURN(world, Start());
   }

@@ -15,6 +15,6 @@ add_custom_command(
 mortise_add_bundled_plugin(opencl
   SOURCES api.cc binary_cache.cc clblast_library.cc device.cc gemm.cc hardware.cc
           kernel.cc layers.cc ops.cc pool.cc programs.cc queue.cc recipe.cc "${embedded}"
-  LIBRARIES Mortise::sdk OpenCL::OpenCL ${CMAKE_DL_LIBS})
+  LIBRARIES Mortise::sdk mortise_base OpenCL::OpenCL ${CMAKE_DL_LIBS})
 target_include_directories(mortise_plugin_opencl PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(mortise_plugin_opencl SYSTEM PRIVATE "${CLBLAST_INCLUDE_DIR}")

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <condition_variable>
 
+#include "base/mutex.h"
+
 namespace mortise::opencl {
 namespace {
 
@@ -45,14 +47,14 @@ struct Bell {
 
   static void CL_CALLBACK Ring(cl_event, cl_int, void*) {
     Bell& bell = Get();
-    const std::lock_guard lock(bell.mutex);
+    const MutexLock lock(bell.mutex);
     ++bell.rings;
     bell.rung.notify_all();
   }
 
-  std::mutex mutex;
+  Mutex mutex;
   std::condition_variable rung;
-  uint64_t rings = 0;
+  uint64_t rings ABSL_GUARDED_BY(mutex) = 0;
 };
 
 }  // namespace
@@ -83,9 +85,8 @@ absl::Status Await(const Context& context, cl_event event) {
   clSetEventCallback(event, CL_COMPLETE, Bell::Ring, nullptr);
   for (uint64_t heard = 0; StateOf(event) > CL_COMPLETE;) {
     MORTISE_RETURN_IF_ERROR(context.Check());
-    std::unique_lock lock(bell.mutex);
-    bell.rung.wait_for(lock, kPollInterval,
-                       [&] { return bell.rings != heard; });
+    const MutexLock lock(bell.mutex);
+    if (bell.rings == heard) bell.mutex.WaitFor(bell.rung, kPollInterval);
     heard = bell.rings;
   }
   return absl::OkStatus();

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "base/mutex.h"
 #include "kernels/plan.h"
 #include "mortise/sdk/fork.h"
 
@@ -21,8 +22,9 @@ struct Process {
   }
 
   ProcessStamp stamp;
-  std::mutex mutex;  // Also keeps two threads from starting a driver at once.
-  std::map<cl_device_id, std::shared_ptr<Hardware>> hardware;
+  Mutex mutex;  // Also keeps two threads from starting a driver at once.
+  std::map<cl_device_id, std::shared_ptr<Hardware>> hardware
+      ABSL_GUARDED_BY(mutex);
 };
 
 // These give zero or nothing if the driver does not say.
@@ -139,7 +141,7 @@ absl::StatusOr<std::vector<cl_device_id>> ListDevices(
     return Error(MORTISE_FAILED_PRECONDITION,
                  "OpenCL was started before a fork, and cannot follow it");
   }
-  const std::lock_guard lock(process.mutex);
+  const MutexLock lock(process.mutex);
   std::vector<cl_device_id> devices;
   cl_uint count = 0;
   const cl_int code = clGetPlatformIDs(0, nullptr, &count);
@@ -194,7 +196,7 @@ absl::StatusOr<Traits> TraitsOf(cl_device_id device) {
 
 absl::StatusOr<std::shared_ptr<Hardware>> HardwareOf(cl_device_id device) {
   Process& process = Process::Get();
-  const std::lock_guard lock(process.mutex);
+  const MutexLock lock(process.mutex);
   std::shared_ptr<Hardware>& known = process.hardware[device];
   if (known && !known->lost) return known;
   const cl_context_properties properties[] = {

@@ -1,5 +1,7 @@
 // stat, set, ln and mkdir -m on a disk, where GNU's tools can say what is true.
 
+#include <sys/xattr.h>
+
 #include <nlohmann/json.hpp>
 
 #include "shell.h"
@@ -62,6 +64,15 @@ TEST_F(CliAttributes, SetChangesWhatIsNamedAndNothingElse) {
   ExpectFailure("mortise set --mode=777 --content-type=text/x b", 1,
                 "keeps-properties");
   EXPECT_EQ(Output("stat -c %a b"), "640\n");
+}
+
+TEST_F(CliAttributes, SetKeepsANameThatDiffersOnlyInCaseOnADisk) {
+  Output("touch f");
+  NEEDS(setxattr((disk_ / "f").c_str(), "user.Name", "1", 1, 0) == 0,
+        "point TMPDIR at a volume that has extended attributes");
+  Output("mortise set --metadata=name=2 f");
+  EXPECT_EQ(Stat("f")["attributes"]["metadata"].dump(),
+            R"({"Name":"1","name":"2"})");
 }
 
 TEST_F(CliAttributes, SetTakesAnOwnerByName) {

@@ -12,7 +12,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import mortise.tensorflow  # noqa: F401
+import mortise.tensorflow
 import pytest
 import tensorflow as tf
 from traffic import requests
@@ -363,3 +363,14 @@ def test_a_url_is_used_as_written_and_needs_no_length():
         with pytest.raises(tf.errors.UnimplementedError):
             write(url, b"x")
         server.shutdown()
+
+
+def test_copy_and_rename_carry_an_objects_attributes(root):
+    properties = {"content-type": "text/x-a"}
+    given = mortise.Attributes(mode=0o600, properties=properties, metadata={"a": "1"})
+    mortise.write_bytes(f"{root}/first", b"x", attributes=given)
+    gfile.copy(f"{root}/first", f"{root}/copied")
+    gfile.rename(f"{root}/copied", f"{root}/renamed")
+    found = mortise.get_attributes(f"{root}/renamed")
+    assert (found.mode, found.metadata) == (0o600, {"a": "1"})
+    assert found.properties == properties

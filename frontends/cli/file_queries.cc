@@ -90,9 +90,12 @@ absl::StatusOr<FileInfo> InfoWithAttributes(const Invocation& run,
                                                 .attributes = kAll}));
     return reader->info();
   }
-  MORTISE_ASSIGN_OR_RETURN(
-      FileInfo own,
-      files.Stat(run.context, uri, kAll | MORTISE_STAT_NO_FOLLOW));
+  constexpr uint64_t kOwn = kAll | MORTISE_STAT_NO_FOLLOW;
+  auto found = files.Stat(run.context, uri, kOwn);
+  // Reading an object's tags takes a right of its own.
+  if (absl::IsPermissionDenied(found.status()))
+    found = files.Stat(run.context, uri, kOwn & ~MORTISE_FILE_NATIVE);
+  MORTISE_ASSIGN_OR_RETURN(FileInfo own, std::move(found));
   if (own.kind != Kind::kSymlink || run.arguments.no_dereference) return own;
   auto followed = files.Stat(run.context, uri, kAll);
   if (absl::IsNotFound(followed.status()) ||

@@ -49,6 +49,7 @@ std::string TagsDocument(std::string_view query) {
 Bucket::AttributeRules AttributeRulesOfAzure(Fields from_options) {
   // A download does not give the tier.
   return {.time_format = TimeFormat::kAzure,
+          .ascii_headers = true,
           .native = {Cat(kTier), Cat(kScope), Cat(kTags)},
           .from_options = std::move(from_options),
           .not_in_downloads = MORTISE_FILE_NATIVE};

@@ -34,6 +34,10 @@ std::string Md5InTag(const Reply& reply) {
   return plain && bytes.size() == kMd5Size ? bytes : "";
 }
 
+std::string EncodeWord(std::string_view text) {
+  return Cat("=?UTF-8?B?", Base64(text), "?=");
+}
+
 // Decodes "=?UTF-8?B?...?=" or "=?UTF-8?Q?...?=", of RFC 2047.
 std::optional<std::string> DecodeWord(std::string_view word) {
   const auto parts = Split(word, '?');
@@ -111,8 +115,7 @@ absl::StatusOr<Fields::value_type> S3Bucket::EncodeMetadata(
   }
   const bool plain =
       IsAscii(value) && Trim(value) == value && DecodeMetadata(value) == value;
-  return Fields::value_type(
-      Lower(name), plain ? value : Cat("=?UTF-8?B?", Base64(value), "?="));
+  return Fields::value_type(Lower(name), plain ? value : EncodeWord(value));
 }
 
 std::string S3Bucket::DecodeMetadata(const std::string& value) const {
@@ -147,8 +150,12 @@ absl::Status S3Bucket::AddAttributes(const Context& context, Request& request,
   // The new object's ETag may not be its MD5.
   if (!attributes.md5.empty() && ValueOf(attributes.custom, kMd5Pair).empty())
     attributes.custom.emplace_back(kMd5Pair, Base64(attributes.md5));
-  for (const auto& [name, value] : attributes.custom)
-    request.headers.emplace_back(Cat(kMetadata, name), value);
+  for (const auto& [name, value] : attributes.custom) {
+    // A server with real directories drops a header that has no value.
+    const bool at_risk = value.empty() && layout() != Layout::kFlat;
+    request.headers.emplace_back(Cat(kMetadata, name),
+                                 at_risk ? EncodeWord(value) : value);
+  }
   return absl::OkStatus();
 }
 

@@ -144,6 +144,20 @@ class SiftingCursor final : public Cursor {
 
 }  // namespace
 
+// SeaweedFS 4.18 refuses every condition on the source of a copy if that object
+// was uploaded as a single part, as a copy that must not replace is. The source
+// has just been looked at, which then has to do.
+absl::Status GuardedBucket::Authorize(const Context& context,
+                                      Request& request) {
+  if (layout() == Layout::kTree) {
+    std::erase_if(request.headers, [](const auto& header) {
+      return header.first == "x-amz-copy-source-if-match" &&
+             Unquote(header.second).ends_with("-1");
+    });
+  }
+  return S3Bucket::Authorize(context, request);
+}
+
 absl::StatusOr<std::string> GuardedBucket::Copy(const Context& context,
                                                 std::string_view from,
                                                 const ObjectInfo& source,

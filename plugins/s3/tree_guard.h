@@ -14,6 +14,8 @@ class GuardedBucket final : public S3Bucket {
  public:
   using S3Bucket::S3Bucket;
 
+  absl::Status Authorize(const Context& context,
+                         cloud::Request& request) override;
   absl::StatusOr<std::string> Copy(const Context& context,
                                    std::string_view from,
                                    const cloud::ObjectInfo& source,

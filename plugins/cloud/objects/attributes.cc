@@ -64,10 +64,12 @@ absl::StatusOr<Fields> HeadersFor(const Bucket& bucket,
     headers.insert(headers.end(), given.properties->begin(),
                    given.properties->end());
   }
+  const bool ascii = bucket.traits().attributes.ascii_headers;
   for (const auto& [name, value] : headers) {
-    if (IsUtf8(value) && FitsHeader(value)) continue;
-    return Error(MORTISE_INVALID_ARGUMENT, "the value of ", name,
-                 " must be UTF-8 and not empty, with no control character and "
+    if ((ascii ? IsAscii(value) : IsUtf8(value)) && FitsHeader(value)) continue;
+    return Error(MORTISE_INVALID_ARGUMENT, "the value of ", name, " must be ",
+                 ascii ? "ASCII" : "UTF-8",
+                 " and not empty, with no control character and "
                  "no space at either end");
   }
   return headers;

@@ -148,6 +148,8 @@ class Bucket : public Source {
     TimeFormat time_format = TimeFormat::kS3;
     // Whether two names of metadata that differ only by case are the same.
     bool ignores_case = true;
+    // Whether a property or a native attribute must be ASCII.
+    bool ascii_headers = false;
     // For the names and the values of the metadata together.
     size_t most_metadata_bytes = 8 * kKiB;
     // The names of the headers that are native attributes.

@@ -400,7 +400,7 @@ class AttributesOnSeaweedFs : public ObjectAttributes {};
 INSTANTIATE_TEST_SUITE_P(Stores, AttributesOnSeaweedFs,
                          ::testing::Values("seaweedfs"));
 
-TEST_P(AttributesOnSeaweedFs, ARealDirectoryKeepsThemToo) {
+TEST_P(AttributesOnSeaweedFs, WhatTheServerWouldDropIsKept) {
   Store("d/f", "x");
   EXPECT_EQ(Of("d").mode, std::nullopt);
   EXPECT_OK(Set("d", {.mode = 0700, .modified_ns = kSomeTime}));
@@ -409,6 +409,14 @@ TEST_P(AttributesOnSeaweedFs, ARealDirectoryKeepsThemToo) {
   EXPECT_OK(files().RemoveFile(kForever, Uri("d/f")));
   EXPECT_EQ(Of("d").mode, 0700);
   EXPECT_EQ(Of("d").modified_ns, kSomeTime);
+
+  // Such a rename uploads one part, which the server then refuses to match.
+  const FileAttributes blank{.metadata = Pairs{{"blank", ""}}};
+  EXPECT_OK(Write("a", "x", blank));
+  EXPECT_OK(files().Rename(kForever, Uri("a"), Uri("b"), MORTISE_NO_REPLACE));
+  EXPECT_OK(Set("b", {.mode = 0600}));
+  EXPECT_EQ(Of("b").mode, 0600);
+  EXPECT_EQ(Of("b").metadata, blank.metadata);
 }
 
 }  // namespace

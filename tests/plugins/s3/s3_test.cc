@@ -19,6 +19,26 @@ class S3 : public StoreTest {
   cloud::Json Seen(std::string_view name) const {
     return Must(cloud::Json::Parse(Peer({"describe", Uri(name)})));
   }
+  // Has the proxy answer as if each object had that size, and copy it in parts.
+  void PretendToHold(uint64_t size) {
+    proxy_->Handle([size](Exchange& exchange) {
+      const Message& request = exchange.request;
+      const char* root = request.Has("?uploads")
+                             ? "InitiateMultipartUploadResult"
+                         : IsPart(request) ? "CopyPartResult"
+                                           : "CompleteMultipartUploadResult";
+      if (request.method == "HEAD")
+        return exchange.Send({200,
+                              "",
+                              {{"etag", "\"v\""},
+                               {"content-type", "text/csv"},
+                               {"x-amz-meta-colour", "blue"},
+                               {"content-length", Cat(size)}}});
+      exchange.Send(
+          {200, Cat("<", root, "><UploadId>1</UploadId><ETag>t</ETag></", root,
+                    ">")});
+    });
+  }
   static Message Refusal(int status, std::string_view code,
                          std::string_view more = "") {
     return {status, Cat("<Error><Code>", code, "</Code>", more, "</Error>")};
@@ -391,21 +411,7 @@ TEST_F(S3, OptionsApplyToACopyARenameAndAnAppendWhichKeepTheRest) {
 TEST_F(S3, CopiesAbove5GibInPartsThatCoverTheSource) {
   const uint64_t size = 5 * kGib + 1;
   host_ = Connect({{"content_type", "video/mp4"}});
-  proxy_->Handle([&](Exchange& exchange) {
-    const Message& request = exchange.request;
-    const char* root = request.Has("?uploads") ? "InitiateMultipartUploadResult"
-                       : IsPart(request)       ? "CopyPartResult"
-                                         : "CompleteMultipartUploadResult";
-    if (request.method == "HEAD")
-      return exchange.Send({200,
-                            "",
-                            {{"etag", "\"v\""},
-                             {"content-type", "text/csv"},
-                             {"content-length", Cat(size)}}});
-    exchange.Send(
-        {200,
-         Cat("<", root, "><UploadId>1</UploadId><ETag>t</ETag></", root, ">")});
-  });
+  PretendToHold(size);
   EXPECT_OK(host_->files().Copy(kForever, Uri("é"), Uri("b"), 0));
   std::map<int, std::string> ranges;
   for (const Message& request : proxy_->TakeLog()) {
@@ -426,6 +432,51 @@ TEST_F(S3, CopiesAbove5GibInPartsThatCoverTheSource) {
     next = end;
   }
   EXPECT_EQ(next, size);
+}
+
+TEST_F(S3, SetsAttributesAbove5GibByAConditionalCopyInParts) {
+  PretendToHold(5 * kGib + 1);
+  EXPECT_OK(
+      host_->files().SetAttributes(kForever, Uri("f"), {.mode = 0600}, 0));
+  const std::vector<Message> log = proxy_->TakeLog();
+  const auto begin = std::ranges::find_if(
+      log, [](const Message& request) { return request.Has("?uploads"); });
+  ASSERT_NE(begin, log.end());
+  EXPECT_EQ((*begin)["x-amz-meta-mode"], "100600");
+  EXPECT_EQ((*begin)["x-amz-meta-colour"], "blue");
+  EXPECT_EQ(std::ranges::count_if(log, IsPart), 11);
+  EXPECT_EQ(log.back()["if-match"], "\"v\"");
+}
+
+TEST_F(S3, TheToolDescribesAnObjectWhoseTagsItMayNotRead) {
+  EXPECT_OK(Write("f", "x",
+                  {.attributes = {.mode = 0640,
+                                  .native = FileAttributes::Pairs{
+                                      {"x-amz-tagging", "a=1"}}}}));
+  proxy_->Interfere(
+      [](const Message& request) { return request.Has("tagging"); },
+      [](Exchange& exchange) { exchange.Send(Refusal(403, "AccessDenied")); },
+      kAlways);
+  EXPECT_ERROR(host_->files().Stat(kForever, Uri("f"), MORTISE_FILE_NATIVE),
+               PERMISSION_DENIED);
+  const Outcome outcome =
+      RunProgram({Tool(), "stat", "-o", "endpoint=" + endpoint_, Uri("f")});
+  EXPECT_THAT(outcome.out, HasSubstr("640")) << outcome.err;
+}
+
+TEST_F(S3, AnETagIsTakenForTheMd5OnlyWhereItIsOne) {
+  for (const char* encryption : {"AES256", "aws:kms"}) {
+    proxy_->Handle([&](Exchange& exchange) {
+      exchange.Send({200,
+                     "",
+                     {{"etag", std::string(32, 'a')},
+                      {"x-amz-server-side-encryption", encryption},
+                      {"content-length", "1"}}});
+    });
+    const FileInfo info =
+        Must(host_->files().Stat(kForever, Uri("f"), MORTISE_FILE_CHECKSUMS));
+    EXPECT_EQ(info.attributes != nullptr, Cat(encryption) == "AES256");
+  }
 }
 
 TEST_F(S3, PartsAreEqualHoweverTheCallerSlicesItsWrites) {

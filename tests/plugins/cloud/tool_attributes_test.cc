@@ -110,6 +110,19 @@ TEST_F(ToolOnMinio, SignPrintsAUrlThatWorksAndShowsItNowhereElse) {
   EXPECT_TRUE(SameBytes(Stored("new"), "sent"));
 }
 
+TEST_F(ToolOnMinio, CatAndStatReadTheVersionThatStatHasShown) {
+  const std::string bucket = Cat("s3://tool-versions-", getpid());
+  const std::string uri = bucket + "/f";
+  Peer({"versioned", bucket});
+  Output({"cp", "-", uri}, "first");
+  const std::string id = AttributesOf(uri)["version_id"];
+  Output({"cp", "-", uri}, "the second");
+  EXPECT_EQ(Output({"cat", "--version-id", id, uri}), "first");
+  EXPECT_THAT(Output({"stat", "--version-id", id, uri}),
+              AllOf(HasSubstr("\nsize      5\n"),
+                    HasSubstr("\nversion-id " + id + "\n")));
+}
+
 TEST_F(ToolOnMinio, SignTakesALifetimeWithAUnit) {
   for (const auto& [given, seconds] : Settings{{"090", "90"},
                                                {"45s", "45"},

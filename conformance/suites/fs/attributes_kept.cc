@@ -174,6 +174,11 @@ void RenamingKeepsAttributes(Store& store) {
        Rule::kRename);
   ExpectAttributes(store.Attributes("to"), SampleAttributes(store, 0),
                    "of a renamed file");
+  // A rename by copying may leave an object that differs from an uploaded one.
+  store.SetAttributes("to", SampleAttributes(store, 1));
+  ExpectAttributes(store.Attributes("to"), SampleAttributes(store, 1),
+                   "of a renamed file, after they were set",
+                   Rule::kSetAttributes);
 }
 
 void AppendingKeepsAttributes(Store& store) {
@@ -246,7 +251,8 @@ void AddAttributesKeptCases(StoreSuite& suite) {
       "A file does not inherit the time or properties of the one that it "
       "replaces, nor in an object store the metadata.",
       ReplacingDropsAttributes);
-  add("renamed", MORTISE_FS_RENAME, "A renamed file keeps its attributes.",
+  add("renamed", MORTISE_FS_RENAME,
+      "A renamed file keeps its attributes, and can be given others.",
       RenamingKeepsAttributes);
   add("appended", MORTISE_FS_APPEND,
       "An append keeps a file's attributes, unless it is given others.",

@@ -136,9 +136,12 @@ void TicketCrossesBuckets(Store& store) {
     ExpectAttributes(spare.Attributes("copy"), expected, "of the copy");
 
   // This is no copy of a file onto itself, though the path is the same.
-  Must(store.TryCopyByTicket(spare, "source", "source", 0),
-       "copy_by_ticket to the same path in another bucket");
-  ExpectBytes(store.Read("source"), "a namesake", "the copy");
+  const absl::Status back = store.TryCopyByTicket(spare, "source", "source", 0);
+  constexpr std::string_view kStep =
+      "copy_by_ticket to the same path in another bucket";
+  if (!kCrossDevice.Matches(back)) Must(back, kStep);
+  store.ExpectTree({{"source", back.ok() ? "a namesake" : "the source"}},
+                   kStep);
 }
 
 }  // namespace

@@ -29,9 +29,18 @@ std::string Sign(Store& store, std::string_view name,
 class Stranger {
  public:
   explicit Stranger(const Trial& trial)
-      : host_(NewHost(trial.options().setup)) {
-    if (!host_.Capabilities({}, "http:///").ok())
+      : host_(Must(SetUpHost(OnDemand()), "setting up a host for http")) {
+    if (!host_.CreateFileSystem({}, "http:///").ok())
       Skip("there is no http plugin");
+    for (const OptionFlag& option : trial.options().setup.options) {
+      // The store's own service has the same certificate as its URLs.
+      const bool trust =
+          option.name == "ca_bundle" || option.name == "verify_tls";
+      if (!trust && !option.scope.starts_with("http")) continue;
+      Must(host_.SetOption(trust ? "https" : option.scope, option.name,
+                           option.value),
+           "setting an option for http");
+    }
   }
 
   absl::StatusOr<std::string> Get(const std::string& url) const {
@@ -53,13 +62,10 @@ class Stranger {
   }
 
  private:
-  static Host NewHost(const HostSetup& checked) {
+  static HostSetup OnDemand() {
     HostSetup setup;
     setup.on_demand = true;
-    for (const OptionFlag& option : checked.options) {
-      if (option.scope.starts_with("http")) setup.options.push_back(option);
-    }
-    return Must(SetUpHost(setup), "setting up a host for http");
+    return setup;
   }
 
   Host host_;

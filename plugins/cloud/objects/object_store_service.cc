@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/capabilities.h"
 #include "objects/object_store.h"
 #include "objects/old_versions.h"
 #include "objects/reader.h"
@@ -74,13 +75,16 @@ absl::StatusOr<std::string> ObjectStore::SignUrl(const Context& context,
   return bucket_->SignUrl(context, name.key, options);
 }
 
-absl::Status ObjectStore::MakeBucket(const Context& context, std::string_view) {
+absl::Status ObjectStore::MakeBucket(const Context& context,
+                                     std::string_view path) {
+  MORTISE_RETURN_IF_ERROR(CheckBucketPath(capabilities(), path));
   MORTISE_RETURN_IF_ERROR(CheckNamesBucket(context, *bucket_));
   return bucket_->MakeBucket(context);
 }
 
 absl::Status ObjectStore::RemoveBucket(const Context& context,
-                                       std::string_view) {
+                                       std::string_view path) {
+  MORTISE_RETURN_IF_ERROR(CheckBucketPath(capabilities(), path));
   MORTISE_RETURN_IF_ERROR(CheckNamesBucket(context, *bucket_));
   const absl::Status status = bucket_->RemoveBucket(context);
   // An attempt whose reply was lost has removed it.

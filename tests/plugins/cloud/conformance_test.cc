@@ -31,9 +31,37 @@ TEST_P(Conformant, PassesTheWholeSuite) {
                              : server == "azurite" ? "az"
                                                    : "s3";
   Words flags = {"--scheme=" + scheme,
-                 Cat("--root=", scheme, "://bucket/check")};
+                 Cat("--root=", scheme, "://bucket/check"),
+                 Cat("--spare-bucket=", scheme, "://check-spare")};
+  for (const char* capability : {"directory-attributes", "keeps-checksums",
+                                 "links", "copy-between", "buckets", "sign"}) {
+    flags.push_back(Cat("--require=", capability));
+  }
+  // Only a service account can sign.
+  if (server == "gcs") {
+    flags.insert(flags.end(),
+                 {"-o", Cat("credentials_file=", getenv("GCS_KEY_FILE"))});
+  }
   if (std::get<1>(GetParam())) flags.emplace_back("--isolate");
-  ExpectConformance(flags, 330);
+  ExpectConformance(flags, 385);
+}
+
+class VersionedBucket : public ::testing::TestWithParam<std::string> {
+ protected:
+  Environment environment_;
+};
+
+// Azurite keeps no versions.
+INSTANTIATE_TEST_SUITE_P(Servers, VersionedBucket,
+                         ::testing::Values("minio", "gcs"),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(VersionedBucket, PassesEveryCaseOfOldVersions) {
+  USE_SERVER(GetParam());
+  const std::string bucket =
+      Cat(GetParam() == "gcs" ? "gs" : "s3", "://check-versions/");
+  Peer({"versioned", bucket});
+  ExpectConformance({"--root=" + bucket, "--filter=old-versions/*"}, 4);
 }
 
 class AcrossStores : public ::testing::Test {

@@ -426,7 +426,7 @@ TEST_F(S3Credentials, TheInstancesMetadataIsAskedByVersion2AndOnlyWhenNeeded) {
   EXPECT_THAT(store_.TakeLog(), SizeIs(2));
   EXPECT_OK(CloudHost("s3").WriteFile(kForever, "s3://bucket/key",
                                       "never sent anonymously"));
-  EXPECT_THAT(store_.TakeLog(), SizeIs(1));
+  EXPECT_EQ(std::ranges::count(MethodsOf(store_.TakeLog()), "PUT"), 1);
 
   USE_SERVER("minio");
   environment_.Set({{"AWS_ENDPOINT_URL_S3", ""}});

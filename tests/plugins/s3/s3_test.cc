@@ -213,7 +213,8 @@ TEST_F(S3, GoesByTheServersClockIfItsOwnIsWrong) {
   });
   for (int i = 0; i < 2; ++i)
     EXPECT_OK(host_->WriteFile(kForever, "s3://bucket/file", "x"));
-  EXPECT_THAT(TakeMethods(), SizeIs(3));
+  // Only the first request is refused. It asks what kind of server this is.
+  EXPECT_THAT(TakeMethods(), ElementsAre("HEAD", "HEAD", "PUT", "PUT"));
 }
 
 TEST_F(S3, AnErrorInsideA200IsRepeatedOrReported) {
@@ -524,7 +525,7 @@ TEST(S3Address, OfR2MakesThePartsOfAnAppendEqual) {
   EXPECT_ERROR(
       host.WriteFile(kForever, "s3://data/log", "x", {MORTISE_WRITE_APPEND}),
       PERMISSION_DENIED);
-  EXPECT_EQ(proxy.TakeLog().at(2)["x-amz-copy-source-range"],
+  EXPECT_EQ(proxy.TakeLog().at(3)["x-amz-copy-source-range"],
             Cat("bytes=0-", 8 * kMib - 1));
 }
 

@@ -86,8 +86,7 @@ absl::StatusOr<bool> FileCopier::CopyUnlessLink(
 
 std::optional<absl::Status> FileCopier::CopyInStore(const Context& context,
                                                     const FileToCopy& file) {
-  if (!plan_.store_copies || ticket_refused_ || file.info.kind != Kind::kFile)
-    return std::nullopt;
+  if (!plan_.store_copies || file.info.kind != Kind::kFile) return std::nullopt;
   if (file.inspect_target)
     MORTISE_RETURN_IF_ERROR(CheckNoLinkAt(context, file.from, file.to));
   // An object service's copy loses nothing as it is. Asked to keep attributes,
@@ -100,10 +99,7 @@ std::optional<absl::Status> FileCopier::CopyInStore(const Context& context,
     flags |= MORTISE_KEEP_ATTRIBUTES;
   }
   absl::Status status = files_.Copy(context, file.from, file.to, flags);
-  if (!plan_.same_store && ReasonOf(status) == MORTISE_REASON_CROSS_DEVICE) {
-    ticket_refused_ = true;
-    return std::nullopt;
-  }
+  if (ReasonOf(status) == MORTISE_REASON_CROSS_DEVICE) return std::nullopt;
   if (!status.ok()) return status;
   Report(0, 0, SizeOrZero(file.info));
   if (!plan_.moving || !plan_.real_target()) return status;

@@ -1,7 +1,6 @@
 #ifndef MORTISE_HOST_FILES_FILE_COPIER_H_
 #define MORTISE_HOST_FILES_FILE_COPIER_H_
 
-#include <atomic>
 #include <optional>
 #include <string>
 #include <vector>
@@ -87,8 +86,7 @@ class FileCopier {
 
   Router& files_;
   const CopyPlan& plan_;
-  // Once the target has refused one ticket, it is offered no more.
-  std::atomic<bool> ticket_refused_ = false;
+
   Mutex mutex_;  // It is also held while a callback of the plan runs.
   mortise_copy_progress progress_ ABSL_GUARDED_BY(mutex_) =
       NewStruct<mortise_copy_progress>();

@@ -10,6 +10,13 @@
 namespace mortise::host {
 namespace {
 
+// The top of an archive is "bundle://NAME!/", and other files lie beside that.
+bool IsTopOfStore(std::string_view uri) {
+  const std::string_view name = BaseName(uri);
+  return name.empty() ||
+         (name.ends_with('!') && HaveSameScheme(uri, "bundle://"));
+}
+
 // Takes the names of a link's target one by one, as a kernel would, since any
 // of them may be another link.
 absl::StatusOr<Entry> ResolveTarget(const Context& context, Router& files,
@@ -37,7 +44,7 @@ absl::StatusOr<Entry> ResolveTarget(const Context& context, Router& files,
     const std::string name = std::move(names.front());
     names.pop_front();
     if (name == "..") {
-      if (BaseName(place).empty()) return outside();
+      if (IsTopOfStore(place)) return outside();
       place = std::string(Parent(place));
     } else if (name != ".") {
       place = Join(place, name);

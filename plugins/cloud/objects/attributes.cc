@@ -61,6 +61,13 @@ absl::StatusOr<Fields> HeadersFor(const Bucket& bucket,
                  Quote(name), "; they are ", absl::StrJoin(known, ", "));
   }
   if (given.properties) {
+    // A server may answer a longer header by closing the connection.
+    constexpr size_t kLongestProperty = 8 << 10;
+    for (const auto& [name, value] : *given.properties) {
+      if (value.size() <= kLongestProperty) continue;
+      return Error(MORTISE_INVALID_ARGUMENT, "the value of ", name, " has ",
+                   value.size(), " bytes; the limit is ", kLongestProperty);
+    }
     headers.insert(headers.end(), given.properties->begin(),
                    given.properties->end());
   }

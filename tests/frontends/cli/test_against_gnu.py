@@ -425,7 +425,7 @@ class AgainstGnu(unittest.TestCase):
             Case("cp -a", "dangling link", "hard link to the source"),
             Case("cp -a", "tree, with a dot", "closed directory"),
             Case("mv -n", "tree", "holding a tree", two_volumes=True),
-            Case("mv -n", "file", "file, with a slash", two_volumes=True),
+            Case("mv -n", "tree", "file, with a slash", two_volumes=True),
         ]
         for command in ("rm", "rm -f", "rm -r", "rm -rf"):
             cases += [Case(command, source) for source in SOURCES]

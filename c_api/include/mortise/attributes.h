@@ -38,6 +38,11 @@ typedef struct mortise_pairs {
 // given, until it is set again or the file is replaced. A store refuses one
 // that it does not claim to keep with UNIMPLEMENTED, and a name or a value that
 // it has no place for with INVALID_ARGUMENT. It never drops one.
+//
+// What a disk can keep depends on the volume and on the caller's rights. A
+// store may therefore add the detail "attribute" to a refusal, with the value
+// "mode", "time", "owner", "metadata" or "native". A copy can then go on
+// without it.
 typedef struct mortise_file_attributes {
   uint64_t struct_size;
   uint64_t present;  // MORTISE_FILE_... A field without its bit is ignored.
@@ -78,7 +83,9 @@ typedef struct mortise_file_attributes {
   // control list. A host passes these on between stores of one scheme.
   mortise_pairs native;
 
-  // Present for a symlink, and for nothing else.
+  // Present for a symlink, and for nothing else. A store that cannot make
+  // links, such as an archive, may still show one as a file that has this
+  // attribute.
   mortise_string link_target;
 
   // What open_version takes in order to read this content again.

@@ -421,8 +421,9 @@ typedef struct mortise_fs_table {
 
   // [set-attributes] Sets the attributes that are present, and keeps the others
   // and the content. A list of pairs replaces the whole list. The version may
-  // change. An initial mode, checksums, a link's target and a version id cannot
-  // be set, and are INVALID_ARGUMENT. A directory needs
+  // change, and a new owner may clear the setuid and setgid bits. An initial
+  // mode, checksums, a link's target and a version id cannot be set, and are
+  // INVALID_ARGUMENT, as is a mode for a symlink itself. A directory needs
   // MORTISE_FS_DIRECTORY_ATTRIBUTES; without real directories, it then stays
   // when it is emptied, even if no attribute was present. Any thread.
   mortise_code (*set_attributes)(mortise_call* call, mortise_fs* fs,

@@ -85,8 +85,8 @@ struct OpenWriterCall final : FileCall {
     return Keep(fs.OpenWriter(context, path(), options), writer);
   }
   Fields Arguments() override {
-    return {&options.mode, &options.version, &options.size_hint, &metadata,
-            &options.attributes};
+    return {&options.mode, &options.version,    &options.size_hint,
+            &metadata,     &options.attributes, &options.is_copy};
   }
 
   WriteOptions options;

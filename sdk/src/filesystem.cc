@@ -74,7 +74,8 @@ WriteOptionsInC::WriteOptionsInC(const WriteOptions& options)
                options.size_hint,
                options.metadata.data(),
                options.metadata.size(),
-               attributes_.get()->present ? attributes_.get() : nullptr} {}
+               attributes_.get()->present ? attributes_.get() : nullptr,
+               options.is_copy} {}
 
 absl::StatusOr<WriteOptions> GivenFromC(const mortise_write_options* options) {
   const mortise_write_options copy = ReadStruct(options);
@@ -84,7 +85,8 @@ absl::StatusOr<WriteOptions> GivenFromC(const mortise_write_options* options) {
                       View(copy.version),
                       copy.size_hint,
                       {copy.metadata, copy.metadata_count},
-                      std::move(attributes)};
+                      std::move(attributes),
+                      copy.is_copy};
 }
 
 }  // namespace mortise

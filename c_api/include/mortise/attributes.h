@@ -69,7 +69,8 @@ typedef struct mortise_file_attributes {
   mortise_pairs properties;
 
   // The user's own. A store may fold the names to lower case. It leaves out the
-  // pairs in which it keeps other attributes, and refuses their names.
+  // pairs in which it keeps other attributes, and refuses a pair that it would
+  // take for one of those.
   mortise_pairs metadata;
 
   // [checksums] A checksum is a digest of the whole content, in lower-case hex,

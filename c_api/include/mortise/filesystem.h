@@ -232,6 +232,9 @@ typedef struct mortise_write_options {
   // gives them only to a store with MORTISE_FS_SET_ATTRIBUTES, since an older
   // one would not see them.
   const mortise_file_attributes* attributes;
+  // A hint, 0 or 1: the attributes are those of a file that is being copied. A
+  // store's options for new files then override them, as they do in its copy.
+  uint64_t is_copy;
 } mortise_write_options;
 
 // A flag of rename (with MORTISE_FS_RENAME_NO_REPLACE), and of copy,

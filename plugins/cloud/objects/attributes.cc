@@ -216,6 +216,21 @@ absl::StatusOr<StoredAttributes> PlainPairsOf(const WriteOptions& options) {
   return plain;
 }
 
+FileAttributes GivenToWriter(const Bucket& bucket,
+                             const WriteOptions& options) {
+  FileAttributes given = options.attributes;
+  if (!options.is_copy) return given;
+  for (const auto& option : bucket.traits().attributes.from_options) {
+    if (option.second.empty()) continue;
+    const auto is_overridden = [&](const auto& pair) {
+      return pair.first.starts_with(option.first);
+    };
+    if (given.properties) std::erase_if(*given.properties, is_overridden);
+    if (given.native) std::erase_if(*given.native, is_overridden);
+  }
+  return given;
+}
+
 absl::StatusOr<StoredAttributes> AttributesForWriter(
     const Bucket& bucket, std::string_view key, const FileAttributes& given,
     const StoredAttributes& plain, const StoredAttributes* base) {

@@ -20,6 +20,10 @@ absl::StatusOr<StoredAttributes> AttributesForNew(const Bucket& bucket,
 // The pairs of WriteOptions::metadata, which are stored as they are.
 absl::StatusOr<StoredAttributes> PlainPairsOf(const WriteOptions& options);
 
+// The attributes that a writer has been given. Those of a file that is being
+// copied give way to the store's options, so these are left out.
+FileAttributes GivenToWriter(const Bucket& bucket, const WriteOptions& options);
+
 // For what a writer makes. The `plain` pairs rank below `given`. `base` is
 // null, or the object to which the writer adds bytes.
 absl::StatusOr<StoredAttributes> AttributesForWriter(

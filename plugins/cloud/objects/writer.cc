@@ -25,7 +25,7 @@ class ObjectWriter final : public Writer {
         limits_(bucket.traits().upload),
         budget_(bucket.client().budget()),
         target_(std::move(target)),
-        given_(options.attributes),
+        given_(GivenToWriter(bucket, options)),
         plain_(std::move(plain)),
         checksums_(std::move(checksums)),
         size_hint_(options.size_hint),
@@ -338,7 +338,8 @@ absl::StatusOr<std::unique_ptr<Writer>> NewObjectWriter(
   MORTISE_ASSIGN_OR_RETURN(StoredAttributes plain, PlainPairsOf(options));
   MORTISE_ASSIGN_OR_RETURN(
       target.attributes,
-      AttributesForWriter(bucket, key, options.attributes, plain, nullptr));
+      AttributesForWriter(bucket, key, GivenToWriter(bucket, options), plain,
+                          nullptr));
   MORTISE_ASSIGN_OR_RETURN(ExpectedChecksums checksums,
                            ExpectedChecksums::Of(bucket, options.attributes));
   return std::make_unique<ObjectWriter>(bucket, std::move(target),

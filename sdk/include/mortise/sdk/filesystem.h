@@ -66,6 +66,7 @@ struct WriteOptions {
   uint64_t size_hint = 0;
   std::span<const mortise_pair> metadata{};
   FileAttributes attributes{};  // These need MORTISE_FS_SET_ATTRIBUTES.
+  uint64_t is_copy = 0;  // 1 if they are those of a file that is being copied.
 };
 
 struct SignOptions {

@@ -35,9 +35,12 @@ typedef struct mortise_pairs {
 } mortise_pairs;
 
 // [attributes-kept] An attribute that is given to a store reads back as it was
-// given, until it is set again or the file is replaced. A store refuses one
-// that it does not claim to keep with UNIMPLEMENTED, and a name or a value that
-// it has no place for with INVALID_ARGUMENT. It never drops one.
+// given, until it is set again. A rename keeps all attributes, and an append
+// all but the time and the checksums. A file that replaces another does not
+// inherit its time, properties or checksums; it may inherit its mode and owner,
+// and with real directories its metadata and native attributes. A store refuses
+// one that it does not claim to keep with UNIMPLEMENTED, and a name or a value
+// that it has no place for with INVALID_ARGUMENT. It never drops one.
 //
 // What a disk can keep depends on the volume and on the caller's rights. A
 // store may therefore add the detail "attribute" to a refusal, with the value

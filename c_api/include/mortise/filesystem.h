@@ -255,7 +255,8 @@ enum { MORTISE_KEEP_ATTRIBUTES = 2 };
 // Flags of open_cursor.
 enum {
   // Everything below the directory, named like "sub/file". Symlinks are not
-  // followed. A directory that has entries listed below it may be left out.
+  // followed. A directory that has entries listed below it may be left out,
+  // unless it has attributes.
   MORTISE_LIST_RECURSIVE = 1,
   // A hint: the caller needs names and kinds only.
   MORTISE_LIST_NAMES_ONLY = 2,
@@ -445,8 +446,10 @@ typedef struct mortise_fs_table {
   // MORTISE_STAT_NO_FOLLOW, stat gives it back as the attribute link_target. A
   // store with real directories follows its links, and shows them with the kind
   // SYMLINK. Any other shows a link as a file whose content is the target, and
-  // gives that attribute to stat and open_reader alike. Of the attributes, a
-  // link takes the time and the owner. Any thread.
+  // gives that attribute to stat and open_reader alike. Writing to a link
+  // writes its target where links are followed, and otherwise replaces the
+  // link. A loop has the reason LINK_LOOP. Of the attributes, a link takes the
+  // time and the owner. Any thread.
   mortise_code (*make_link)(mortise_call* call, mortise_fs* fs,
                             mortise_string path, mortise_string target,
                             const mortise_file_attributes* attributes,
@@ -457,10 +460,10 @@ typedef struct mortise_fs_table {
   // source's instance issues a ticket, which is opaque and may hold a secret.
   // The target's instance does with it what copy does, and loses no attribute.
   // If it does not recognise the ticket, or cannot reach that file, it changes
-  // nothing and fails with reason CROSS_DEVICE. It never copies another file of
-  // the same name. If the file has been replaced, it copies the content for
-  // which the ticket was issued, or fails with reason VERSION_CHANGED. Any
-  // thread.
+  // nothing and fails with reason CROSS_DEVICE, as the source may too. It never
+  // copies another file of the same name. If the file has been replaced, it
+  // copies the content for which the ticket was issued, or fails with reason
+  // VERSION_CHANGED. Any thread.
   mortise_code (*issue_ticket)(mortise_call* call, mortise_fs* fs,
                                mortise_string path, mortise_buffer* ticket);
   mortise_code (*copy_by_ticket)(mortise_call* call, mortise_fs* fs,
@@ -470,7 +473,8 @@ typedef struct mortise_fs_table {
   // [old-versions] Opens the content that had this version_id among its
   // attributes, even if the file has since been replaced or removed. If the
   // store no longer has that content, it gives NOT_FOUND, and never another
-  // version. It is otherwise like open_reader. Any thread.
+  // version. An id of a form that it never gives may be INVALID_ARGUMENT. It is
+  // otherwise like open_reader. Any thread.
   mortise_code (*open_version)(mortise_call* call, mortise_fs* fs,
                                mortise_string path, mortise_string version_id,
                                const mortise_read_hints* hints,
@@ -481,17 +485,20 @@ typedef struct mortise_fs_table {
   // authority names, which no other operation ever does. The path is "/", and
   // any other is INVALID_ARGUMENT. make_bucket gives ALREADY_EXISTS for a
   // bucket that is there. remove_bucket gives NOT_FOUND for one that is not,
-  // and refuses one that holds anything with reason NOT_EMPTY. Any thread.
+  // and refuses one that holds anything with reason NOT_EMPTY. Listing the root
+  // of a bucket that is not there gives NOT_FOUND. Any thread.
   mortise_code (*make_bucket)(mortise_call* call, mortise_fs* fs,
                               mortise_string path);
   mortise_code (*remove_bucket)(mortise_call* call, mortise_fs* fs,
                                 mortise_string path);
 
   // [sign] Gives an http or https URL with which anybody may use that one
-  // method on that one file until the lifetime has passed. It changes nothing,
-  // and the file need not exist. Another method, or a lifetime that is below 1
-  // or longer than the store allows, is INVALID_ARGUMENT. An instance whose
-  // credentials cannot sign gives FAILED_PRECONDITION. Any thread.
+  // method on that one file until the lifetime has passed. GET and HEAD may
+  // count as one method, and a URL may end early with the credentials that
+  // signed it. Signing changes nothing, and the file need not exist. Another
+  // method, or a lifetime that is below 1 or longer than the store allows, is
+  // INVALID_ARGUMENT. An instance whose credentials cannot sign gives
+  // FAILED_PRECONDITION. Any thread.
   mortise_code (*sign_url)(mortise_call* call, mortise_fs* fs,
                            mortise_string path,
                            const mortise_sign_options* options,

@@ -249,13 +249,13 @@ class FileSystem {
     return internal::Unsupported("older versions");
   }
 
-  // Makes the bucket that this instance stands for. It refuses any path
-  // but "/".
+  // Makes the bucket that this instance stands for. It must refuse any path but
+  // "/".
   virtual absl::Status MakeBucket(const Context&, std::string_view /*path*/) {
     return internal::Unsupported("making buckets");
   }
 
-  // Removes that bucket, if it is empty.
+  // Removes that bucket, if it is empty and the path is "/".
   virtual absl::Status RemoveBucket(const Context&, std::string_view /*path*/) {
     return internal::Unsupported("removing buckets");
   }

@@ -94,7 +94,8 @@ uint64_t CarriedAttributes::CarriedBits() const {
 
 uint64_t CarriedAttributes::WantedOfFile() const {
   if (!(terms_.source_can & MORTISE_FS_ATTRIBUTES)) return 0;
-  return CarriedBits() | MORTISE_FILE_LINK_TARGET;
+  return CarriedBits() | MORTISE_FILE_LINK_TARGET |
+         (takes_plain_pairs() ? MORTISE_FILE_PROPERTIES : 0);
 }
 
 uint64_t CarriedAttributes::WantedOfDirectory() const {
@@ -117,15 +118,21 @@ FileAttributes CarriedAttributes::ForFile(const FileInfo& source) const {
     given.mode.reset();
   }
   if (given.mode && !trusts_source()) *given.mode &= ~kSetIdBits;
-  // Where the source has recorded no time, the time that its store shows stands
-  // in. But a move within a service adds no record that the source lacked.
-  if (loses_nothing() && !(terms_.source_can & MORTISE_FS_REAL_DIRECTORIES)) {
-    if (given.modified_ns == source.modified_ns) given.modified_ns.reset();
-  } else if ((bits & MORTISE_FILE_TIME) && !given.modified_ns &&
-             source.modified_ns) {
+  // If the source has recorded no time, the one that its store shows stands in.
+  if ((bits & MORTISE_FILE_TIME) && !given.modified_ns && source.modified_ns)
     given.modified_ns = source.modified_ns;
-  }
   return given;
+}
+
+std::vector<mortise_pair> CarriedAttributes::PlainPairsFor(
+    const FileInfo& source) const {
+  std::vector<mortise_pair> pairs;
+  if (!takes_plain_pairs() || !source.attributes ||
+      !source.attributes->properties)
+    return pairs;
+  for (const auto& [name, value] : *source.attributes->properties)
+    pairs.push_back({ToC(name), ToC(value)});
+  return pairs;
 }
 
 FileAttributes CarriedAttributes::ForDirectory(const FileInfo& source) const {

@@ -38,6 +38,11 @@ class CarriedAttributes {
   FileAttributes ForDirectory(const FileInfo& source) const;
   FileAttributes ForLink(const FileInfo& source) const;
 
+  // A target that takes no attributes, such as a plugin of revision 1, may
+  // still keep the properties as WriteOptions::metadata. The pairs point into
+  // `source`.
+  std::vector<mortise_pair> PlainPairsFor(const FileInfo& source) const;
+
   // Gives what to try after the target has refused `given` with `refusal`, or
   // nothing if the refusal stands. `accepts` says whether the target would take
   // some attributes, and is false where that cannot be learnt.
@@ -49,6 +54,9 @@ class CarriedAttributes {
   // A move between stores of one scheme gives the target everything, so that it
   // fails if anything would be lost.
   bool loses_nothing() const { return terms_.moving && terms_.same_scheme; }
+  bool takes_plain_pairs() const {
+    return !(terms_.target_can & MORTISE_FS_SET_ATTRIBUTES);
+  }
   uint64_t CarriedBits() const;
 
   Terms terms_;

@@ -89,12 +89,8 @@ std::optional<absl::Status> FileCopier::CopyInStore(const Context& context,
   if (!plan_.store_copies || file.info.kind != Kind::kFile) return std::nullopt;
   if (file.inspect_target)
     MORTISE_RETURN_IF_ERROR(CheckNoLinkAt(context, file.from, file.to));
-  // An object service's copy loses nothing as it is. Asked to keep attributes,
-  // it would also record a time, and a move adds nothing to an object.
-  const bool moves_object = plan_.moving && !plan_.real_target() &&
-                            (plan_.target_can & MORTISE_FS_COPY_BETWEEN);
   uint64_t flags = plan_.skips() ? MORTISE_NO_REPLACE : 0;
-  if (plan_.carried.preserves() && !moves_object &&
+  if (plan_.carried.preserves() &&
       (plan_.target_can & MORTISE_FS_SET_ATTRIBUTES)) {
     flags |= MORTISE_KEEP_ATTRIBUTES;
   }
@@ -165,11 +161,15 @@ absl::Status FileCopier::Stream(const Context& context, const FileToCopy& file,
                                 Reader& reader) {
   if (file.inspect_target)
     MORTISE_RETURN_IF_ERROR(CheckNoLinkAt(context, file.from, file.to));
+  const std::vector<mortise_pair> pairs =
+      plan_.carried.PlainPairsFor(reader.info());
   const auto open = [&](const FileAttributes& given) {
     return files_.OpenWriter(context, file.to,
                              {.mode = plan_.mode(),
                               .size_hint = SizeOrZero(reader.info()),
-                              .attributes = given});
+                              .metadata = pairs,
+                              .attributes = given,
+                              .is_copy = 1});
   };
   // A pipe, or a download of unknown size, cannot be read a second time.
   const bool rereadable =

@@ -13,6 +13,7 @@ target_link_libraries(host_stub PRIVATE Mortise::c_api ${CMAKE_DL_LIBS})
 
 mortise_add_test_plugin(arena SOURCES plugins/arena.c)
 mortise_add_test_plugin(async SOURCES plugins/async_device.cc LIBRARIES Mortise::sdk)
+mortise_add_test_plugin(limited SOURCES plugins/limited.cc LIBRARIES mortise_host_private)
 mortise_add_test_plugin(odd_ops SOURCES plugins/odd_ops.cc LIBRARIES Mortise::sdk)
 mortise_add_test_plugin(probe SOURCES plugins/probe.cc LIBRARIES Mortise::sdk)
 foreach(variant older newer too_new no_read_at takes_mem not_a_plugin dies_at_load)

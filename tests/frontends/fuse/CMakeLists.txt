@@ -1,5 +1,3 @@
-mortise_add_test_plugin(limited SOURCES limited.cc LIBRARIES mortise_host_private)
-
 # These join the program that has MinIO running already.
 target_sources(cloud_test PRIVATE mounted.cc)
 mortise_add_test_folders(cloud_test frontends/fuse)

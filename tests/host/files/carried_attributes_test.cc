@@ -144,6 +144,15 @@ TEST_P(Carried, APlainCopyCarriesMetadataButNoExtendedAttributes) {
   EXPECT_EQ(AttributesAt(disk_ / "all").metadata, given.metadata);
 }
 
+TEST_P(Carried, AStoreThatTakesNoAttributesIsStillOfferedTheProperties) {
+  Must(host_.Load(TestPlugin("limited"), GetParam()));
+  const FileAttributes given{.mode = 0600,
+                             .properties = {{{"content-encoding", "gzip"}}}};
+  Must(host_.WriteFile(kForever, "mem://a/f", "x", {.attributes = given}));
+  Must(host_.Copy(kForever, "mem://a/f", "limited://b/f", {kArchive}));
+  EXPECT_EQ(AttributesAt("mem://b/f").properties, given.properties);
+}
+
 TEST_P(Carried, ALinkIsNeverMadeIntoAFileForAStoreThatHasNone) {
   Put(disk_ / "from/file", "x");
   std::filesystem::create_symlink("file", disk_ / "from/link");

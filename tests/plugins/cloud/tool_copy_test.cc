@@ -202,6 +202,7 @@ TEST_P(CarriedByTool, AMoveBetweenBucketsSendsNoBytesAndLosesNothing) {
   const std::string content = Noise(256 * kKib);
   Store("t/page", content,
         {.mode = 04700,
+         .modified_ns = 1'234'567'890'000'000'000,
          .owner = {{12, 34}},
          .properties = {{{"content-type", "text/html"},
                          {"content-encoding", "gzip"}}},
@@ -239,6 +240,31 @@ TEST_P(CarriedByTool, AMoveBetweenBucketsSendsNoBytesAndLosesNothing) {
   EXPECT_EQ(AttributesAt(Uri("streamed"), kCompared), attributes);
   EXPECT_EQ(describe(Uri("streamed")), described);
   EXPECT_TRUE(SameBytes(Stored("streamed"), content));
+}
+
+TEST_P(CarriedByTool, AMoveKeepsTheTimeOfAnObjectThatHasRecordedNone) {
+  Store("a", "x");
+  const auto time = AttributesAt(Uri("a"), MORTISE_FILE_TIME).modified_ns;
+  Succeeds({"mv", Uri("a"), InOtherBucket("a")});
+  EXPECT_EQ(AttributesAt(InOtherBucket("a"), MORTISE_FILE_TIME).modified_ns,
+            time);
+  // The service's own time may still be in the same second.
+  EXPECT_THAT(Peer({"describe", InOtherBucket("a")}), HasSubstr("mtime"));
+}
+
+TEST_P(CarriedByTool, TheOptionForTheTypeOverridesThatOfAnotherStoresFile) {
+  const Host host = CloudHost(scheme_);
+  Must(host.Load(BundledPlugin("memory")));
+  Must(host.SetOption(scheme_, "content_type", "text/x-option"));
+  const FileAttributes given{.properties = {{{"content-type", "text/html"},
+                                             {"content-language", "de"}}}};
+  Must(host.WriteFile(kForever, "mem:///a", "x", {.attributes = given}));
+  Must(host.Copy(kForever, "mem:///a", Uri("copied")));
+  Must(host.WriteFile(kForever, Uri("written"), "x", {.attributes = given}));
+  EXPECT_EQ(AttributesAt(Uri("copied"), MORTISE_FILE_PROPERTIES).properties,
+            FileAttributes::Pairs({{"content-type", "text/x-option"},
+                                   {"content-language", "de"}}));
+  EXPECT_EQ(AttributesAt(Uri("written"), MORTISE_FILE_PROPERTIES), given);
 }
 
 using CarriedToAzure = StoreTest;

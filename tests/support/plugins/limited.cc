@@ -1,4 +1,5 @@
 // limited:///path: the local disk, as a store that lacks some capabilities.
+// limited://name/path is the same for mem://name/path.
 
 #include "layers/forwarding.h"
 #include "mortise/sdk/plugin.h"
@@ -11,11 +12,15 @@ class Limited final : public host::ForwardingFileSystem {
   static absl::StatusOr<std::unique_ptr<Limited>> Create(const Context&,
                                                          const Config& config) {
     MORTISE_ASSIGN_OR_RETURN(auto files, config.services().Files());
-    return std::make_unique<Limited>(std::move(files), config.Integer("lacks"));
+    return std::make_unique<Limited>(
+        std::move(files), config.Integer("lacks"),
+        config.authority().empty() ? "" : Cat("mem://", config.authority()));
   }
 
-  Limited(std::shared_ptr<FileSystem> files, uint64_t lacks)
-      : ForwardingFileSystem(std::move(files)), lacks_(lacks) {}
+  Limited(std::shared_ptr<FileSystem> files, uint64_t lacks, std::string origin)
+      : ForwardingFileSystem(std::move(files)),
+        lacks_(lacks),
+        origin_(std::move(origin)) {}
 
   uint64_t capabilities() const override {
     constexpr uint64_t kAll =
@@ -28,7 +33,16 @@ class Limited final : public host::ForwardingFileSystem {
   }
 
  private:
+  absl::Status Perform(const Context& context, host::FileCall& call) override {
+    std::vector<std::string> uris;
+    for (const std::string_view path : call.paths)
+      uris.push_back(Cat(origin_, path));
+    call.paths.assign(uris.begin(), uris.end());
+    return call.Run(context, *inner_);
+  }
+
   uint64_t lacks_;
+  std::string origin_;
 };
 
 }  // namespace

@@ -112,6 +112,8 @@ class TreeCopier {
          links = TakeLinks()) {
       status = RunStage([&] { return AddLinks(links); });
     }
+    // A move that has failed leaves its directories for a second try to finish.
+    if (plan_.moving) MORTISE_RETURN_IF_ERROR(status);
     if (plan_.real_target()) {
       status.Update(RunStage([&] { return FinishDirectories(); }));
     } else if (status.ok()) {

@@ -203,9 +203,14 @@ def _(case, before, gnu, ours):
     )
 
 
-@intended("`cp -P` of a socket fails and keeps the target, which GNU's removes first")
+@intended("A copy that fails keeps the target, which GNU's may have removed first")
 def _(case, before, gnu, ours):
-    return case.does("cp", "P") and case.source == "socket" and refused(ours, before)
+    return (
+        case.does("cp")
+        and gnu.failed
+        and refused(ours, before)
+        and gnu.left.items() < before.items()
+    )
 
 
 @intended("Two hard links to one symlink are the same file, where GNU's does nothing")
@@ -258,7 +263,7 @@ def _(case, before, gnu, ours):
     return (
         case.does("mv", "n")
         and case.two_volumes
-        and case.source.startswith(("tree", "empty directory"))
+        and case.source.startswith(("tree", "empty directory", "read-only directory"))
         and case.target in ("holding a tree", "holding a empty directory")
         and contents(ours.left) == contents(before)
     )

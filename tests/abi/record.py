@@ -62,9 +62,14 @@ def recorded(part):
     return (FOLDER / f"{part}.txt").read_text().splitlines()
 
 
+def comparable(line):
+    """Clang shows a destructor's implied noexcept only once something uses it."""
+    return line.removesuffix(" noexcept") if "::~" in line else line
+
+
 def compare(old, new):
     """Gives what is broken, and what is added."""
-    old, new = dict.fromkeys(old), dict.fromkeys(new)
+    old, new = (dict.fromkeys(map(comparable, lines)) for lines in (old, new))
     return [one for one in old if one not in new], [
         one for one in new if one not in old
     ]

@@ -47,7 +47,7 @@ class Tree(unittest.TestCase):
             _mortise mortise "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
             echo "${COMPREPLY[*]}" """
         for words, offered in (
-            (["m"], "mv mkdir mount"),
+            (["m"], "mv mkdir mb mount"),
             (["--isolate", "ch"], "check"),
             (["--isolate", "cp", "--no"], "--no-clobber"),
             (["new", ""], "filesystem device"),
@@ -163,7 +163,9 @@ class FetchContent(unittest.TestCase):
         source = ROOT / "examples/hello_plugin.cc"
         plugin = f'mortise_add_plugin(hello SOURCES "{source}" LIBRARIES Mortise::sdk)'
         project = project_with("fetch-cpp", "CXX", self.fetch, plugin)
-        self.assertEqual(self.objects_in(project), {"hello", "mortise_sdk"})
+        self.assertEqual(
+            self.objects_in(project), {"hello", "mortise_base", "mortise_sdk"}
+        )
         build(project)
         run(BUILD / "bin/mortise", "check", f"--dso={project}/build/hello.so")
         self.assertEqual(

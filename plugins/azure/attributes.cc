@@ -6,6 +6,7 @@
 #include "base/capabilities.h"
 #include "container.h"
 #include "formats/xml.h"
+#include "objects/tags.h"
 
 namespace mortise::azure {
 namespace {
@@ -112,19 +113,10 @@ absl::StatusOr<ObjectInfo> Container::Describe(const Reply& reply) {
 absl::Status Container::FetchTags(const Context& context, std::string_view key,
                                   std::string_view version_id,
                                   StoredAttributes& attributes) {
-  const auto count = ParseCount(ValueOf(attributes.headers, kTagCount));
-  std::erase_if(attributes.headers,
-                [](const auto& header) { return header.first == kTagCount; });
-  if (count.value_or(0) == 0) return absl::OkStatus();
   Request request = For("GET", key, {{"comp", "tags"}});
   AddVersionId(request, version_id);
-  MORTISE_ASSIGN_OR_RETURN(const Reply reply,
-                           Fetch(context, std::move(request)));
-  pugi::xml_document document;
-  MORTISE_ASSIGN_OR_RETURN(const pugi::xml_node root,
-                           ParseXml(reply.body, "Tags", document));
-  attributes.headers.emplace_back(kTags, TagsAsQuery(root));
-  return absl::OkStatus();
+  return ReplaceCountWithTags(context, *this, std::move(request),
+                              {kTagCount, kTags, "Tags"}, attributes);
 }
 
 absl::StatusOr<Fields::value_type> Container::EncodeMetadata(

@@ -40,6 +40,7 @@ add_library(mortise_cloud STATIC
   objects/recorded.cc
   objects/relay.cc
   objects/removal.cc
+  objects/tags.cc
   objects/ticket.cc
   objects/writer.cc)
 target_include_directories(mortise_cloud PUBLIC .)

@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "bucket.h"
+#include "objects/tags.h"
 
 namespace mortise::s3 {
 namespace {
@@ -86,19 +87,10 @@ absl::StatusOr<ObjectInfo> S3Bucket::Describe(const Reply& reply) {
 absl::Status S3Bucket::FetchTags(const Context& context, std::string_view key,
                                  std::string_view version_id,
                                  StoredAttributes& attributes) {
-  const auto count = ParseCount(ValueOf(attributes.headers, kTagCount));
-  std::erase_if(attributes.headers,
-                [](const auto& header) { return header.first == kTagCount; });
-  if (count.value_or(0) == 0) return absl::OkStatus();
   Request request = For("GET", key, {{"tagging", ""}});
   AddVersionId(request, version_id);
-  MORTISE_ASSIGN_OR_RETURN(const Reply reply,
-                           Fetch(context, std::move(request)));
-  pugi::xml_document document;
-  MORTISE_ASSIGN_OR_RETURN(const pugi::xml_node root,
-                           ParseXml(reply.body, "Tagging", document));
-  attributes.headers.emplace_back(kTags, TagsAsQuery(root));
-  return absl::OkStatus();
+  return ReplaceCountWithTags(context, *this, std::move(request),
+                              {kTagCount, kTags, "Tagging"}, attributes);
 }
 
 // A value that a header cannot carry as it is goes as a word of RFC 2047, which

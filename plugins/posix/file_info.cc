@@ -23,22 +23,26 @@ timespec TimeOf(const statx_timestamp& time) {
 
 // A writer may choose the modification time, and a new file may get the inode
 // number of an earlier one. The time of birth then tells the two apart.
+//
+// The version is a 64-bit digest in 13 characters, which a std::string holds
+// without allocating. Each step of the digest can be undone, so a change in
+// just one of the four numbers always shows.
 std::string VersionOf(const FileStatus& status, uint64_t modified_ns) {
-  // The two times share one number, which is quicker to format. The odd factor
-  // keeps a change in one from cancelling a like change in the other.
-  const uint64_t born_ns = NanosecondsOf(status.born).value_or(0);
-  const uint64_t times = modified_ns ^ (born_ns * 0x9e3779b97f4a7c15);
-  const uint64_t numbers[] = {static_cast<uint64_t>(status.st_size), times,
-                              status.st_ino};
-  char text[std::size(numbers) * 17];
-  char* start = std::end(text);
-  for (uint64_t number : numbers) {
-    do {
-      *--start = "0123456789abcdef"[number % 16];
-    } while (number /= 16);
-    *--start = '-';
+  const uint64_t numbers[] = {
+      status.st_ino,
+      static_cast<uint64_t>(NanosecondsOf(status.born).value_or(0)),
+      modified_ns, static_cast<uint64_t>(status.st_size)};
+  uint64_t digest = 0;
+  for (const uint64_t number : numbers) {
+    digest = (digest ^ number) * 0x9e3779b97f4a7c15;
+    digest ^= digest >> 32;
   }
-  return {start + 1, std::end(text)};
+  std::string text(13, '0');
+  for (char& digit : text) {
+    digit = "0123456789abcdefghijklmnopqrstuv"[digest % 32];
+    digest /= 32;
+  }
+  return text;
 }
 
 }  // namespace

@@ -33,9 +33,8 @@ absl::StatusOr<std::string> Begin(const Context& context,
 
 // Describes the path, of which stat has said `status`, with the attributes that
 // the flags of stat ask for.
-absl::StatusOr<FileInfo> InfoWithAttributes(const char* path,
-                                            const FileStatus& status,
-                                            uint64_t flags) {
+[[gnu::noinline]] absl::StatusOr<FileInfo> InfoWithAttributes(
+    const char* path, const FileStatus& status, uint64_t flags) {
   const Inode inode(path, /*follow=*/!(flags & MORTISE_STAT_NO_FOLLOW));
   MORTISE_ASSIGN_OR_RETURN(FileAttributes attributes,
                            ReadAttributes(inode, status, flags));
@@ -79,8 +78,10 @@ class PosixFileSystem final : public FileSystem {
            MORTISE_FS_KEEPS_OWNER | MORTISE_FS_KEEPS_METADATA;
   }
 
-  absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
-                                uint64_t flags) override {
+  // Each frame that is left after the system call adds to the time of a stat.
+  [[gnu::flatten]] absl::StatusOr<FileInfo> Stat(const Context& context,
+                                                 std::string_view path,
+                                                 uint64_t flags) override {
     MORTISE_RETURN_IF_ERROR(Admit(context, path));
     char name[PATH_MAX];
     if (path.size() >= sizeof name) return ErrorForErrno(ENAMETOOLONG);

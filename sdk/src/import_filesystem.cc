@@ -2,6 +2,8 @@
 // class, which answers UNIMPLEMENTED. An answer that would make the caller read
 // out of bounds is refused here; the validate layer checks the rest.
 
+#include <cstring>
+
 #include "base/capabilities.h"
 #include "internal/conversions.h"
 #include "internal/crossing.h"
@@ -185,7 +187,14 @@ class ImportedFileSystem final : public FileSystem {
   [[gnu::flatten]] absl::StatusOr<FileInfo> Stat(const Context& context,
                                                  std::string_view path,
                                                  uint64_t flags) override {
-    auto info = NewStruct<mortise_file_info>();
+    // GCC would zero the whole struct with `rep stos`, which is slow to start.
+    // It zeroes these two parts with plain stores.
+    mortise_file_info info;
+    std::memset(&info, 0, offsetof(mortise_file_info, attributes));
+    info.attributes = {};
+    info.struct_size = sizeof info;
+    static_assert(sizeof info == offsetof(mortise_file_info, attributes) +
+                                     sizeof info.attributes);
     MORTISE_RETURN_IF_ERROR(InvokeInline(context, [&](mortise_call* call) {
       return table_.stat(call, fs_, ToC(path), flags, &info);
     }));

@@ -49,7 +49,7 @@ class Tree(unittest.TestCase):
         for words, offered in (
             (["m"], "mv mkdir mb mount"),
             (["--isolate", "ch"], "check"),
-            (["--isolate", "cp", "--no"], "--no-clobber"),
+            (["--isolate", "cp", "--no-c"], "--no-clobber"),
             (["new", ""], "filesystem device"),
             (["check", "--format", "="], "text json junit"),
             (["check", "--format", "=", "ju"], "junit"),

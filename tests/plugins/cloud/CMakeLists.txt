@@ -7,3 +7,7 @@ mortise_add_test(cloud_test
   SHARDS 2)
 target_include_directories(cloud_test PRIVATE .)
 mortise_add_test_folders(cloud_test plugins/cloud plugins/azure plugins/gcs plugins/http plugins/s3)
+
+if(NOT MORTISE_SANITIZE)
+  mortise_add_script_test(server_launcher)
+endif()

@@ -154,6 +154,10 @@ FaultServer::FaultServer(const std::string& upstream, int addresses) {
     upstream_port_ = std::stoi(upstream.substr(upstream.rfind(':') + 1));
   for (int i = 0; i < addresses; ++i) {
     const int fd = listeners_.emplace_back(NewSocket()).get();
+    // The port is chosen for the first address. On the others, connections of
+    // an earlier server may still be lingering.
+    const int on = 1;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     sockaddr_in address = Loopback(port_, i);
     socklen_t size = sizeof address;
     auto* raw = reinterpret_cast<sockaddr*>(&address);

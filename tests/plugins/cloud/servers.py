@@ -55,15 +55,6 @@ def program(name):
     return found
 
 
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        held = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            for _ in range(count)
-        ]
-        return [each.getsockname()[1] for each in held]
-
-
 def answers(url, context=None):
     try:
         return urllib.request.urlopen(url, timeout=5, context=context).status == 200
@@ -73,12 +64,30 @@ def answers(url, context=None):
         return False
 
 
+def remove_seaweedfs_sockets(port):
+    """SeaweedFS makes a Unix socket in /tmp for most ports, and leaves it there."""
+    for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+        path.unlink()
+
+
 class Server:
     def __init__(self, stack):
         self.stack = stack
         self.folder = Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="mortise-server-"))
         )
+
+    def reserve_port(self):
+        """Gives a port that the kernel hands to nobody else while the server lives.
+
+        A port that is only found free may go to another test's socket before the
+        server binds it. So a socket stays bound to this one, without listening.
+        Linux still lets the server listen there, since both set SO_REUSEADDR.
+        """
+        holder = self.stack.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return holder.getsockname()[1]
 
     def start(self, argv, **environment):
         log = self.stack.enter_context((self.folder / "log").open("w"))
@@ -155,7 +164,7 @@ class Server:
         )
 
     def minio(self, tls=False):
-        (port,) = free_ports(1)
+        port = self.reserve_port()
         certificate = self.folder / "public.crt"
         if tls:
             self.certificate(certificate, self.folder / "private.key")
@@ -193,10 +202,13 @@ class Server:
         return self.minio(tls=True)
 
     def seaweedfs(self):
-        ports = iter(free_ports(8))
-        flags = {}
-        for part in ("master", "volume", "filer", "s3"):
-            flags |= {f"{part}.port": next(ports), f"{part}.port.grpc": next(ports)}
+        flags = {
+            f"{part}.{kind}": self.reserve_port()
+            for part in ("master", "volume", "filer", "s3")
+            for kind in ("port", "port.grpc")
+        }
+        for port in flags.values():
+            self.stack.callback(remove_seaweedfs_sockets, port)
         identity = {
             "name": "test",
             "credentials": [{"accessKey": KEY_ID, "secretKey": SECRET}],
@@ -234,7 +246,7 @@ class Server:
         return variables
 
     def gcs(self):
-        (port,) = free_ports(1)
+        port = self.reserve_port()
         self.start(["python", "-B", HERE.parent / "gcs/server", port])
         url = f"http://127.0.0.1:{port}"
         self.wait_until(lambda: answers(url))
@@ -250,7 +262,7 @@ class Server:
         return self.with_bucket("gs", variables)
 
     def azurite(self, tls=False):
-        (port,) = free_ports(1)
+        port = self.reserve_port()
         certificate = self.folder / "public.crt"
         if tls:
             self.certificate(certificate, self.folder / "private.key")
@@ -273,7 +285,7 @@ class Server:
         return self.azurite(tls=True)
 
     def nginx(self):
-        plain, secure = free_ports(2)
+        plain, secure = self.reserve_port(), self.reserve_port()
         self.certificate(self.folder / "public.crt", self.folder / "private.key")
         (self.folder / "site").mkdir()
         settings = (HERE.parent / "http/nginx.conf").read_text()

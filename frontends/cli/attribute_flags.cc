@@ -3,25 +3,14 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include <charconv>
-
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "base/capabilities.h"
+#include "base/integers.h"
 
 namespace mortise::cli {
 namespace {
-
-// Reads a number that is the whole of `text`.
-template <typename Integer>
-std::optional<Integer> ParseInteger(std::string_view text, int base = 10) {
-  Integer number = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, number, base);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
-  return number;
-}
 
 std::optional<uint32_t> ParseMode(const std::string& text) {
   const auto mode = ParseInteger<uint32_t>(text, 8);

@@ -1,7 +1,6 @@
 #include "end_record.h"
 
-#include <charconv>
-
+#include "base/integers.h"
 #include "reading.h"
 #include "zip/bundle.h"
 #include "zip/records.h"
@@ -19,12 +18,7 @@ std::optional<uint32_t> CrcInComment(std::string_view comment,
   const std::string lead = zip::BundleCommentBeforeCrc(record.directory_offset,
                                                        record.directory_size);
   if (!record.zip64 || !comment.starts_with(lead)) return std::nullopt;
-  uint32_t crc = 0;
-  const char* const end = comment.data() + comment.size();
-  const auto parsed =
-      std::from_chars(comment.data() + lead.size(), end, crc, 16);
-  if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
-  return crc;
+  return ParseInteger<uint32_t>(comment.substr(lead.size()), 16);
 }
 
 // `before` is what precedes the classic record. Gives the number of parts.

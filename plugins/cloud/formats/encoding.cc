@@ -3,12 +3,12 @@
 #include <curl/curl.h>
 
 #include <algorithm>
-#include <charconv>
 #include <memory>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
+#include "base/integers.h"
 
 namespace mortise::cloud {
 namespace {
@@ -68,11 +68,8 @@ bool FitsHeader(std::string_view value) {
 }
 
 std::optional<int64_t> ParseCount(std::string_view text) {
-  int64_t count = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, count);
-  if (result.ec != std::errc() || result.ptr != end || count < 0) return {};
-  return count;
+  const auto count = ParseInteger<int64_t>(text);
+  return count >= 0 ? count : std::nullopt;
 }
 
 std::string Escape(std::string_view text, std::string_view keep) {

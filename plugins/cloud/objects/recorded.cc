@@ -1,10 +1,10 @@
 #include "objects/recorded.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
+#include "base/integers.h"
 
 namespace mortise::cloud {
 namespace {
@@ -38,14 +38,6 @@ constexpr uint32_t kLinkMode = kLinkType | 0777;
 
 constexpr int64_t kSecondNs = 1'000'000'000;
 
-std::optional<uint32_t> ParseInBase(std::string_view text, int base) {
-  uint32_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, number, base);
-  if (result.ec != std::errc() || result.ptr != end) return {};
-  return number;
-}
-
 // rclone writes st_mode in octal, s3fs-fuse writes it in decimal, and gsutil
 // writes the permissions alone in octal. No text has the right type of file in
 // both bases, so the type tells the first two apart.
@@ -56,15 +48,15 @@ std::optional<uint32_t> ParseStoredMode(std::string_view text, Kind kind) {
     return kind == Kind::kDirectory ? type == kDirectoryType
                                     : type == kFileType || *mode == kLinkMode;
   };
-  const auto octal = ParseInBase(text, 8);
+  const auto octal = ParseInteger<uint32_t>(text, 8);
   if (suits(octal)) return octal;
   if (octal && *octal <= kPermissionBits && text.size() >= 3) return octal;
-  const auto decimal = ParseInBase(text, 10);
+  const auto decimal = ParseInteger<uint32_t>(text);
   return suits(decimal) ? decimal : std::nullopt;
 }
 
 std::optional<uint32_t> ParseOwnerId(std::string_view text) {
-  const auto id = ParseInBase(text, 10);
+  const auto id = ParseInteger<uint32_t>(text);
   return id == UINT32_MAX ? std::nullopt : id;
 }
 

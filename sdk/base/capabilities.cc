@@ -8,59 +8,64 @@ namespace mortise {
 namespace {
 
 struct Capability {
+  enum class Meaning {
+    kRequest,  // An operation, a mode or a flag that a caller can ask for.
+    kPromise,  // What a store promises about how it behaves.
+  } meaning;
   uint64_t bit;
   const char* name;
   uint64_t needs = 0;  // The other bits that a store must claim with this one.
 };
+using enum Capability::Meaning;
 
-// Operations, modes and flags: what a caller can ask a store to do.
-constexpr Capability kRequestable[] = {
-    {MORTISE_FS_LIST, "list"},
-    {MORTISE_FS_LIST_RECURSIVE, "list-recursive", MORTISE_FS_LIST},
-    {MORTISE_FS_READ_RANGES, "read-ranges"},
-    {MORTISE_FS_MAP, "map"},
-    {MORTISE_FS_WRITE, "write"},
-    {MORTISE_FS_CREATE_ONLY, "create-only", MORTISE_FS_WRITE},
-    {MORTISE_FS_APPEND, "append", MORTISE_FS_WRITE},
-    {MORTISE_FS_IF_VERSION, "if-version",
+constexpr Capability kCapabilities[] = {
+    {kRequest, MORTISE_FS_LIST, "list"},
+    {kRequest, MORTISE_FS_LIST_RECURSIVE, "list-recursive", MORTISE_FS_LIST},
+    {kRequest, MORTISE_FS_READ_RANGES, "read-ranges"},
+    {kRequest, MORTISE_FS_MAP, "map"},
+    {kRequest, MORTISE_FS_WRITE, "write"},
+    {kRequest, MORTISE_FS_CREATE_ONLY, "create-only", MORTISE_FS_WRITE},
+    {kRequest, MORTISE_FS_APPEND, "append", MORTISE_FS_WRITE},
+    {kRequest, MORTISE_FS_IF_VERSION, "if-version",
      MORTISE_FS_WRITE | MORTISE_FS_VERSIONS},
-    {MORTISE_FS_SYNC, "sync", MORTISE_FS_WRITE},
-    {MORTISE_FS_DIRECTORIES, "directories"},
-    {MORTISE_FS_REMOVE, "remove"},
-    {MORTISE_FS_REMOVE_MANY, "remove-many", MORTISE_FS_REMOVE},
-    {MORTISE_FS_RENAME, "rename"},
-    {MORTISE_FS_RENAME_NO_REPLACE, "rename-no-replace", MORTISE_FS_RENAME},
-    {MORTISE_FS_COPY, "copy"},
-    {MORTISE_FS_LIST_PREFIX, "list-prefix", MORTISE_FS_LIST},
-    {MORTISE_FS_ATTRIBUTES, "attributes"},
-    {MORTISE_FS_SET_ATTRIBUTES, "set-attributes", MORTISE_FS_ATTRIBUTES},
-    {MORTISE_FS_DIRECTORY_ATTRIBUTES, "directory-attributes",
+    {kRequest, MORTISE_FS_SYNC, "sync", MORTISE_FS_WRITE},
+    {kRequest, MORTISE_FS_DIRECTORIES, "directories"},
+    {kRequest, MORTISE_FS_REMOVE, "remove"},
+    {kRequest, MORTISE_FS_REMOVE_MANY, "remove-many", MORTISE_FS_REMOVE},
+    {kRequest, MORTISE_FS_RENAME, "rename"},
+    {kRequest, MORTISE_FS_RENAME_NO_REPLACE, "rename-no-replace",
+     MORTISE_FS_RENAME},
+    {kRequest, MORTISE_FS_COPY, "copy"},
+    {kRequest, MORTISE_FS_LIST_PREFIX, "list-prefix", MORTISE_FS_LIST},
+    {kRequest, MORTISE_FS_ATTRIBUTES, "attributes"},
+    {kRequest, MORTISE_FS_SET_ATTRIBUTES, "set-attributes",
+     MORTISE_FS_ATTRIBUTES},
+    {kRequest, MORTISE_FS_DIRECTORY_ATTRIBUTES, "directory-attributes",
      MORTISE_FS_DIRECTORIES | MORTISE_FS_SET_ATTRIBUTES},
-    {MORTISE_FS_LINKS, "links", MORTISE_FS_ATTRIBUTES},
-    {MORTISE_FS_COPY_BETWEEN, "copy-between", MORTISE_FS_COPY},
-    {MORTISE_FS_OLD_VERSIONS, "old-versions", MORTISE_FS_ATTRIBUTES},
-    {MORTISE_FS_BUCKETS, "buckets"},
-    {MORTISE_FS_SIGN, "sign"},
-    {MORTISE_FS_KEEPS_MODE, "keeps-mode", MORTISE_FS_SET_ATTRIBUTES},
-    {MORTISE_FS_KEEPS_TIME, "keeps-time", MORTISE_FS_SET_ATTRIBUTES},
-    {MORTISE_FS_KEEPS_OWNER, "keeps-owner", MORTISE_FS_SET_ATTRIBUTES},
-    {MORTISE_FS_KEEPS_PROPERTIES, "keeps-properties",
+    {kRequest, MORTISE_FS_LINKS, "links", MORTISE_FS_ATTRIBUTES},
+    {kRequest, MORTISE_FS_COPY_BETWEEN, "copy-between", MORTISE_FS_COPY},
+    {kRequest, MORTISE_FS_OLD_VERSIONS, "old-versions", MORTISE_FS_ATTRIBUTES},
+    {kRequest, MORTISE_FS_BUCKETS, "buckets"},
+    {kRequest, MORTISE_FS_SIGN, "sign"},
+    {kRequest, MORTISE_FS_KEEPS_MODE, "keeps-mode", MORTISE_FS_SET_ATTRIBUTES},
+    {kRequest, MORTISE_FS_KEEPS_TIME, "keeps-time", MORTISE_FS_SET_ATTRIBUTES},
+    {kRequest, MORTISE_FS_KEEPS_OWNER, "keeps-owner",
      MORTISE_FS_SET_ATTRIBUTES},
-    {MORTISE_FS_KEEPS_METADATA, "keeps-metadata", MORTISE_FS_SET_ATTRIBUTES},
-    {MORTISE_FS_KEEPS_CHECKSUMS, "keeps-checksums", MORTISE_FS_SET_ATTRIBUTES},
-};
-
-// What a store promises about how it behaves.
-constexpr Capability kPromises[] = {
-    {MORTISE_FS_REAL_DIRECTORIES, "real-directories"},
-    {MORTISE_FS_ATOMIC_COMMIT, "atomic-commit", MORTISE_FS_WRITE},
-    {MORTISE_FS_ATOMIC_RENAME, "atomic-rename", MORTISE_FS_RENAME},
-    {MORTISE_FS_PINNED_READS, "pinned-reads"},
-    {MORTISE_FS_VERSIONS, "versions"},
-    {MORTISE_FS_SHARED, "shared"},
-    {MORTISE_FS_FORK_SAFE, "fork-safe"},
-    {MORTISE_FS_INTERRUPTIBLE, "interruptible"},
-    {MORTISE_FS_LOCAL, "local"},
+    {kRequest, MORTISE_FS_KEEPS_PROPERTIES, "keeps-properties",
+     MORTISE_FS_SET_ATTRIBUTES},
+    {kRequest, MORTISE_FS_KEEPS_METADATA, "keeps-metadata",
+     MORTISE_FS_SET_ATTRIBUTES},
+    {kRequest, MORTISE_FS_KEEPS_CHECKSUMS, "keeps-checksums",
+     MORTISE_FS_SET_ATTRIBUTES},
+    {kPromise, MORTISE_FS_REAL_DIRECTORIES, "real-directories"},
+    {kPromise, MORTISE_FS_ATOMIC_COMMIT, "atomic-commit", MORTISE_FS_WRITE},
+    {kPromise, MORTISE_FS_ATOMIC_RENAME, "atomic-rename", MORTISE_FS_RENAME},
+    {kPromise, MORTISE_FS_PINNED_READS, "pinned-reads"},
+    {kPromise, MORTISE_FS_VERSIONS, "versions"},
+    {kPromise, MORTISE_FS_SHARED, "shared"},
+    {kPromise, MORTISE_FS_FORK_SAFE, "fork-safe"},
+    {kPromise, MORTISE_FS_INTERRUPTIBLE, "interruptible"},
+    {kPromise, MORTISE_FS_LOCAL, "local"},
 };
 
 struct AttributeFacts {
@@ -81,12 +86,6 @@ constexpr AttributeFacts kAttributes[] = {
     {MORTISE_FILE_LINK_TARGET, "a link's target", 0},
     {MORTISE_FILE_VERSION_ID, "a version id", 0},
 };
-
-std::vector<Capability> AllCapabilities() {
-  std::vector<Capability> all(std::begin(kRequestable), std::end(kRequestable));
-  all.insert(all.end(), std::begin(kPromises), std::end(kPromises));
-  return all;
-}
 
 std::string List(uint64_t bits) {
   return absl::StrJoin(CapabilityNames(bits), ", ");
@@ -134,14 +133,14 @@ absl::Status CheckGiven(uint64_t claimed, const FileAttributes& given,
 
 std::vector<std::string> CapabilityNames(uint64_t bits) {
   std::vector<std::string> names;
-  for (const Capability& capability : AllCapabilities()) {
+  for (const Capability& capability : kCapabilities) {
     if (bits & capability.bit) names.emplace_back(capability.name);
   }
   return names;
 }
 
 absl::StatusOr<uint64_t> ParseCapability(std::string_view name) {
-  for (const Capability& capability : AllCapabilities()) {
+  for (const Capability& capability : kCapabilities) {
     if (name == capability.name) return capability.bit;
   }
   return Error(MORTISE_INVALID_ARGUMENT, "no capability is named ", Quote(name),
@@ -150,7 +149,9 @@ absl::StatusOr<uint64_t> ParseCapability(std::string_view name) {
 
 uint64_t RequestableCapabilities() {
   uint64_t bits = 0;
-  for (const Capability& capability : kRequestable) bits |= capability.bit;
+  for (const Capability& capability : kCapabilities) {
+    if (capability.meaning == kRequest) bits |= capability.bit;
+  }
   return bits;
 }
 
@@ -164,7 +165,7 @@ uint64_t ClaimsOf(const mortise_fs_table* table, mortise_fs* fs) {
 }
 
 absl::Status CheckPrerequisites(uint64_t claimed) {
-  for (const Capability& capability : AllCapabilities()) {
+  for (const Capability& capability : kCapabilities) {
     if ((claimed & capability.bit) && (capability.needs & ~claimed)) {
       return Error(MORTISE_FAILED_PRECONDITION, "it claims ", capability.name,
                    " but not ", List(capability.needs & ~claimed));

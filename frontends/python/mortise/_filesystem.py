@@ -193,7 +193,8 @@ class FileSystem:
         else:
             flags = wanted if follow_symlinks else wanted | _NO_FOLLOW
             info, raw = _native.describe(*self._at(uri), flags)
-        return _entries([(os.fspath(uri), *info)])[0], _attributes.decode(raw)
+        found = _attributes.decode(raw) if raw else Attributes()
+        return _entries([(os.fspath(uri), *info)])[0], found
 
     def _reader(
         self,
@@ -381,7 +382,7 @@ class FileSystem:
             writer.write(data)
 
     def stat(self, uri: Path, *, follow_symlinks: bool = True) -> Entry:
-        info = _native.stat(*self._at(uri), not follow_symlinks)
+        info, _ = _native.describe(*self._at(uri), 0 if follow_symlinks else _NO_FOLLOW)
         return _entries([(os.fspath(uri), *info)])[0]
 
     def get_attributes(

@@ -74,11 +74,13 @@ static PyObject* FromPairs(void* address) {
   return tuple;
 }
 
-// Takes the buffer in which a mortise_file_info holds its attributes.
+// Takes the buffer in which a mortise_file_info holds its attributes, and
+// gives None if that is empty.
 static PyObject* FromAttributes(void* address) {
   const mortise_buffer* buffer = address;
+  if (!buffer->data) Py_RETURN_NONE;
   mortise_file_attributes from = {0};
-  if (buffer->data) mortise_read_struct(&from, sizeof from, buffer->data, 0);
+  mortise_read_struct(&from, sizeof from, buffer->data, 0);
   return Py_BuildValue("KKKLKKO&O&O&O&O&O&", from.present, from.mode,
                        from.initial_mode, from.modified_ns, from.user_id,
                        from.group_id, FromPairs, &from.properties, FromPairs,

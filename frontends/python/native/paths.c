@@ -16,24 +16,6 @@ static PyObject* Capabilities(PyObject* module, PyObject* arguments) {
   return End(&call, code) ? PyLong_FromUnsignedLongLong(bits) : NULL;
 }
 
-static PyObject* Stat(PyObject* module, PyObject* arguments) {
-  (void)module;
-  Handle* host;
-  mortise_string uri;
-  uint64_t flags;
-  if (!PyArg_ParseTuple(arguments, "O&O&K", ToHandle, &host, ToString, &uri,
-                        &flags)) {
-    return NULL;
-  }
-  Call call;
-  mortise_file_info info = {.struct_size = sizeof info};
-  const mortise_code code =
-      host->table->stat(Begin(&call, host), host->fs, uri, flags, &info);
-  PyObject* result = End(&call, code) ? FromInfo(&info) : NULL;
-  if (code == MORTISE_OK) mortise_release_buffer(&info.version);
-  return result;
-}
-
 static mortise_code PutEntry(mortise_call* call, void* stream,
                              const mortise_entry* entry) {
   (void)call;
@@ -188,7 +170,6 @@ static PyObject* SignUrl(PyObject* module, PyObject* arguments) {
 
 PyMethodDef kPathFunctions[] = {
     {"capabilities", Capabilities, METH_VARARGS, NULL},
-    {"stat", Stat, METH_VARARGS, NULL},
     {"children", Children, METH_VARARGS, NULL},
     {"walk", Walk, METH_VARARGS, NULL},
     {"glob", Glob, METH_VARARGS, NULL},

@@ -20,7 +20,17 @@ bool Any(DType dtype) {
   return Comparable(dtype) || AllFloats(dtype) || dtype == kUInt8;
 }
 
-enum Kind : size_t { kInteger, kIntegers, kReal, kText };
+// Whether an attribute has a value of a certain type.
+using Kind = bool (*)(const Attribute&);
+
+template <typename Value>
+bool Holds(const Attribute& attribute) {
+  return std::holds_alternative<Value>(attribute.value);
+}
+constexpr Kind kInteger = Holds<int64_t>;
+constexpr Kind kIntegers = Holds<Integers>;
+constexpr Kind kReal = Holds<double>;
+constexpr Kind kText = Holds<std::string>;
 
 struct Takes {
   std::string_view name{};
@@ -180,9 +190,7 @@ bool TakesOperands(const Row& row, const Signature& signature) {
 
 bool Matches(const Takes& takes, const Attribute& attribute,
              const Signature& signature) {
-  if (attribute.name != takes.name || attribute.value.index() != takes.kind) {
-    return false;
-  }
+  if (attribute.name != takes.name || !takes.kind(attribute)) return false;
   const auto* text = std::get_if<std::string>(&attribute.value);
   if (!text) return true;
   if (takes.name == kDType.name) {

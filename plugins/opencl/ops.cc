@@ -231,10 +231,17 @@ constexpr KnownOp kOps[] = {
     {"Slice", kAll, Slice, 0, "begin:l size:l "},
     {"Gather", kAll, Gather, 0, "axis:i batch_dims:i "}};
 
+// The letter that stands for an attribute's type in KnownOp::attributes.
+char LetterOf(const Attribute& attribute) {
+  if (std::holds_alternative<int64_t>(attribute.value)) return 'i';
+  if (std::holds_alternative<double>(attribute.value)) return 'r';
+  return std::holds_alternative<std::string>(attribute.value) ? 't' : 'l';
+}
+
 bool HasAttributesOf(const Op& op, const KnownOp& known) {
   std::string given;
   for (const Attribute& attribute : op.attributes) {
-    given += attribute.name + ':' + "ilrt"[attribute.value.index()] + ' ';
+    given += attribute.name + ':' + LetterOf(attribute) + ' ';
   }
   const auto* format = op.Find<std::string>("data_format");
   return given == known.attributes &&

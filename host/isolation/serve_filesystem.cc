@@ -68,9 +68,7 @@ absl::StatusOr<std::unique_ptr<FileCall>> DecodeCall(Question& question) {
 absl::Status Server::Serve(FileSystem& fs, Verb verb, Question& question) {
   if (verb != Verb::kFileCall) return Question::Malformed();
   MORTISE_ASSIGN_OR_RETURN(const auto call, DecodeCall(question));
-  const bool may_create = call->operation.changes_store() ||
-                          call->operation.opens == Operation::Opens::kWriter;
-  if (may_create && load_) AdoptUmask();
+  if (call->operation.creates && load_) AdoptUmask();
 
   const absl::Status outcome = call->Run(question.context, fs);
   question.results(outcome, call->Results());

@@ -73,6 +73,7 @@ struct OpenWriterCall final : FileCall {
       .name = "open_writer",
       .verb = "write",
       .capability = MORTISE_FS_WRITE,
+      .creates = true,
       .repeats = Operation::Repeats::kWithAtomicCommit,
       .opens = Operation::Opens::kWriter};
   OpenWriterCall() : FileCall(kOperation) {}
@@ -99,7 +100,8 @@ struct MakeDirectoryCall final : FileCall {
       .name = "make_directory",
       .verb = "make directory",
       .capability = MORTISE_FS_DIRECTORIES,
-      .changes = Operation::Changes::kLastPath};
+      .changes = Operation::Changes::kLastPath,
+      .creates = true};
   MakeDirectoryCall() : FileCall(kOperation) {}
 
   absl::Status Run(const Context& context, FileSystem& fs) override {
@@ -182,7 +184,8 @@ struct CopyCall final : FileCall {
       .verb = "copy",
       .capability = MORTISE_FS_COPY,
       .paths = Operation::Paths::kSourceAndTarget,
-      .changes = Operation::Changes::kLastPath};
+      .changes = Operation::Changes::kLastPath,
+      .creates = true};
   CopyCall() : FileCall(kOperation) {}
 
   absl::Status Check(uint64_t claimed) const override {
@@ -225,7 +228,8 @@ struct MakeDirectoryWithCall final : FileCall {
       .name = "make_directory_with",
       .verb = "make directory",
       .capability = MORTISE_FS_DIRECTORY_ATTRIBUTES,
-      .changes = Operation::Changes::kLastPath};
+      .changes = Operation::Changes::kLastPath,
+      .creates = true};
   MakeDirectoryWithCall() : FileCall(kOperation) {}
 
   absl::Status Check(uint64_t claimed) const override {
@@ -245,7 +249,8 @@ struct MakeLinkCall final : FileCall {
       .name = "make_link",
       .verb = "make symlink",
       .capability = MORTISE_FS_LINKS,
-      .changes = Operation::Changes::kLastPath};
+      .changes = Operation::Changes::kLastPath,
+      .creates = true};
   MakeLinkCall() : FileCall(kOperation) {}
 
   absl::Status Check(uint64_t claimed) const override {
@@ -283,7 +288,8 @@ struct CopyByTicketCall final : FileCall {
       .name = "copy_by_ticket",
       .verb = "copy to",
       .capability = MORTISE_FS_COPY_BETWEEN,
-      .changes = Operation::Changes::kLastPath};
+      .changes = Operation::Changes::kLastPath,
+      .creates = true};
   CopyByTicketCall() : FileCall(kOperation) {}
 
   absl::Status Check(uint64_t claimed) const override {
@@ -322,7 +328,8 @@ struct MakeBucketCall final : FileCall {
       .name = "make_bucket",
       .verb = "make bucket",
       .capability = MORTISE_FS_BUCKETS,
-      .changes = Operation::Changes::kLastPath};
+      .changes = Operation::Changes::kLastPath,
+      .creates = true};
   MakeBucketCall() : FileCall(kOperation) {}
 
   absl::Status Check(uint64_t claimed) const override {

@@ -30,6 +30,8 @@ struct Operation {
       0;  // The bit that it needs, or 0 if every store has it.
   Paths paths = Paths::kOne;
   Changes changes = Changes::kNothing;
+  // Whether it may make a file or a directory, whose mode a umask can narrow.
+  bool creates = false;
   Repeats repeats = Repeats::kNever;
   Opens opens = Opens::kNothing;
   // Whether it brings content to the caller, in an amount that is known only

@@ -194,15 +194,29 @@ TEST(DiscoveredInIsolation, APluginHasAHelperOnlyOnceItIsUsed) {
 }
 
 TEST_F(Isolation, NewFilesHaveTheUmaskThatTheHostHasNow) {
+  FileSystem& files = host_.files();
+  const auto mode_of = [&](const char* name) {
+    return static_cast<int>(
+        std::filesystem::status(disk_ / name).permissions());
+  };
+  // A helper keeps the last mask that it took, so each call gets another.
   const mode_t before = umask(077);
   Must(host_.WriteFile(kForever, disk_ / "secret", "x"));
-  Must(host_.files().MakeDirectory(kForever, disk_ / "private"));
+  umask(027);
+  Must(files.MakeDirectory(kForever, disk_ / "shared"));
+  umask(077);
+  Must(files.MakeDirectoryWith(kForever, disk_ / "private",
+                               {.initial_mode = 0777}));
+  umask(0);
+  Must(host_.WriteFile(kForever, disk_ / "open", "x"));
+  umask(027);
+  Must(files.Copy(kForever, disk_ / "open", disk_ / "copy", 0));
   umask(before);
-  using std::filesystem::perms;
-  EXPECT_EQ(std::filesystem::status(disk_ / "secret").permissions(),
-            perms::owner_read | perms::owner_write);
-  EXPECT_EQ(std::filesystem::status(disk_ / "private").permissions(),
-            perms::owner_all);
+  EXPECT_EQ(mode_of("secret"), 0600);
+  EXPECT_EQ(mode_of("shared"), 0750);
+  EXPECT_EQ(mode_of("private"), 0700);
+  EXPECT_EQ(mode_of("open"), 0666);
+  EXPECT_EQ(mode_of("copy"), 0640);
 }
 
 TEST_F(Isolation, StandardInputIsWhatTheHostHasNow) {

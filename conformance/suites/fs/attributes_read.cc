@@ -75,7 +75,9 @@ void AttributesAreWellFormed(Store& store) {
   expect(all.mode.value_or(0) <= 07777, MORTISE_FILE_MODE,
          "a mode of at most 07777, without the bits of the file's type");
   expect(!all.initial_mode, MORTISE_FILE_INITIAL_MODE, "no initial mode");
-  expect(!all.link_target, MORTISE_FILE_LINK_TARGET, "no link target");
+  expect(!all.link_target || *all.link_target == store.Read(name),
+         MORTISE_FILE_LINK_TARGET,
+         "no link target, unless that is its content");
   for (const auto& pair : all.properties.value_or(FileAttributes::Pairs())) {
     expect(std::ranges::count(kPropertyNames, pair.first) == 1,
            MORTISE_FILE_PROPERTIES, "only the five names, in lower case");

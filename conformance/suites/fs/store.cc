@@ -16,12 +16,20 @@ std::string DescribeIn(const Tree& tree, const std::string& name) {
   return Cat("a file holding ", DescribeBytes(*found->second));
 }
 
-Tree ReadLocalCopy(const std::string& directory) {
+// A symlink is followed, unless the store holds its target as a file's content.
+Tree ReadLocalCopy(
+    const std::string& directory,
+    absl::FunctionRef<bool(const std::string& name)> is_file_with_target) {
   namespace local = std::filesystem;
   Tree tree;
   for (const local::directory_entry& entry :
        local::recursive_directory_iterator(directory)) {
-    auto& content = tree[entry.path().lexically_relative(directory)];
+    const std::string name = entry.path().lexically_relative(directory);
+    auto& content = tree[name];
+    if (entry.is_symlink() && is_file_with_target(name)) {
+      content = local::read_symlink(entry.path());
+      continue;
+    }
     if (entry.is_directory()) continue;
     content.emplace(entry.file_size(), '\0');
     const Handle<FILE> file(std::fopen(entry.path().c_str(), "rbe"),
@@ -149,8 +157,14 @@ Tree Store::Sample() {
   if (!trial_.options().expect.empty()) {
     folder_ = ParseUri(address_).path;
     fs();
+    // Archives and object stores show a symlink in this way.
+    const auto is_file_with_target = [&](const std::string& name) {
+      if (!claims(MORTISE_FS_ATTRIBUTES)) return false;
+      const auto info = fs().Stat({}, Path(name), MORTISE_FILE_LINK_TARGET);
+      return info.ok() && AttributesOf(*info).link_target.has_value();
+    };
     try {
-      return ReadLocalCopy(trial_.options().expect);
+      return ReadLocalCopy(trial_.options().expect, is_file_with_target);
     } catch (const std::system_error& error) {
       Fail("reading the folder of --expect", "OK", error.what());
     }

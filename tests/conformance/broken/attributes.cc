@@ -83,6 +83,10 @@ void ModeWithType(FileAttributes& attributes) {
   if (attributes.mode) *attributes.mode |= 0100000;
 }
 
+void EmptyLinkTarget(FileAttributes& attributes) {
+  if (!attributes.link_target) attributes.link_target.emplace();
+}
+
 void ApplyUmask(FileAttributes& attributes) {
   if (attributes.mode) *attributes.mode &= ~022;
 }
@@ -252,6 +256,8 @@ std::vector<Variant> AttributeVariants() {
        Rule::kAttributesRead, AlterRead<TimeInSeconds>},
       {"mode_with_file_type", "posix", "attributes-read/form",
        Rule::kAttributesRead, AlterRead<ModeWithType>},
+      {"file_with_link_target", "memory", "attributes-read/form",
+       Rule::kAttributesRead, AlterRead<EmptyLinkTarget>},
       {"reader_lacks_metadata", "memory", "attributes-read/agree",
        Rule::kAttributesRead, AlterReaderInfo<Drop<MORTISE_FILE_METADATA>>},
       {"reader_has_stale_attributes", "memory",

@@ -159,6 +159,23 @@ TEST_F(ForeignZip, DeflatedEntriesPassCheck) {
   Run({Tool(), "check", "--root=" + root_, "--expect=t"});
 }
 
+// A link is the largest file here, so the cases on attributes choose it.
+TEST_F(ForeignZip, SymlinksPassCheckAgainstTheTreeThatWasZipped) {
+  Run({"sh", "-ec",
+       R"(mkdir -p t/dir; cd t; echo a >file; echo b >dir/inner
+    ln -s file to-file; ln -s dir to-dir; ln -s leads-nowhere dangling
+    zip -qry ../z.zip .)"});
+  std::vector<std::string> check = {Tool(), "check", "--root=" + root_,
+                                    "--expect=t"};
+  Run(check);
+
+  Run({"ln", "-sfn", "dir/inner", "t/to-file"});
+  check.emplace_back("--filter=content/tree");
+  const Outcome outcome = RunProgram(check, {.directory = disk_.path()});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, HasSubstr("a file holding 'dir/inner'"));
+}
+
 TEST_F(ForeignZip, ReadsDescriptorsAndTheLongestComment) {
   Python(R"(
 class Pipe:

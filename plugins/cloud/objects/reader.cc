@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <condition_variable>
 #include <list>
-#include <mutex>
+
+#include "base/mutex.h"
 
 namespace mortise::cloud {
 namespace {
@@ -18,13 +19,13 @@ constexpr size_t kMostRuns = 8;
 class Runs final : public Hoarder {
  public:
   void Adopt(std::unique_ptr<ReadAhead> run) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const ReadAhead::Reach reach = run->reach();
     slots_.push_front({std::move(run), reach, Clock::now()});
   }
 
   bool Hold(uint64_t offset, uint64_t size) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return std::any_of(slots_.begin(), slots_.end(), [&](const Slot& slot) {
       return slot.reach.Has(offset) && slot.reach.Has(offset + size);
     });
@@ -32,12 +33,12 @@ class Runs final : public Hoarder {
 
   absl::Status Read(const Context& context, const RemoteFile& file,
                     int64_t access, uint64_t offset, std::span<char> data) {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     auto slot = Find(offset);
     // Bytes that another thread's run has asked for are not asked for again.
     for (; slot != slots_.end() && !slot->run; slot = Find(offset)) {
       MORTISE_RETURN_IF_ERROR(context.Check());
-      returned_.wait_for(lock, std::chrono::milliseconds(kCheckIntervalMs));
+      mutex_.WaitFor(returned_, std::chrono::milliseconds(kCheckIntervalMs));
     }
     if (slot == slots_.end()) {
       // A promise to read in order is about the first run.
@@ -50,14 +51,13 @@ class Runs final : public Hoarder {
                                   {}});
     }
     std::unique_ptr<ReadAhead> run = std::move(slot->run);
-    lock.unlock();
     absl::Status status;
     try {
+      const MutexUnlock unlock(mutex_);
       status = run->Read(context, offset, data);
     } catch (const std::exception& error) {
       status = Error(MORTISE_INTERNAL, error.what());
     }
-    lock.lock();
     if (status.ok()) {
       const ReadAhead::Reach reach = run->reach();
       slots_.push_front({std::move(run), reach, Clock::now()});
@@ -69,14 +69,14 @@ class Runs final : public Hoarder {
   }
 
   void Shed(std::chrono::milliseconds idle) override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const Clock::time_point before = Clock::now() - idle;
     slots_.remove_if(
         [&](const Slot& slot) { return slot.run && slot.used < before; });
   }
 
   void Clear() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     slots_.clear();
   }
 
@@ -87,7 +87,8 @@ class Runs final : public Hoarder {
     Clock::time_point used;
   };
 
-  std::list<Slot>::iterator Find(uint64_t offset) {
+  std::list<Slot>::iterator Find(uint64_t offset)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const auto holder =
         std::find_if(slots_.begin(), slots_.end(), [&](auto& slot) {
           return slot.reach.Has(offset) && offset < slot.reach.end;
@@ -99,7 +100,7 @@ class Runs final : public Hoarder {
   }
 
   // Scattered reads each leave a run, and must not push out one with bytes.
-  void Trim() {
+  void Trim() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     for (const bool even_with_bytes : {false, true}) {
       for (auto slot = slots_.end();
            slots_.size() > kMostRuns && --slot != slots_.begin();) {
@@ -110,9 +111,9 @@ class Runs final : public Hoarder {
     }
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable returned_;
-  std::list<Slot> slots_;  // The last used first.
+  std::list<Slot> slots_ ABSL_GUARDED_BY(mutex_);  // The last used first.
 };
 
 // Checks an object that is read through from its start.
@@ -124,7 +125,7 @@ class Verifier {
         size_(info.file.size) {}
 
   absl::Status Add(uint64_t offset, std::span<const char> data) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (offset <= next_ && next_ < offset + data.size()) {
       data = data.subspan(next_ - offset);
       checksum_->Add({data.data(), data.size()});
@@ -137,12 +138,12 @@ class Verifier {
   }
 
  private:
-  std::mutex mutex_;
-  std::unique_ptr<Checksum> checksum_;
-  std::string expected_;
-  std::string found_;
-  uint64_t size_;
-  uint64_t next_ = 0;
+  Mutex mutex_;
+  const std::unique_ptr<Checksum> checksum_ ABSL_PT_GUARDED_BY(mutex_);
+  const std::string expected_;
+  std::string found_ ABSL_GUARDED_BY(mutex_);
+  const uint64_t size_;
+  uint64_t next_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 class ObjectReader final : public Reader {

@@ -1,5 +1,6 @@
 """Runs calls side by side, since each waits for a store."""
 
+import os
 import resource
 import threading
 from collections.abc import Callable, Sequence
@@ -24,12 +25,22 @@ _SHARES = {
 }
 
 
+def _count_open_descriptors() -> int:
+    try:
+        return len(os.listdir("/proc/self/fd"))
+    except OSError:  # The system has no /proc, or no descriptor is left.
+        return 0
+
+
 def _count_allowed_threads() -> int:
     most = _MOST_THREADS
     for which, share in _SHARES.items():
         limit, _ = resource.getrlimit(which)
-        if limit != resource.RLIM_INFINITY:
-            most = min(most, limit // share)
+        if limit == resource.RLIM_INFINITY:
+            continue
+        if which == resource.RLIMIT_NOFILE:
+            limit -= _count_open_descriptors()
+        most = min(most, limit // share)
     return most
 
 

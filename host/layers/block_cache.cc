@@ -59,15 +59,15 @@ class CachedReader final : public ForwardingReader {
     uint64_t done = 0;
     while (done < data.size()) {
       const Piece piece = FirstPiece(offset + done, data.subspan(done));
-      const auto count =
+      const uint64_t count =
           table_->Read(file_, piece.block, piece.offset, piece.data);
-      if (!count) {
+      if (count == BlockTable::kNotCached) {
         Range rest{offset + done, data.subspan(done)};
         MORTISE_RETURN_IF_ERROR(Gather(context, Split({&rest, 1})));
         return done + rest.count;
       }
-      done += *count;
-      if (*count < piece.data.size()) break;
+      done += count;
+      if (count < piece.data.size()) break;
     }
     return done;
   }
@@ -146,10 +146,11 @@ class CachedReader final : public ForwardingReader {
   absl::Status Gather(const Context& context, std::vector<Piece> pieces) {
     while (true) {
       std::erase_if(pieces, [&](const Piece& piece) {
-        const auto count =
+        const uint64_t count =
             table_->Read(file_, piece.block, piece.offset, piece.data);
-        if (count) piece.Got(*count);
-        return count.has_value();
+        if (count == BlockTable::kNotCached) return false;
+        piece.Got(count);
+        return true;
       });
       if (pieces.empty()) return absl::OkStatus();
       BlockTable::Claim claim(*table_, file_, BlocksOf(pieces));

@@ -193,18 +193,17 @@ void BlockTable::Close(File& file) {
   if (hits) environment_->Count("blocks.hits", hits);
 }
 
-std::optional<uint64_t> BlockTable::Read(File& file, uint64_t block,
-                                         uint64_t offset,
-                                         std::span<char> data) {
+uint64_t BlockTable::Read(File& file, uint64_t block, uint64_t offset,
+                          std::span<char> data) {
   const Environment::Time now = environment_->RoughNow();
   uint64_t count = 0;
   int64_t hits_to_report = 0;
   {
     const ReadLock lock(mutex_);
     const auto found = file.slots.find(block);
-    if (found == file.slots.end()) return std::nullopt;
+    if (found == file.slots.end()) return kNotCached;
     Slot& slot = found->second;
-    if (slot.fetch || now >= slot.expires) return std::nullopt;
+    if (slot.fetch || now >= slot.expires) return kNotCached;
     const int64_t moment = Moment(now);
     if (slot.used.load(std::memory_order_relaxed) < moment) {
       slot.used.store(moment, std::memory_order_relaxed);

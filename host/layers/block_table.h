@@ -5,8 +5,8 @@
 #define MORTISE_HOST_LAYERS_BLOCK_TABLE_H_
 
 #include <condition_variable>
+#include <cstdint>
 #include <map>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -86,9 +86,11 @@ class BlockTable {
   void Close(File& file);
 
   // Copies from a block, and gives the count, which is short at the end of the
-  // file. Gives nothing if the block is not cached.
-  std::optional<uint64_t> Read(File& file, uint64_t block, uint64_t offset,
-                               std::span<char> data);
+  // file, or kNotCached. The result is not a std::optional because GCC returns
+  // one through memory in a way that stalls the processor on every hit.
+  static constexpr uint64_t kNotCached = UINT64_MAX;
+  uint64_t Read(File& file, uint64_t block, uint64_t offset,
+                std::span<char> data);
 
   // Whether a new reader of the path is likely to find that block.
   bool Holds(std::string_view path, uint64_t block);

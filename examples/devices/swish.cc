@@ -93,7 +93,9 @@ constexpr mortise_op_definition kSwish = {.struct_size = sizeof kSwish,
                                           .attribute_count = 1,
                                           .infer = Infer,
                                           .expand = Expand,
-                                          .gradient = Gradient};
+                                          .gradient = Gradient,
+                                          .samples = nullptr,
+                                          .sample_count = 0};
 
 constexpr mortise_ops_table kOps = {sizeof kOps, &kSwish, 1};
 

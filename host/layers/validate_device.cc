@@ -231,6 +231,7 @@ constexpr Table kTable = {
     .memory_stats = MemoryStats,
     .locate = Locate,
     .borrow = Borrow,
+    .precision = nullptr,
 };
 
 }  // namespace

@@ -227,6 +227,7 @@ constexpr mortise_device_table kTable = {
     .memory_stats = GetMemoryStats,
     .locate = Locate,
     .borrow = Borrow,
+    .precision = nullptr,
 };
 
 }  // namespace

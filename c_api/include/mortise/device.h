@@ -100,6 +100,15 @@ typedef struct mortise_dlpack_location {
   int32_t device_id;
 } mortise_dlpack_location;
 
+// An out-struct. A field that is left at 0 claims the dtype's full precision.
+typedef struct mortise_precision {
+  uint64_t struct_size;
+  // The significant bits that are kept of each float32 factor in products of
+  // matrices, and so in convolutions and attention. It is from 8 to 24: TF32
+  // has 11, and bfloat16 has 8. The products are still summed in float32.
+  uint64_t float32_factor_bits;
+} mortise_precision;
+
 // Slots are required unless they say otherwise.
 typedef struct mortise_device_table {
   uint64_t struct_size;
@@ -179,6 +188,12 @@ typedef struct mortise_device_table {
   mortise_code (*borrow)(mortise_call* call, mortise_device* device,
                          const void* data, uint64_t size,
                          mortise_memory** memory);
+
+  // [precision] Declares where the device computes less exactly than the ops
+  // are defined. The answer does not change while the device is open, and the
+  // kernels are no less exact than it says. Optional. Since revision 2.
+  mortise_code (*precision)(mortise_call* call, mortise_device* device,
+                            mortise_precision* precision);
 } mortise_device_table;
 
 #ifdef __cplusplus

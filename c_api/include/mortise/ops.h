@@ -35,6 +35,23 @@ typedef struct mortise_op_use {
   mortise_tensor* const* outputs;  // NULL for `expand`.
 } mortise_op_use;
 
+// One input of a sample. Its values are drawn from `least` to `greatest`; if
+// both are 0, they are any that suit the dtype. It never grows.
+typedef struct mortise_sample_input {
+  mortise_tensor_type type;
+  double least;
+  double greatest;
+} mortise_sample_input;
+
+// One use of an op, on which `mortise check` tries a device's kernel.
+typedef struct mortise_op_sample {
+  uint64_t struct_size;
+  const mortise_sample_input* inputs;  // As many as the op takes.
+  // Those that are left out have their defaults.
+  const mortise_attribute* attributes;
+  uint64_t attribute_count;
+} mortise_op_sample;
+
 typedef struct mortise_op_definition {
   uint64_t struct_size;
   mortise_string name;    // A capital letter, then letters and digits.
@@ -61,6 +78,11 @@ typedef struct mortise_op_definition {
   mortise_code (*gradient)(mortise_call* call, const mortise_op_use* use,
                            uint64_t output, mortise_tensor* output_gradient,
                            uint64_t input, mortise_tensor** input_gradient);
+
+  // `mortise check` compares a device's kernel with `expand` on these, and on
+  // shapes of its own that `infer` accepts. Optional. Since revision 2.
+  const mortise_op_sample* samples;
+  uint64_t sample_count;
 } mortise_op_definition;
 
 typedef struct mortise_ops_table {

@@ -72,21 +72,22 @@ mortise_attribute factors[] = {Real(MORTISE_STRING("first"), 2),
 
 constexpr uint64_t kSize = sizeof(mortise_op_definition);
 mortise_op_definition ops[] = {
-    {kSize, MORTISE_STRING("Scales"), 1, 2, factors, 2, Same, Expand, Gradient},
+    {kSize, MORTISE_STRING("Scales"), 1, 2, factors, 2, Same, Expand, Gradient,
+     nullptr, 0},
     {kSize, MORTISE_STRING("KernelOnly"), 1, 1, nullptr, 0, Same, nullptr,
-     nullptr},
+     nullptr, nullptr, 0},
     {kSize, MORTISE_STRING("NoGradient"), 1, 1, nullptr, 0, Same, Identity,
-     nullptr},
+     nullptr, nullptr, 0},
     {kSize, MORTISE_STRING("BadExpansion"), 1, 1, nullptr, 0, Same, Expand,
-     nullptr},
+     nullptr, nullptr, 0},
     {kSize, MORTISE_STRING("BadGradient"), 1, 1, nullptr, 0, Same, Identity,
-     Gradient},
+     Gradient, nullptr, 0},
     {kSize, MORTISE_STRING("BadRule"), 1, 1, nullptr, 0,
      [](auto, auto, auto, mortise_output_type* outputs) -> mortise_code {
        outputs->rank = 99;
        return MORTISE_OK;
      },
-     Identity, nullptr}};
+     Identity, nullptr, nullptr, 0}};
 
 const mortise_ops_table* Table() {
   const char* variable = secure_getenv("ODD_OPS_DEFECT");

@@ -62,6 +62,13 @@ struct MemoryStats {
   uint64_t bytes_limit = 0;
 };
 
+// See mortise_precision. Zero claims the dtype's full precision.
+struct Precision {
+  static constexpr uint64_t kTf32Bits = 11;
+
+  uint64_t float32_factor_bits = 0;
+};
+
 struct Location {
   static constexpr int32_t kHostMemory = 1;  // DLPack's kDLCPU.
 
@@ -95,6 +102,11 @@ class Device {
                                           Memory& memory);
   virtual absl::StatusOr<std::unique_ptr<Memory>> Borrow(const Context& context,
                                                          std::string_view data);
+
+  // A device has full precision unless it overrides this.
+  virtual absl::StatusOr<Precision> GetPrecision(const Context& /*context*/) {
+    return Precision{};
+  }
 };
 
 // The instance. Thread-safe. Export keeps it alive for its devices.

@@ -26,6 +26,8 @@ inline constexpr DType kInt32{MORTISE_DTYPE_INT, 32, 1};
 inline constexpr DType kInt64{MORTISE_DTYPE_INT, 64, 1};
 inline constexpr DType kFloat16{MORTISE_DTYPE_FLOAT, 16, 1};
 inline constexpr DType kBFloat16{MORTISE_DTYPE_BFLOAT, 16, 1};
+inline constexpr DType kInt8{MORTISE_DTYPE_INT, 8, 1};
+inline constexpr DType kInt16{MORTISE_DTYPE_INT, 16, 1};
 inline constexpr DType kUInt8{MORTISE_DTYPE_UINT, 8, 1};
 inline constexpr DType kBool{MORTISE_DTYPE_BOOL, 8, 1};
 

@@ -1,0 +1,1 @@
+"""Mortise devices in PyTorch."""

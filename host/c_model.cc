@@ -36,6 +36,11 @@ mortise_code ServeAs(mortise_call* call, std::string_view what,
   });
 }
 
+// Names the place, if there is one, for an error message.
+std::string On(const mortise_place* place) {
+  return place ? Cat(" on ", place->name) : "";
+}
+
 Tensor Share(mortise_tensor* tensor) {
   return Tensor::Share(Runtime(), tensor);
 }
@@ -170,5 +175,57 @@ mortise_code mortise_check_gradient(mortise_call* call, mortise_place* place,
                    return CheckGradient(context, Place::Share(Runtime(), place),
                                         ReadStruct(body), std::move(shared),
                                         tolerance, *error);
+                 });
+}
+
+mortise_code mortise_tensor_borrow(mortise_call* call, mortise_place* place,
+                                   const mortise_tensor_type* type,
+                                   const void* data, uint64_t size, void* owner,
+                                   void (*release)(void* owner),
+                                   mortise_tensor** tensor, uint64_t* shared) {
+  Tensor lender;  // Once it is made, its last reference calls `release`.
+  const mortise_code code = ServeAs(
+      call, Cat("borrow memory", On(place)), {place, type},
+      [&](const Context& context) -> absl::Status {
+        if (place->stamp.inherited()) return InheritedError();
+        MORTISE_RETURN_IF_ERROR(context.Check());
+        MORTISE_ASSIGN_OR_RETURN(const TensorType own, ReadType(*type));
+        const std::string_view bytes(static_cast<const char*>(data), size);
+        if (!place->is_hardware()) {
+          return Give(place->Create(context, own, bytes), tensor);
+        }
+        lender = NewTensor(place, own);
+        lender.get()->payload = owner;
+        lender.get()->release = release;
+        return Give(Borrow(context, *place, own, bytes, lender), tensor);
+      });
+  if (!lender.get() && release) release(owner);
+  if (code == MORTISE_OK && shared) *shared = !!(*tensor)->lender.get();
+  return code;
+}
+
+mortise_code mortise_tensor_locate(mortise_call* call, mortise_tensor* tensor,
+                                   mortise_dlpack_location* location) {
+  mortise_place* place = PlaceOf(tensor);
+  return ServeAs(call, Cat("locate a tensor", On(place)), {tensor, location},
+                 [&](const Context& context) -> absl::Status {
+                   if (place->stamp.inherited()) return InheritedError();
+                   MORTISE_RETURN_IF_ERROR(context.Check());
+                   if (place->is_trace) {
+                     return Error(MORTISE_INVALID_ARGUMENT,
+                                  "a traced tensor has no value");
+                   }
+                   if (!place->is_hardware()) {
+                     return Error(
+                         MORTISE_UNIMPLEMENTED,
+                         "a composite device has no memory of its own");
+                   }
+                   MORTISE_ASSIGN_OR_RETURN(
+                       const Location found,
+                       Locate(context, *Unmarked(Share(tensor)).get()));
+                   location->data = found.data;
+                   location->device_type = found.device_type;
+                   location->device_id = found.device_id;
+                   return absl::OkStatus();
                  });
 }

@@ -16,6 +16,8 @@ namespace {
 // A tensor of at least this size is shared between places where that is
 // possible. For a smaller one, copying is quicker than asking.
 constexpr uint64_t kLeastLoan = 64 << 10;
+// What [borrow] promises a device.
+constexpr uintptr_t kLoanAlignment = 8;
 
 // The tensor that owns the memory.
 mortise_tensor* OwnerOf(mortise_tensor* tensor) {
@@ -104,6 +106,8 @@ class HardwarePlace final : public mortise_place {
   }
 
   void Free(mortise_tensor& tensor) override {
+    // A tensor that stands for a program's bytes has nothing on the device.
+    if (tensor.release) return tensor.release(tensor.payload);
     const MutexLock lock(mutex_);
     tensor.memory.reset();
   }
@@ -127,42 +131,38 @@ class HardwarePlace final : public mortise_place {
     });
   }
 
-  // The tensor's bytes, once it is ready, if they are in the host's memory.
-  absl::StatusOr<std::optional<std::string_view>> BytesOf(
-      const Context& context, mortise_tensor* tensor) {
-    const Operand operand = OperandOf(tensor);
+  // Asks where the tensor is, without waiting for it.
+  absl::StatusOr<Location> Find(const Context& context,
+                                mortise_tensor* tensor) {
     MORTISE_ASSIGN_OR_RETURN(const auto lock, Lock(context));
-    const auto location = device_->Locate(context, *operand.memory);
-    if (!location.ok() || location->device_type != Location::kHostMemory) {
-      return std::nullopt;
-    }
-    // Unlike Synchronize, this also tells of a failure that was reported
-    // before.
-    char first = 0;
-    MORTISE_RETURN_IF_ERROR(device_->Read(context, operand, {&first, 1}));
-    return std::string_view(static_cast<const char*>(location->data),
-                            *ByteSize(tensor->type));
+    return device_->Locate(context, *OperandOf(tensor).memory);
   }
 
-  // Makes a tensor on this place that equals `source`, whose bytes are `bytes`.
-  // It shares them if the device can, and copies them otherwise.
-  absl::StatusOr<Tensor> Borrow(const Context& context, mortise_tensor* source,
-                                std::string_view bytes) {
-    Tensor tensor = NewTensor(this, source->type);
-    // Refer to the tensor that first owned the bytes, so that copying back and
-    // forth does not build a chain of lenders.
-    mortise_tensor* owner = OwnerOf(source);
-    tensor.get()->lender =
-        owner->lender.get() ? owner->lender : Tensor::Share(Runtime(), owner);
-    {
+  // Waits until the tensor is ready. Unlike Synchronize, this also tells of a
+  // failure that was reported before.
+  absl::Status WaitFor(const Context& context, mortise_tensor* tensor) {
+    char first = 0;
+    const size_t size = *ByteSize(tensor->type) ? 1 : 0;
+    return Await(context, [&](Device& device, const Context& wait) {
+      return device.Read(wait, OperandOf(tensor), {&first, size});
+    });
+  }
+
+  absl::StatusOr<Tensor> Borrow(const Context& context, const TensorType& type,
+                                std::string_view bytes, Tensor lender) {
+    MORTISE_RETURN_IF_ERROR(CheckSize(type, bytes.size()));
+    if (bytes.data() &&
+        reinterpret_cast<uintptr_t>(bytes.data()) % kLoanAlignment == 0) {
+      Tensor tensor = NewTensor(this, type);
       MORTISE_ASSIGN_OR_RETURN(const auto lock, Lock(context));
       auto memory = device_->Borrow(context, bytes);
       if (!absl::IsUnimplemented(memory.status())) {
         MORTISE_ASSIGN_OR_RETURN(tensor.get()->memory, std::move(memory));
+        tensor.get()->lender = std::move(lender);
         return tensor;
       }
     }
-    return Create(context, source->type, bytes);
+    return Create(context, type, bytes);
   }
 
  private:
@@ -342,6 +342,24 @@ class HardwarePlace final : public mortise_place {
 
 }  // namespace
 
+absl::StatusOr<Tensor> Borrow(const Context& context, mortise_place& hardware,
+                              const TensorType& type, std::string_view bytes,
+                              Tensor lender) {
+  assert(hardware.is_hardware());
+  return static_cast<HardwarePlace&>(hardware).Borrow(context, type, bytes,
+                                                      std::move(lender));
+}
+
+absl::StatusOr<Location> Locate(const Context& context,
+                                mortise_tensor& tensor) {
+  assert(PlaceOf(&tensor)->is_hardware() && tensor.marks.empty());
+  auto& place = static_cast<HardwarePlace&>(*PlaceOf(&tensor));
+  MORTISE_ASSIGN_OR_RETURN(const Location location,
+                           place.Find(context, &tensor));
+  MORTISE_RETURN_IF_ERROR(place.WaitFor(context, &tensor));
+  return location;
+}
+
 absl::StatusOr<Tensor> Transfer(const Context& context, const Tensor& value,
                                 mortise_place& to) {
   auto& from = static_cast<HardwarePlace&>(*PlaceOf(value.get()));
@@ -349,11 +367,16 @@ absl::StatusOr<Tensor> Transfer(const Context& context, const Tensor& value,
   const TensorType& type = plain.get()->type;
   const uint64_t size = *ByteSize(type);
   if (size >= kLeastLoan && to.is_hardware()) {
-    MORTISE_ASSIGN_OR_RETURN(const auto bytes,
-                             from.BytesOf(context, plain.get()));
-    if (bytes) {
-      return static_cast<HardwarePlace&>(to).Borrow(context, plain.get(),
-                                                    *bytes);
+    const auto location = from.Find(context, plain.get());
+    if (location.ok() && location->device_type == Location::kHostMemory) {
+      MORTISE_RETURN_IF_ERROR(from.WaitFor(context, plain.get()));
+      // Refer to the tensor that first owned the bytes, so that copying back
+      // and forth does not build a chain of lenders.
+      mortise_tensor* owner = OwnerOf(plain.get());
+      return Borrow(context, to, type,
+                    {static_cast<const char*>(location->data), size},
+                    owner->lender.get() ? owner->lender
+                                        : Tensor::Share(Runtime(), owner));
     }
   }
   absl::FixedArray<char> bytes(size);

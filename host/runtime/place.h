@@ -90,7 +90,8 @@ struct mortise_tensor {
   std::vector<mortise::host::Mark> marks{};
   std::unique_ptr<mortise::Memory> memory{};  // On hardware, with no base.
   mortise::Tensor lender{};                   // Of the bytes in `memory`.
-  void* payload = nullptr;                    // On a composite device.
+  // A composite device's value, or the owner of bytes that a program has lent.
+  void* payload = nullptr;
   void (*release)(void*) = nullptr;
   size_t slot = 0;  // In a trace.
   std::atomic<int64_t> references = 1;
@@ -143,6 +144,13 @@ absl::StatusOr<Place> NewHardwarePlace(const Context& context,
 // From one hardware place to another place.
 absl::StatusOr<Tensor> Transfer(const Context& context, const Tensor& value,
                                 mortise_place& to);
+// Makes a tensor on a hardware place that shares `bytes`, which `lender` keeps
+// alive. If the device cannot, the tensor is a copy and has no lender.
+absl::StatusOr<Tensor> Borrow(const Context& context, mortise_place& hardware,
+                              const TensorType& type, std::string_view bytes,
+                              Tensor lender);
+// Waits for an unmarked tensor on a hardware place, and says where it is.
+absl::StatusOr<Location> Locate(const Context& context, mortise_tensor& tensor);
 absl::StatusOr<Place> NewCompositePlace(const Context& context,
                                         const std::shared_ptr<Core>& core,
                                         const std::string& type,

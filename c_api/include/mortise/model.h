@@ -1,5 +1,6 @@
-// What libmortise adds to the tensor runtime for models: functions, variables
-// and gradients. Read host.h and runtime.h first. Plugins do not include this.
+// What libmortise adds to the tensor runtime for models: functions, variables,
+// gradients, and memory that is shared with a framework. Read host.h and
+// runtime.h first. Plugins do not include this.
 //
 // Every function may be called from any thread. Each tensor that one gives is a
 // reference for the caller to release.
@@ -104,6 +105,38 @@ MORTISE_HOST_API mortise_code
 mortise_check_gradient(mortise_call* call, mortise_place* place,
                        const mortise_body* body, mortise_tensor* const* inputs,
                        uint64_t input_count, double tolerance, double* error);
+
+// SHARED MEMORY
+//
+// These exchange tensors with a framework without a copy, where the device
+// allows it. Since revision 2.
+
+// Makes a tensor over the caller's `size` bytes, and sets *shared to 1. The
+// bytes must then stay as they are until `release(owner)` is called. That is
+// after the last tensor that shares them has been released and the last work
+// that reads them has ended. No op writes to them.
+//
+// If `place` cannot borrow, or `data` is not aligned to 8 bytes, this copies as
+// create_tensor does and sets *shared to 0. After a copy or a failure,
+// `release` has been called by the time that this returns.
+//
+// `release` may be NULL. It is called once, on any thread, under no lock of the
+// host's, and never in a forked child. `shared` may be NULL too.
+MORTISE_HOST_API mortise_code mortise_tensor_borrow(
+    mortise_call* call, mortise_place* place, const mortise_tensor_type* type,
+    const void* data, uint64_t size, void* owner, void (*release)(void* owner),
+    mortise_tensor** tensor, uint64_t* shared);
+
+// Waits until the tensor has been computed, and says where its elements are,
+// dense and in row-major order. It fails wherever read_tensor would, as after a
+// late failure. The memory is only to be read, and is valid for as long as the
+// caller keeps a reference to the tensor.
+//
+// It is UNIMPLEMENTED if the device has no `locate`, is isolated, or is a
+// composite. read_tensor then gives a copy.
+MORTISE_HOST_API mortise_code
+mortise_tensor_locate(mortise_call* call, mortise_tensor* tensor,
+                      mortise_dlpack_location* location);
 
 #ifdef __cplusplus
 }

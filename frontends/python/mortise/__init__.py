@@ -12,7 +12,7 @@ from ._check import check
 from ._filesystem import Entry, FileSystem
 from ._filesystem import shared as _shared
 from ._native import VERSION as _VERSION
-from ._tensors import Device, Tensor, devices, parallel
+from ._tensors import Device, Tensor, devices, from_dlpack, parallel
 
 __version__ = _VERSION
 
@@ -55,6 +55,7 @@ __all__ = [
     "counters",
     "devices",
     "exists",
+    "from_dlpack",
     "get_attributes",
     "glob",
     "listdir",

@@ -110,6 +110,34 @@ def give_up_writers() -> None: ...
 # Does now, to every open writer, what the end of the process would.
 def settle_writers() -> None: ...
 def report_unstored(name: bytes, cause: bytes, /) -> None: ...
+
+# As create_tensor, but it shares the data if it can, and says whether it did.
+def borrow_tensor(
+    place: PlaceHandle, dtype: tuple[int, int], shape: bytes, data: ReadableBuffer, /
+) -> tuple[TensorHandle, bool]: ...
+
+# Waits, and gives the address and DLPack's device, or None if the device does not say.
+def locate_tensor(tensor: TensorHandle, /) -> tuple[int, tuple[int, int]] | None: ...
+
+# A DLPack capsule for dense elements, which `owner` keeps alive.
+def make_capsule(
+    owner: object,
+    address: int,
+    device: tuple[int, int],
+    dtype: tuple[int, int],
+    shape: bytes,
+    versioned: bool,
+    flags: int,
+    /,
+) -> object: ...
+
+# Uses up a DLPack capsule. Gives an owner of the memory, the address, the device, the
+# dtype with its lanes, the shape, the strides and the flags.
+def take_capsule(
+    capsule: object, /
+) -> tuple[
+    object, int, tuple[int, int], tuple[int, int, int], list[int], list[int] | None, int
+]: ...
 def count_devices(host: HostHandle, type: bytes, /) -> int: ...
 def open_place(host: HostHandle, name: bytes, /) -> PlaceHandle: ...
 def describe_place(place: PlaceHandle, /) -> tuple[str, list[PlaceHandle]]: ...

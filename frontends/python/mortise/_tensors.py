@@ -8,7 +8,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _native
+from . import _arrays, _native
+from ._arrays import DTYPE_NAMES, DTYPES, HOST, Elements
 from ._host import Path, Settings, Value, create_host, offered, settings_of
 
 if TYPE_CHECKING:
@@ -16,20 +17,8 @@ if TYPE_CHECKING:
 
     from ._native import HostHandle, PlaceHandle, RawAttribute, TensorHandle
 
-# The numbers of mortise/op.h.
-_DTYPES = {
-    "bool": (6, 8),
-    "uint8": (1, 8),
-    "int32": (0, 32),
-    "int64": (0, 64),
-    "float16": (2, 16),
-    "bfloat16": (4, 16),
-    "float32": (2, 32),
-    "float64": (2, 64),
-}
-_DTYPE_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+# The kinds of attribute in mortise/op.h.
 _INTEGER, _INTEGERS, _REAL, _TEXT = 1, 2, 3, 4
-_DLPACK_CPU = (1, 0)
 
 # Devices with equal settings share a host, so that their tensors mix. No device
 # follows a fork, so a child has hosts of its own.
@@ -112,27 +101,56 @@ class Device:
     def __hash__(self) -> int:
         return hash(self.name)
 
-    def tensor(self, data: object, dtype: "DTypeLike | None" = None) -> "Tensor":
-        """Copies here a tensor, an array, what speaks DLPack, or nested lists."""
+    def tensor(
+        self,
+        data: object,
+        dtype: "DTypeLike | None" = None,
+        *,
+        copy: bool | None = True,
+    ) -> "Tensor":
+        """Copies here a tensor, an array, what speaks DLPack, or nested lists.
+
+        With copy=None the tensor shares the data's memory if it can, and with
+        copy=False it must. The data must then not change while the tensor lives.
+        """
         if isinstance(data, Tensor) and dtype is None:
             self._check_mixes(data._device)
-            return Tensor(_native.copy_tensor(data._handle, self._place), self)
-        import numpy as np
+            if copy is not False or data.device == self:
+                return Tensor(_native.copy_tensor(data._handle, self._place), self)
+        elif dtype is not None and copy is not False:
+            if not hasattr(data, "__dlpack__"):
+                import numpy as np
 
-        if hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
-            data = np.from_dlpack(data)  # type: ignore[arg-type, unused-ignore]
-        given = np.asarray(data, dtype)
-        if given.dtype.name not in _DTYPES:
-            raise TypeError(
-                f"a tensor is one of {', '.join(_DTYPES)}; not {given.dtype}"
+                data = np.asarray(data, dtype)
+        try:
+            given = Elements.of(data, may_copy=copy is not False)
+            wanted = given if dtype is None else given.converted(dtype)
+            if wanted is not given and copy is False:
+                raise BufferError(
+                    f"{given.dtype} becomes {wanted.dtype} only by a copy"
+                )
+            return self._take(wanted, copy)
+        except BufferError as error:
+            if copy is not False:
+                raise
+            raise ValueError(str(error)) from None
+
+    def _take(self, elements: Elements, copy: bool | None) -> "Tensor":
+        if elements.dtype not in DTYPES:
+            raise _arrays.refusal_of(elements.array.dtype)
+        if copy is False and not elements.is_dense:
+            raise BufferError("only a C-contiguous array in native order can be shared")
+        shape = array.array("q", elements.array.shape).tobytes()
+        arguments = (self._place, DTYPES[elements.dtype], shape, elements.dense_bytes())
+        if copy:
+            return Tensor(_native.create_tensor(*arguments), self)
+        handle, shared = _native.borrow_tensor(*arguments)
+        if copy is False and not shared and elements.array.size:
+            raise BufferError(
+                "only memory that is aligned to 8 bytes can be shared"
+                if elements.array.ctypes.data % 8
+                else f"{self.name} cannot share the host's memory"
             )
-        dense = np.ascontiguousarray(given, given.dtype.newbyteorder("="))
-        handle = _native.create_tensor(
-            self._place,
-            _DTYPES[given.dtype.name],
-            array.array("q", given.shape).tobytes(),
-            dense.reshape(-1).view(np.uint8).data,
-        )
         return Tensor(handle, self)
 
     def run(self, op: str, /, *inputs: "Tensor", **attributes: object) -> Any:
@@ -166,7 +184,7 @@ class Tensor:
 
     @property
     def dtype(self) -> str:
-        return _DTYPE_NAMES[_native.describe_tensor(self._handle)[0]]
+        return DTYPE_NAMES[_native.describe_tensor(self._handle)[0]]
 
     @property
     def shape(self) -> tuple[int | None, ...]:
@@ -181,30 +199,123 @@ class Tensor:
     def __repr__(self) -> str:
         return f"<mortise.Tensor {self.dtype}{list(self.shape)} on {self.device.name}>"
 
-    def numpy(self) -> "NDArray[Any]":
-        """Waits for the values, and gives a copy."""
+    def _sizes(self) -> list[int]:
+        """The shape of a tensor that can be read. Reading any other says why not."""
+        return [size or 0 for size in self.shape]
+
+    def _read(self) -> "NDArray[Any]":
+        """A copy of the elements, as unsigned integers."""
+        import numpy as np
+
+        bits = np.empty(self._sizes(), f"u{DTYPES[self.dtype][1] // 8}")
+        _native.read_tensor(self._handle, bits.reshape(-1).view(np.uint8).data)
+        return bits
+
+    def _numpy_dtype(self) -> str:
         import numpy as np
 
         if self.dtype not in np.sctypeDict:
             raise TypeError(f"NumPy has no {self.dtype}: Cast, or import ml_dtypes")
-        result = np.empty([size or 0 for size in self.shape], self.dtype)
-        _native.read_tensor(self._handle, result.reshape(-1).view(np.uint8).data)
-        return result
+        return self.dtype
+
+    def numpy(self) -> "NDArray[Any]":
+        """Waits for the values, and gives a copy."""
+        dtype = self._numpy_dtype()
+        return self._read().view(dtype)
 
     def __array__(
         self, dtype: "DTypeLike | None" = None, copy: bool | None = None
     ) -> "NDArray[Any]":
+        """A read-only view where the device's memory is the host's, or else a copy."""
+        own = self._numpy_dtype()
+        location = None if copy else _native.locate_tensor(self._handle)
+        if location and location[1][0] == HOST[0]:
+            item_size = DTYPES[own][1] // 8
+            bits = _arrays.view_of(self._handle, location[0], self._sizes(), item_size)
+        elif copy is False:
+            raise ValueError(f"a tensor leaves {self.device.name} only as a copy")
+        else:
+            bits = self._read()
+        values = bits.view(own)
+        if dtype is None or values.dtype == dtype:
+            return values
         if copy is False:
-            raise ValueError("a tensor leaves its device only as a copy")
-        return self.numpy().astype(dtype or self.dtype, copy=False)
-
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> object:
-        if copy is False:
-            raise BufferError("a tensor leaves its device only as a copy")
-        return self.numpy().__dlpack__(**options)
+            raise ValueError(f"{own} becomes another dtype only by a copy")
+        return values.astype(dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU
+        """Where the memory is. A device that does not say gives copies, on the CPU."""
+        location = _native.locate_tensor(self._handle)
+        return location[1] if location else HOST
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """Waits for the values, and exports them as the array API standard says."""
+        location = _native.locate_tensor(self._handle)
+        own = location[1] if location else HOST
+        if dl_device is not None:
+            target = (int(dl_device[0]), int(dl_device[1]))
+        elif own[0] == HOST[0] or stream is not None or copy is False:
+            target = own
+        else:
+            # A consumer that asks for nothing, as NumPy does, reads only the CPU.
+            target = HOST
+        if target not in (own, HOST):
+            raise BufferError(
+                f"a tensor on {self.device.name} cannot go to DLPack's device {target}"
+            )
+        if stream is not None and target[0] == HOST[0]:
+            raise ValueError(f"the CPU takes only stream=None, not {stream!r}")
+        owner: object
+        if location and target == own and not copy:
+            owner, address, flags = self._handle, location[0], _arrays.READ_ONLY
+        elif copy is False:
+            raise BufferError(f"a tensor leaves {self.device.name} only as a copy")
+        elif target == HOST:
+            owner = bits = self._read()
+            address, flags = bits.ctypes.data, _arrays.IS_COPIED
+        else:
+            owner = twin = self._copy_on(self.device)._handle
+            location = _native.locate_tensor(twin)
+            assert location, "the device has located the original"
+            address, flags = location[0], _arrays.IS_COPIED
+        shape = array.array("q", self._sizes()).tobytes()
+        versioned = max_version is not None and max_version[0] >= 1
+        return _native.make_capsule(
+            owner, address, target, DTYPES[self.dtype], shape, versioned, flags
+        )
+
+    def _copy_on(self, device: Device) -> "Tensor":
+        """An equal tensor that shares no memory with this one."""
+        return device._take(Elements(self._read(), self.dtype), copy=True)
+
+
+def from_dlpack(
+    x: object, /, *, device: Device | str | None = None, copy: bool | None = None
+) -> Tensor:
+    """Makes a tensor of anything that has __dlpack__, in its memory if possible.
+
+    That memory must then not change while the tensor lives. With copy=True it is
+    always copied, and with copy=False it is a BufferError if it would have to be.
+    The default device is "cpu:0", or a Tensor's own.
+    """
+    if not hasattr(x, "__dlpack__"):
+        raise AttributeError(
+            f"a {type(x).__name__} has no __dlpack__: see Device.tensor"
+        )
+    if device is None:
+        device = x.device if isinstance(x, Tensor) else "cpu:0"
+    if isinstance(device, str):
+        device = Device(device)
+    if isinstance(x, Tensor) and x.device == device and not copy:
+        return x
+    return device._take(Elements.of(x, may_copy=copy is not False), copy)
 
 
 def devices() -> list[str]:

@@ -134,6 +134,7 @@ PyMODINIT_FUNC PyInit__native(void) {
   if (module &&
       (!MakeMappingType() || PyModule_AddFunctions(module, kPathFunctions) ||
        PyModule_AddFunctions(module, kAttributeFunctions) ||
+       PyModule_AddFunctions(module, kDlpackFunctions) ||
        PyModule_AddFunctions(module, kReaderFunctions) ||
        PyModule_AddFunctions(module, kWriterFunctions) ||
        PyModule_AddFunctions(module, kTensorFunctions) ||

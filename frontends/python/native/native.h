@@ -113,6 +113,10 @@ void PutPair(void* stream, mortise_string name, mortise_string value);
 int CloseWhole(FILE* stream);  // Gives whether all went into it.
 PyObject* TakePairs(const char* bytes, size_t size);
 
+// Drops the objects whose memory tensors and DLPack's consumers have stopped
+// using. It needs the GIL, and may run any Python code.
+void DropEndedLoans(void);
+
 PyObject* StopWhen(PyObject* module, PyObject* flag);
 int MakeMappingType(void);
 
@@ -121,6 +125,7 @@ int MakeMappingType(void);
 void SettleLeftoverWriters(void);
 
 extern PyMethodDef kAttributeFunctions[];
+extern PyMethodDef kDlpackFunctions[];
 extern PyMethodDef kPathFunctions[];
 extern PyMethodDef kReaderFunctions[];
 extern PyMethodDef kWriterFunctions[];

@@ -15,6 +15,7 @@ void DestroyHandle(Handle* handle) {
   if (PutOffRelease(handle)) return;
   Release(handle);
   PyMem_Free(handle);
+  DropEndedLoans();
 }
 
 static void DestroyCapsule(PyObject* capsule) {

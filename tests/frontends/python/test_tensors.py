@@ -3,7 +3,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-DTYPES = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
+DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64"]
+DTYPES += ["float16", "float32", "float64"]
 
 
 @pytest.fixture

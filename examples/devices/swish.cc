@@ -76,14 +76,29 @@ mortise_code Gradient(mortise_call* call, const mortise_op_use* use,
   });
 }
 
-constexpr mortise_attribute kBeta = {.struct_size = sizeof kBeta,
-                                     .name = MORTISE_STRING("beta"),
-                                     .kind = MORTISE_ATTRIBUTE_REAL,
-                                     .integer = 0,
-                                     .integers = nullptr,
-                                     .integer_count = 0,
-                                     .real = 1,
-                                     .text = {}};
+constexpr mortise_attribute Beta(double value) {
+  return {.struct_size = sizeof(mortise_attribute),
+          .name = MORTISE_STRING("beta"),
+          .kind = MORTISE_ATTRIBUTE_REAL,
+          .integer = 0,
+          .integers = nullptr,
+          .integer_count = 0,
+          .real = value,
+          .text = {}};
+}
+
+constexpr mortise_attribute kBeta = Beta(1);
+
+// `mortise check` compares the kernel with the expansion on these, and on the
+// same at other sizes. It could find shapes by itself, but not another beta or
+// the range of values that matters.
+constexpr mortise_attribute kSteepBeta = Beta(1.702);
+constexpr int64_t kTokensByWidth[] = {7, 96};
+constexpr mortise_sample_input kActivations = {
+    .type = {kFloat32, 2, kTokensByWidth}, .least = -20, .greatest = 20};
+constexpr mortise_op_sample kSamples[] = {
+    {sizeof(mortise_op_sample), &kActivations, nullptr, 0},
+    {sizeof(mortise_op_sample), &kActivations, &kSteepBeta, 1}};
 
 constexpr mortise_op_definition kSwish = {.struct_size = sizeof kSwish,
                                           .name = MORTISE_STRING("Swish"),
@@ -94,8 +109,8 @@ constexpr mortise_op_definition kSwish = {.struct_size = sizeof kSwish,
                                           .infer = Infer,
                                           .expand = Expand,
                                           .gradient = Gradient,
-                                          .samples = nullptr,
-                                          .sample_count = 0};
+                                          .samples = kSamples,
+                                          .sample_count = std::size(kSamples)};
 
 constexpr mortise_ops_table kOps = {sizeof kOps, &kSwish, 1};
 

@@ -41,6 +41,7 @@ Stake StakeOf(Verb verb) {
     case Verb::kLaunch:
     case Verb::kSynchronize:
     case Verb::kMemoryStats:
+    case Verb::kPrecision:
       return Stake::kDevice;
   }
   return Stake::kNothing;

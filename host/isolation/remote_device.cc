@@ -162,6 +162,14 @@ class RemoteDevice final : public Device {
     return stats;
   }
 
+  absl::StatusOr<Precision> GetPrecision(const Context& context) override {
+    MORTISE_ASSIGN_OR_RETURN(const SharedObject device, Get(context));
+    Precision precision;
+    MORTISE_RETURN_IF_ERROR(device->Call(context, Verb::kPrecision, std::tie(),
+                                         std::tie(precision)));
+    return precision;
+  }
+
  private:
   // Splits a transfer into pieces that fit the window. For each it calls
   // transfer(where on the device, offset in the caller's bytes, size).

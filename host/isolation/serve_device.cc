@@ -112,6 +112,11 @@ absl::Status Server::Serve(Device& device, Verb verb, Question& question) {
                                device.GetMemoryStats(context));
       return question.Answer(stats);
     }
+    case Verb::kPrecision: {
+      MORTISE_ASSIGN_OR_RETURN(const Precision precision,
+                               device.GetPrecision(context));
+      return question.Answer(precision);
+    }
     default:
       return Question::Malformed();
   }

@@ -48,6 +48,7 @@ enum class Verb : uint64_t {
   kLaunch,
   kSynchronize,
   kMemoryStats,
+  kPrecision,
 };
 
 // Bulk data goes through this much shared memory at a time.
@@ -98,6 +99,8 @@ void Fields(T& x, Archive& each) {
     each(x.op.name, x.op.attributes, x.inputs, x.outputs);
   } else if constexpr (std::is_same_v<U, MemoryStats>) {
     each(x.bytes_in_use, x.peak_bytes_in_use, x.bytes_limit);
+  } else if constexpr (std::is_same_v<U, Precision>) {
+    each(x.float32_factor_bits);
   } else if constexpr (std::is_same_v<U, LateOutput>) {
     each(x.index, x.shape, x.memory);
   } else {

@@ -85,6 +85,9 @@ class InterceptedDevice final : public Device {
       const Context& context, std::string_view data) override {
     return inner_->Borrow(context, data);
   }
+  absl::StatusOr<Precision> GetPrecision(const Context& context) override {
+    return inner_->GetPrecision(context);
+  }
 
  private:
   std::unique_ptr<Device> inner_;

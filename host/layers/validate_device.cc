@@ -211,6 +211,18 @@ mortise_code Borrow(mortise_call* call, mortise_device* device,
   return code;
 }
 
+mortise_code GetPrecision(mortise_call* call, mortise_device* device,
+                          mortise_precision* precision) {
+  const Visit visit(call, "precision", device, Threads::kOneAtATime);
+  const mortise_code code = Query(visit, precision, &Table::precision);
+  if (code) return code;
+  const uint64_t bits = precision->float32_factor_bits;
+  if (bits == 0 || (bits >= 8 && bits <= 24)) return MORTISE_OK;
+  return visit.Breach(
+      Rule::kPrecision,
+      Cat("gave float32_factor_bits of ", bits, ", which is not from 8 to 24"));
+}
+
 constexpr Table kTable = {
     .struct_size = sizeof(Table),
     .create = nullptr,
@@ -231,7 +243,7 @@ constexpr Table kTable = {
     .memory_stats = MemoryStats,
     .locate = Locate,
     .borrow = Borrow,
-    .precision = nullptr,
+    .precision = GetPrecision,
 };
 
 }  // namespace

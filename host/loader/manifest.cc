@@ -1,6 +1,8 @@
 #include "loader/manifest.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstddef>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -26,17 +28,18 @@ absl::Status CheckSize(uint64_t size, uint64_t least, std::string_view what) {
                    size, "; it should be sizeof the struct");
 }
 
+// `first_size` is the size that the struct had in its first revision.
 template <typename Struct>
-absl::StatusOr<std::vector<Struct>> ReadArray(const Struct* array,
-                                              uint64_t count,
-                                              std::string_view what) {
+absl::StatusOr<std::vector<Struct>> ReadArray(
+    const Struct* array, uint64_t count, std::string_view what,
+    uint64_t first_size = sizeof(Struct)) {
   std::vector<Struct> items;
   if (count == 0) return items;
   if (!array || count > kMostItems) {
     return Malformed(Rule::kDescriptor, "its array of ", count, " ", what,
                      "s is NULL or longer than ", kMostItems);
   }
-  MORTISE_RETURN_IF_ERROR(CheckSize(array->struct_size, sizeof(Struct), what));
+  MORTISE_RETURN_IF_ERROR(CheckSize(array->struct_size, first_size, what));
   for (uint64_t i = 0; i < count; ++i) items.push_back(ReadStruct(array, i));
   return items;
 }
@@ -157,6 +160,29 @@ absl::Status CheckOffer(const OfferSpec& offer) {
   return absl::OkStatus();
 }
 
+// Checks that a sample can be read. Whether the op accepts it is for `mortise
+// check` to find out, since loading calls none of a plugin's functions.
+absl::Status CheckSample(const mortise_op_definition& op,
+                         const mortise_op_sample& sample) {
+  const auto refuse = [&](std::string_view cause) {
+    return Malformed(Rule::kDescriptor, "a sample of op ", Quote(Copy(op.name)),
+                     " ", cause);
+  };
+  if (op.input_count > 0 && !sample.inputs) return refuse("has no inputs");
+  for (uint64_t i = 0; i < op.input_count; ++i) {
+    const auto& [type, least, greatest] = sample.inputs[i];
+    if (type.rank > MORTISE_MAX_RANK || (type.rank > 0 && !type.shape) ||
+        !ByteSize(FromC(type)).ok()) {
+      return refuse(Cat("has a bad type for input ", i));
+    }
+    if (!std::isfinite(least) || !std::isfinite(greatest) || least > greatest) {
+      return refuse(Cat("has no finite range of values for input ", i));
+    }
+  }
+  return ReadArray(sample.attributes, sample.attribute_count, "attribute")
+      .status();
+}
+
 absl::Status CheckOp(const mortise_op_definition& op) {
   constexpr uint64_t kMostOperands = 64;
   const std::string name = Copy(op.name);
@@ -183,6 +209,11 @@ absl::Status CheckOp(const mortise_op_definition& op) {
                         " whose name is invalid or used twice"));
     }
   }
+  MORTISE_ASSIGN_OR_RETURN(const auto samples,
+                           ReadArray(op.samples, op.sample_count, "sample"));
+  for (const mortise_op_sample& sample : samples) {
+    MORTISE_RETURN_IF_ERROR(CheckSample(op, sample));
+  }
   return absl::OkStatus();
 }
 
@@ -191,7 +222,8 @@ absl::Status CheckOp(const mortise_op_definition& op) {
 absl::StatusOr<std::vector<mortise_op_definition>> ReadOps(
     const mortise_ops_table& table) {
   MORTISE_ASSIGN_OR_RETURN(auto ops,
-                           ReadArray(table.ops, table.op_count, "op"));
+                           ReadArray(table.ops, table.op_count, "op",
+                                     offsetof(mortise_op_definition, samples)));
   std::set<std::string_view> names;
   for (const mortise_op_definition& op : ops) {
     MORTISE_RETURN_IF_ERROR(CheckOp(op));

@@ -207,6 +207,16 @@ mortise_code Borrow(mortise_call* call, mortise_device* device,
   });
 }
 
+mortise_code GetPrecision(mortise_call* call, mortise_device* device,
+                          mortise_precision* precision) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const Precision found,
+                             Of(device).GetPrecision(context));
+    precision->float32_factor_bits = found.float32_factor_bits;
+    return absl::OkStatus();
+  });
+}
+
 constexpr mortise_device_table kTable = {
     .struct_size = sizeof(mortise_device_table),
     .create = nullptr,
@@ -227,7 +237,7 @@ constexpr mortise_device_table kTable = {
     .memory_stats = GetMemoryStats,
     .locate = Locate,
     .borrow = Borrow,
-    .precision = nullptr,
+    .precision = GetPrecision,
 };
 
 }  // namespace

@@ -232,6 +232,17 @@ class ImportedDevice final : public Device {
     return std::make_unique<ImportedMemory>(queue_, memory);
   }
 
+  // A device that lacks the slot, or refuses it, declares nothing.
+  absl::StatusOr<Precision> GetPrecision(const Context& context) override {
+    if (!queue_->table().precision) return Precision{};
+    auto precision = NewStruct<mortise_precision>();
+    const absl::Status status =
+        queue_->Call(context, &mortise_device_table::precision, &precision);
+    if (absl::IsUnimplemented(status)) return Precision{};
+    MORTISE_RETURN_IF_ERROR(status);
+    return Precision{precision.float32_factor_bits};
+  }
+
  private:
   SharedQueue queue_;
   std::string description_;

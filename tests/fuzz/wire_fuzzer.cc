@@ -128,6 +128,7 @@ void CallDevice(std::string_view input) {
   std::vector<char> bytes(8);
   device->Read({}, {memory.get(), 0}, bytes).IgnoreError();
   device->GetMemoryStats({}).IgnoreError();
+  device->GetPrecision({}).IgnoreError();
 }
 
 void ReadDescription(std::string_view input) {

@@ -48,7 +48,11 @@ TEST(VendorOpTables, AreCheckedWhenThePluginIsLoaded) {
   for (const auto& [defect, cause] :
        {std::pair("name", "with a capital"), std::pair("twice", "twice"),
         std::pair("rule", "slot infer"), std::pair("outputs", "no output"),
-        std::pair("attribute", "'first'")}) {
+        std::pair("attribute", "'first'"),
+        std::pair("samples", "samples is NULL"),
+        std::pair("sample_inputs", "'Scales' has no inputs"),
+        std::pair("sample_shape", "bad type for input 0"),
+        std::pair("sample_range", "no finite range")}) {
     const Outcome outcome =
         RunProgram({Tool(), "plugins", "--dso=" + TestPlugin("odd_ops")},
                    {.environment = {Cat("ODD_OPS_DEFECT=", defect)}});

@@ -89,6 +89,10 @@ mortise_op_definition ops[] = {
      },
      Identity, nullptr, nullptr, 0}};
 
+int64_t sample_shape[] = {3};
+mortise_sample_input sample_input = {{kFloat32, 1, sample_shape}, -1, 1};
+mortise_op_sample sample = {sizeof sample, &sample_input, nullptr, 0};
+
 const mortise_ops_table* Table() {
   const char* variable = secure_getenv("ODD_OPS_DEFECT");
   const std::string_view defect = variable ? variable : "";
@@ -97,6 +101,12 @@ const mortise_ops_table* Table() {
   if (defect == "rule") ops[1].infer = nullptr;
   if (defect == "outputs") ops[1].output_count = 0;
   if (defect == "attribute") factors[1].name = factors[0].name;
+  ops[0].samples = &sample;
+  ops[0].sample_count = 1;
+  if (defect == "samples") ops[0].samples = nullptr;
+  if (defect == "sample_inputs") sample.inputs = nullptr;
+  if (defect == "sample_shape") sample_shape[0] = -1;
+  if (defect == "sample_range") sample_input.least = 2;
   static const mortise_ops_table kTable{sizeof kTable, ops, std::size(ops)};
   return &kTable;
 }

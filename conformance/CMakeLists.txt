@@ -20,6 +20,7 @@ add_library(mortise_conformance STATIC
   suites/composite/packing.cc
   suites/composite/suite.cc
   suites/device/bench.cc
+  suites/device/comparison.cc
   suites/device/distributions.cc
   suites/device/examples.cc
   suites/device/gradients.cc
@@ -27,10 +28,17 @@ add_library(mortise_conformance STATIC
   suites/device/kernels.cc
   suites/device/large.cc
   suites/device/memory.cc
+  suites/device/open_results.cc
   suites/device/oracle.cc
+  suites/device/precision.cc
+  suites/device/products.cc
   suites/device/queue.cc
+  suites/device/sizes.cc
   suites/device/suite.cc
   suites/device/tolerance.cc
+  suites/device/vendor_kernels.cc
+  suites/device/vendor_op.cc
+  suites/device/vendor_samples.cc
   suites/device/workload.cc
   suites/fs/attributes.cc
   suites/fs/attributes_at_creation.cc

@@ -101,6 +101,10 @@ void Trial::NoteSupport(const std::string& op, DType dtype,
                {op, ToString(dtype), Cat(static_cast<int>(support))});
 }
 
+void Trial::NoteFactorBits(int bits) const {
+  journal_.Add(Note::kFactorBits, {Cat(bits)});
+}
+
 void Trial::InChild(absl::FunctionRef<void()> body, int expected_signal) {
   const pid_t child = fork();
   if (child < 0) Must(ErrorForErrno(errno), "forking");

@@ -33,6 +33,13 @@ struct Subject {
   // Whether that bucket was there before the check. Then it is never removed.
   bool spare_existed = false;
 
+  // An op of a vendor's own, for which a hardware device may have a kernel.
+  struct OwnOp {
+    std::string name;  // In full: "com.example.Swish".
+    std::string library;
+  };
+  std::vector<OwnOp> own_ops{};
+
   // Whether cases get a folder of their own under the root.
   bool writable() const;
 };
@@ -68,6 +75,8 @@ class Trial {
 
   // Sets a cell of the device's table of ops. The last note for it stands.
   void NoteSupport(const std::string& op, DType dtype, Support support) const;
+  // Records the precision that the device declares, for the report.
+  void NoteFactorBits(int bits) const;
 
   // Runs the body in a forked child and waits for it. A failure there fails the
   // case, and so does its death, unless by `expected_signal`.
@@ -103,7 +112,8 @@ struct Case {
 std::vector<Case> LibraryCases();
 std::vector<Case> StoreCases(const Subject& subject,
                              const CheckOptions& options);
-std::vector<Case> DeviceCases(const CheckOptions& options);
+std::vector<Case> DeviceCases(const Subject& subject,
+                              const CheckOptions& options);
 std::vector<Case> CompositeCases();
 
 }  // namespace mortise::conformance

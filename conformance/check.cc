@@ -177,6 +177,7 @@ int Check(const CheckOptions& options) {
     PrepareForReport(options, findings.public_options, result);
   }
   report.seed = options.seed.value_or(0);
+  report.quick = options.quick;
   report.seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
           .count();

@@ -32,6 +32,7 @@ struct CheckOptions {
   int jobs = 0;                 // 0 chooses.
   double timeout_seconds = 60;  // For each case.
   bool large = false;
+  bool quick = false;  // Try a device's kernels on small samples only.
   bool list = false;   // Print the cases and run none.
   bool rules = false;  // Print the rules and run nothing.
   bool verbose = false;

@@ -1,5 +1,6 @@
 // The report for programs: JSON and JUnit XML.
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <pugixml.hpp>
 #include <sstream>
@@ -65,11 +66,22 @@ void AddCase(pugi::xml_node suite, const Result& result) {
 
 std::string ToJson(const Report& report) {
   Json json = {{"seed", report.seed},
+               {"quick", report.quick},
                {"capabilities", Json::object()},
+               {"precision", Json::object()},
+               {"primitives", Json::array()},
                {"ops", Json::object()},
                {"cases", Json::array()}};
+  Json& primitives = json["primitives"];
   for (const Subject& subject : report.subjects) {
+    if (const int bits = report.FactorBits(subject.label)) {
+      json["precision"][Printable(subject.label)]["float32_factor_bits"] = bits;
+    }
     for (const OpRow& row : report.OpTable(subject.label)) {
+      if (row.is_primitive() &&
+          std::count(primitives.begin(), primitives.end(), row.op) == 0) {
+        primitives.push_back(row.op);
+      }
       for (const auto& [dtype, support] : row.by_dtype) {
         json["ops"][Printable(subject.label)][row.op][dtype] = NameOf(support);
       }

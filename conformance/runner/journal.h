@@ -15,14 +15,16 @@ struct Note {
   // The comments name the fields.
   enum Kind : char {
     kPassed = 'P',
-    kBreach = 'B',   // rule id or "", step, expected, actual
-    kSkipped = 'S',  // reason
-    kBlame = 'L',    // rule id, step or ""
-    kSupport = 'T',  // op, dtype, Support as a number
-    kCleaned = 'C',  // The case's folder is gone.
-    kError = 'E',    // exit status, message
-    kSubject = 'U',  // type, label, address, capabilities, libraries...
-    kPublic = 'O',   // the name of an option that is no secret
+    kBreach = 'B',      // rule id or "", step, expected, actual
+    kSkipped = 'S',     // reason
+    kBlame = 'L',       // rule id, step or ""
+    kSupport = 'T',     // op, dtype, Support as a number
+    kFactorBits = 'F',  // what the device declares
+    kCleaned = 'C',     // The case's folder is gone.
+    kError = 'E',       // exit status, message
+    kSubject = 'U',     // type, label, address, capabilities, libraries...
+    kOwnOp = 'V',       // device, name of a vendor's op, its library
+    kPublic = 'O',      // the name of an option that is no secret
   };
   Kind kind;
   std::vector<std::string> fields;

@@ -10,21 +10,31 @@
 
 namespace mortise::conformance {
 
+// The significant bits of a float32, all of which a device keeps by default.
+inline constexpr int kFloat32Bits = 24;
+
 enum class Support {
   kNative,
-  kPartial,  // Some samples fall back, and the others are right.
-  kFallback,
+  kPartial,   // Some samples fall back, and the others are right.
+  kFallback,  // The host widens the dtype, expands the op, or runs it
+              // elsewhere.
   kWrong,
-  kUntested  // The case's process died in an earlier dtype.
+  // The case's process died in an earlier dtype, or a vendor's op has no
+  // expansion to be compared with.
+  kUntested
 };
 std::string_view NameOf(Support support);
 
 struct OpRow {
+  // Whether it is one of the host's ops that have no expansion.
+  bool is_primitive() const;
+
   std::string op;
   std::map<std::string, Support> by_dtype;
 };
 
-// Indented lines, with a column for each dtype and a last line of counts.
+// Indented lines, with a column for each dtype, one that marks the primitives,
+// and a last line of counts.
 std::string ToText(const std::vector<OpRow>& rows);
 
 }  // namespace mortise::conformance

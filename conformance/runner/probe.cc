@@ -10,6 +10,8 @@
 #include "absl/strings/str_split.h"
 #include "mortise/composite.h"
 #include "mortise/host/uri.h"
+#include "mortise/ops.h"
+#include "suites/device/vendor_op.h"
 
 namespace mortise::conformance {
 namespace {
@@ -107,14 +109,15 @@ class Survey {
     }
   }
 
+  bool IsNamedByDso(const LoadedPlugin& plugin) const {
+    return std::ranges::any_of(options_.setup.dsos, [&](const auto& file) {
+      return SameFile(file, plugin.path);
+    });
+  }
+
   void AddOffersOfFiles() {
     for (const LoadedPlugin& plugin : host_.Plugins()) {
-      const std::vector<std::string>& files = options_.setup.dsos;
-      if (std::none_of(files.begin(), files.end(), [&](const auto& file) {
-            return SameFile(file, plugin.path);
-          })) {
-        continue;
-      }
+      if (!IsNamedByDso(plugin)) continue;
       for (const mortise_offer& offer : OffersOf(plugin)) {
         const std::string_view id = View(offer.interface_id);
         if (id == MORTISE_FS_INTERFACE) AddStore(Cat(View(offer.name)));
@@ -245,6 +248,26 @@ class Survey {
     if (name == type) name = composite ? OnCpus(type) : type + ":0";
     name = Needed(host_.OpenPlace({}, name), Cat("opening ", name)).name();
     Add({composite ? Subject::kComposite : Subject::kDevice, name, name});
+    if (!composite) AddOwnOps(name, type);
+  }
+
+  // Notes the ops that the device's plugin defines, and those of --dso.
+  void AddOwnOps(const std::string& device, const std::string& type) const {
+    for (const LoadedPlugin& plugin : host_.Plugins()) {
+      bool has_ops = false;
+      bool has_device = false;
+      for (const mortise_offer& offer : OffersOf(plugin)) {
+        const std::string_view id = View(offer.interface_id);
+        has_ops |= id == MORTISE_OPS_INTERFACE;
+        has_device |=
+            id == MORTISE_DEVICE_INTERFACE && View(offer.name) == type;
+      }
+      if (!has_ops || !(has_device || IsNamedByDso(plugin))) continue;
+      const std::string library(plugin.path);
+      for (const VendorOp& op : ReadVendorOps(library)) {
+        journal_.Add(Note::kOwnOp, {device, op.standard.name, library});
+      }
+    }
   }
 
   // The plugins that a subject's address or the scope of an option names.
@@ -300,6 +323,17 @@ void AddSubject(Subject subject, std::vector<Subject>& subjects) {
   subjects.push_back(std::move(subject));
 }
 
+// Adds each op once, though its device may have been named twice.
+void AddOwnOp(const std::string& device, const Subject::OwnOp& op,
+              std::vector<Subject>& subjects) {
+  for (Subject& subject : subjects) {
+    if (subject.type == Subject::kDevice && subject.address == device &&
+        !std::ranges::count(subject.own_ops, op.name, &Subject::OwnOp::name)) {
+      subject.own_ops.push_back(op);
+    }
+  }
+}
+
 }  // namespace
 
 bool NeedsTemporaryRoot(const Subject& subject) {
@@ -338,6 +372,9 @@ Findings Probe(const CheckOptions& options, Processes& processes) {
       throw RunError{std::stoi(fields[0]), fields[1]};
     }
     if (note.kind == Note::kPublic) findings.public_options.insert(fields[0]);
+    if (note.kind == Note::kOwnOp) {
+      AddOwnOp(fields[0], {fields[1], fields[2]}, findings.subjects);
+    }
     if (note.kind == Note::kSubject && !result.bad()) {
       AddSubject({static_cast<Subject::Type>(std::stoi(fields[0])),
                   fields[1],

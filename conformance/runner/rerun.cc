@@ -49,6 +49,7 @@ std::string RerunCommand(const CheckOptions& options,
   }
   if (options.setup.isolate) command += " --isolate";
   if (options.large) command += " --large";
+  if (options.quick) command += " --quick";
   if (options.timeout_seconds != CheckOptions().timeout_seconds) {
     add("--timeout", {Cat(options.timeout_seconds)});
   }

@@ -58,6 +58,14 @@ std::string Counts(const Report& report, std::string_view subject) {
   return absl::StrJoin(counts, ", ");
 }
 
+std::string PrecisionOf(int factor_bits) {
+  if (factor_bits == kFloat32Bits) return "full";
+  return Cat("float32 products keep ", factor_bits, " bits of each factor",
+             factor_bits == Precision::kTf32Bits ? ", as in TF32"
+             : factor_bits == 8                  ? ", as in bfloat16"
+                                                 : "");
+}
+
 std::string Summary(const Report& report, const Subject& subject) {
   const std::string counts = Counts(report, subject.label);
   if (counts.empty()) return "";
@@ -65,6 +73,9 @@ std::string Summary(const Report& report, const Subject& subject) {
   if (subject.type == Subject::kStore) {
     text += Field("claimed", Names(subject.capabilities));
     text += Field("unclaimed", Names(~subject.capabilities));
+  }
+  if (const int bits = report.FactorBits(subject.label)) {
+    text += Field("precision", PrecisionOf(bits));
   }
   std::map<std::string, int> skips;
   for (const Result& result : report.results) {
@@ -120,6 +131,9 @@ void Judge(const Ending& ending, std::optional<Rule> rule, Result& result) {
   result.seconds = ending.seconds;
   result.output = ending.output;
   for (const Note& note : ending.notes) {
+    if (note.kind == Note::kFactorBits) {
+      result.factor_bits = std::stoi(note.fields[0]);
+    }
     if (note.kind != Note::kSupport) continue;
     result.row.op = note.fields[0];
     result.row.by_dtype[note.fields[1]] =
@@ -178,6 +192,15 @@ std::vector<OpRow> Report::OpTable(std::string_view subject) const {
   return rows;
 }
 
+int Report::FactorBits(std::string_view subject) const {
+  for (const Result& result : results) {
+    if (result.subject == subject && result.factor_bits != 0) {
+      return result.factor_bits;
+    }
+  }
+  return 0;
+}
+
 std::string ToText(const Report& report, bool verbose) {
   std::string text;
   for (const Result& result : report.results) {
@@ -197,7 +220,9 @@ std::string ToText(const Report& report, bool verbose) {
   for (const Subject& subject : report.subjects) {
     const std::vector<OpRow> rows = report.OpTable(subject.label);
     if (rows.empty()) continue;
-    text += Cat("the ops of ", Printable(subject.label), ":\n", ToText(rows));
+    text +=
+        Cat("the ops of ", Printable(subject.label),
+            report.quick ? ", on small samples only" : "", ":\n", ToText(rows));
   }
   return Cat(text, "total: ", Counts(report, {}),
              absl::StrFormat(" in %.1f s", report.seconds), ", seed ",

@@ -30,7 +30,8 @@ struct Result {
   Breach breach{};
   std::string output{};
   std::string rerun{};
-  OpRow row{};  // Only the case of an op has one.
+  OpRow row{};          // Only the case of an op has one.
+  int factor_bits = 0;  // What the device declares, if the case asked.
 
   bool bad() const {
     return outcome != Outcome::kPass && outcome != Outcome::kSkip;
@@ -48,12 +49,15 @@ struct Report {
   std::vector<Subject> subjects;
   std::vector<Result> results;
   uint64_t seed = 0;
+  bool quick = false;
   double seconds = 0;
 
   // Of one subject, or of all.
   int Count(Outcome outcome, std::string_view subject = {}) const;
   // The rows of the ops whose cases were run on a device.
   std::vector<OpRow> OpTable(std::string_view subject) const;
+  // The precision that a device declares, or 0 if no case asked for it.
+  int FactorBits(std::string_view subject) const;
 };
 
 std::string ToText(const Report& report, bool verbose);

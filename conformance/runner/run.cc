@@ -21,7 +21,7 @@ std::vector<Case> CasesOf(const Subject& subject, const CheckOptions& options) {
     case Subject::kStore:
       return StoreCases(subject, options);
     case Subject::kDevice:
-      return DeviceCases(options);
+      return DeviceCases(subject, options);
     case Subject::kComposite:
       return CompositeCases();
   }

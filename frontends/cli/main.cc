@@ -246,6 +246,8 @@ void AddCheck(CLI::App& tool, Flags& flags) {
   app.add_option("--format", flags.format, "Form of the report")
       ->check(CLI::IsMember({"text", "json", "junit"}));
   app.add_flag("--large", check.large, "Also move more than 2 GiB in one call");
+  app.add_flag("--quick", check.quick,
+               "Try kernels on small samples only, and not at real sizes");
   app.add_flag("--list", check.list, "Print the cases, and run none");
   app.add_flag("--rules", check.rules, "Print the rules of the contract");
   app.add_flag("-v,--verbose", check.verbose,

@@ -3,8 +3,9 @@ find_package(ZLIB REQUIRED)
 
 add_library(mortise_broken_variants STATIC
   broken/attributes.cc broken/calls.cc broken/composites.cc broken/devices.cc
-  broken/honest_kernels.cc broken/kernels.cc broken/links.cc broken/reading.cc
-  broken/services.cc broken/tampering.cc broken/writing.cc)
+  broken/honest_kernels.cc broken/kernels.cc broken/links.cc broken/precisions.cc
+  broken/reading.cc broken/services.cc broken/tampering.cc broken/vendor_ops.cc
+  broken/writing.cc)
 target_link_libraries(mortise_broken_variants PUBLIC mortise_ops mortise_rules mortise_sdk_internal)
 mortise_add_test_plugin(broken SOURCES broken/wrapper.cc
   LIBRARIES mortise_broken_variants ${CMAKE_DL_LIBS})
@@ -27,7 +28,8 @@ endforeach()
 mortise_add_test(conformance_test
   SOURCES devices_test.cc runner_test.cc suites_test.cc
   LIBRARIES mortise_broken_variants Mortise::gtest pugixml::pugixml
-  DEPENDS mortise_cli mortise_test_plugins ${broken_builds} hello_c hello_cpp)
+  DEPENDS mortise_cli mortise_test_plugins ${broken_builds} hello_c hello_cpp
+          example_matmul example_swish)
 target_compile_definitions(conformance_test PRIVATE
   MORTISE_HELLO_C="$<TARGET_FILE:hello_c>"
   MORTISE_HELLO_CPP="$<TARGET_FILE:hello_cpp>"

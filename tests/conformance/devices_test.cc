@@ -79,6 +79,65 @@ TEST(DeviceSuite, ChecksTheQueueOfADeviceWithOneKernel) {
   EXPECT_THAT(run.out, ContainsRegex("MatMul +native +fallback"));
 }
 
+TEST(DeviceSuite, WidensTheBoundsOfProductsForADeclaredPrecision) {
+  const Outcome run = Broken{"reference", broken::HonestTf32().name}.Check(
+      {"--quick", "--filter=precision/*", "--filter=*MatMul",
+       "--filter=*Conv2D*", "--filter=*/Attention", "--filter=*/Resize"});
+  EXPECT_EQ(run.status, 0) << run.out;
+  EXPECT_THAT(run.out,
+              ContainsRegex("precision: +float32 products keep 11 bits "
+                            "of each factor, as in TF32\n"));
+}
+
+TEST(DeviceSuite, ReportsThePrecisionThroughEveryLayerAndIsolation) {
+  const TempDir folder;
+  const Outcome run = Broken{"reference", broken::HonestTf32().name}.Check(
+      {"--filter=precision/*", "--format=json", "--isolate", "-o",
+       "requests_per_second=1000000", "-o", "trace=" + (folder / "trace")});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  EXPECT_THAT(run.out, ContainsRegex(R"("precision": \{\s+"broken:0": \{\s+)"
+                                     R"("float32_factor_bits": 11\s)"));
+}
+
+TEST(DeviceSuite, TakesADeviceWithoutTheSlotForOneOfFullPrecision) {
+  for (const char* validate : {"validate=true", "validate=false"}) {
+    const Outcome run = Check({"--dso=" + Built("examples/matmul.so"),
+                               "--filter=precision/*", "-o", validate});
+    EXPECT_THAT(run.out, ContainsRegex("2 pass\n +precision: +full\n"));
+  }
+}
+
+TEST(DeviceSuite, RefusesAnImpossiblePrecisionWithoutTheValidator) {
+  const Outcome run = Broken{"reference", "precision_is_nonsense"}.Check(
+      {"--filter=precision/declaration", "-o", "validate=false"});
+  EXPECT_THAT(run.out, ContainsRegex("from 8 to 24\n +actual: +32\n"));
+}
+
+TEST(DeviceSuite, TabulatesAVendorsOpInProcessAndIsolated) {
+  for (const Words& more : {Words{}, Words{"--isolate", "--quick"}}) {
+    const Outcome run = Check(
+        Words{"--dso=" + Built("examples/swish.so"), "--filter=op/com.*"} +
+        more);
+    EXPECT_EQ(run.status, 0) << run.out << run.err;
+    EXPECT_THAT(run.out,
+                ContainsRegex("com.example.Swish +native +fallback( +-)+\n"));
+  }
+}
+
+TEST(DeviceSuite, FindsShapesForAVendorsOpThatHasNoSamples) {
+  const Outcome run =
+      Broken{"reference", "own_op_of_revision_1"}.Check({"--filter=op/test.*"});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  EXPECT_THAT(run.out, ContainsRegex("test.fused.MatMul +native +fallback"));
+}
+
+TEST(DeviceSuite, DoesNotVouchForAVendorsOpThatHasNoExpansion) {
+  const Outcome run = Broken{"reference", "own_op_without_expansion"}.Check(
+      {"--filter=op/test.*"});
+  EXPECT_THAT(run.out, HasSubstr("the op has no expansion to compare with"));
+  EXPECT_THAT(run.out, ContainsRegex("test.fused.Exp +untested +fallback"));
+}
+
 TEST(DeviceSuite, KeepsOptionsFromTheReference) {
   const Outcome run = Check({"--device=reference", "--filter=op/Neg", "-o",
                              "fault_rate=1", "-o", "fault_operations=launch"});

@@ -38,18 +38,20 @@ Words IsolatedStore(bool whole = false) {
 // The proxy knows no op. These have each form of launch that it must carry:
 // no input, two outputs, scratch, an output that the kernel sizes, a refusal.
 Words IsolatedDevice() {
-  return Words{"--isolate"} +
-         Filters({"binary/*", "allocate/*", "transfer/*", "queue/*", "memory/*",
-                  "threads/*", "prepare/*", "exit/*", "op/Fill", "op/Sum",
-                  "op/Div", "op/Sparse*", "op/BooleanMask", "gradient/Sum"});
+  return Words{"--isolate", "--quick"} +
+         Filters({"binary/*", "precision/*", "allocate/*", "transfer/*",
+                  "queue/*", "memory/*", "threads/*", "prepare/*", "exit/*",
+                  "op/Fill", "op/Sum", "op/Div", "op/Sparse*", "op/BooleanMask",
+                  "gradient/Sum"});
 }
 
 // Under a sanitizer, the gradients would run the op cases' kernels once more.
 Words HardwareCases(const char* ops_when_sanitized) {
   if (!kSanitized) return {};
-  return Filters({"binary/*", "allocate/*", "transfer/*", "queue/*", "memory/*",
-                  "threads/*", "prepare/*", "exit/*", "leaks/*", "release/*",
-                  "gradient/MatMul", ops_when_sanitized});
+  return Words{"--quick"} +
+         Filters({"binary/*", "allocate/*", "transfer/*", "queue/*", "memory/*",
+                  "threads/*", "prepare/*", "precision/*", "exit/*", "leaks/*",
+                  "release/*", "gradient/MatMul", ops_when_sanitized});
 }
 
 // With small budgets, so that the caches evict, and faults for retry to hide.
@@ -79,7 +81,8 @@ std::vector<Correct> CorrectPlugins() {
            Filters({"old-versions/*", "attributes-*", "leaks/*"})},
       {"cpu", Words{"--device=cpu:1"} + HardwareCases("op/*")},
       // As the oracle, it has run every kernel under the sanitizer already.
-      {"reference", Words{"--device=reference"} + HardwareCases("op/Sum")},
+      {"reference",
+       Words{"--device=reference", "--quick"} + HardwareCases("op/Sum")},
       {"parallel", {"--device=parallel"}},
       {"three_way", {"--device=parallel(cpu:0,cpu:1,cpu:0)"}},
       {"nested",
@@ -179,7 +182,11 @@ TEST_P(BrokenVariant, IsCaughtByItsCaseUnderItsRule) {
   Words flags = {Cat("--filter=", variant.caught_by), "--seed=1"};
   const std::string outcome = absl::AsciiStrToUpper(variant.outcome);
   if (outcome == "TIMEOUT") flags.emplace_back("--timeout=2");
-  const Outcome run = plugin.Check(flags);
+  Outcome run = plugin.Check(flags + Words{"--quick"});
+  if (variant.needs_real_sizes) {
+    EXPECT_EQ(run.status, 0) << run.out << run.err;
+    run = plugin.Check(flags);
+  }
   EXPECT_EQ(run.status, 1) << run.err;
   EXPECT_THAT(run.out,
               ContainsRegex(Cat("^", outcome, " [^ ]*/", variant.caught_by)));
@@ -194,7 +201,7 @@ INSTANTIATE_TEST_SUITE_P(Suites, BrokenVariant,
 TEST(Suites, PassTheWrapperWithNoDefect) {
   for (const char* base :
        {"posix", "memory", "flat", "reference", "async", "parallel"}) {
-    Words flags = {"--filter=binary/*"};
+    Words flags = {"--quick", "--filter=binary/*"};
     for (const broken::Variant& variant : broken::AllVariants()) {
       if (std::string_view(variant.base) == base) {
         flags.push_back(Cat("--filter=", variant.caught_by));

@@ -40,6 +40,17 @@ std::string Bench::Read(Operand from, size_t size) {
   return bytes;
 }
 
+int Bench::FactorBits() {
+  const uint64_t declared =
+      Must(device_->GetPrecision({}), "precision", Rule::kPrecision)
+          .float32_factor_bits;
+  const uint64_t bits = declared == 0 ? kFloat32Bits : declared;
+  Expect(bits >= 8 && bits <= kFloat32Bits, "float32_factor_bits",
+         "0, or from 8 to 24", Cat(declared), Rule::kPrecision);
+  trial_.NoteFactorBits(static_cast<int>(bits));
+  return static_cast<int>(bits);
+}
+
 std::unique_ptr<Kernel> Bench::Prepare(const Signature& signature) {
   auto kernel = device_->Prepare({}, signature);
   if (absl::IsUnimplemented(kernel.status())) return nullptr;

@@ -30,6 +30,10 @@ class Bench final : private LaunchAllocator {
   void Write(Operand to, std::string_view bytes);
   std::string Read(Operand from, size_t size);
 
+  // Gives the bits that the device declares it keeps of a float32 factor, and
+  // notes them for the report. Full precision is 24.
+  int FactorBits();
+
   // Null if the device does not have it.
   std::unique_ptr<Kernel> Prepare(const Signature& signature);
   absl::Status Launch(Kernel& kernel, const std::vector<Operand>& inputs,

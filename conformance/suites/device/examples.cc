@@ -14,7 +14,14 @@ std::vector<const OpDefinition*> KernelOps() {
   return definitions;
 }
 
+Specimen Specimen::Of(Example example) {
+  Specimen specimen{nullptr, {}, {}, example.signature};
+  specimen.fixed = std::move(example);
+  return specimen;
+}
+
 Example Specimen::Draw(Flavor flavor, std::mt19937_64& random) const {
+  if (fixed) return *fixed;
   Example example =
       Must(mortise::Draw(*definition, sample, dtype, flavor, random),
            Cat("drawing a sample of ", definition->name));

@@ -3,6 +3,7 @@
 #ifndef MORTISE_CONFORMANCE_SUITES_DEVICE_EXAMPLES_H_
 #define MORTISE_CONFORMANCE_SUITES_DEVICE_EXAMPLES_H_
 
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -15,6 +16,9 @@ std::vector<const OpDefinition*> KernelOps();
 
 // One sample of an op, in one dtype.
 struct Specimen {
+  // For a vendor's op, whose values have been chosen already.
+  static Specimen Of(Example example);
+
   Example Draw(Flavor flavor, std::mt19937_64& random) const;
   // Whether an operand is of about kLong elements, and so slow to check.
   bool is_long() const;
@@ -23,6 +27,9 @@ struct Specimen {
   Sample sample;
   DType dtype;
   Signature signature;
+  // It is costly, so its kernel gets one sort of data and not every one.
+  bool real_size = false;
+  std::optional<Example> fixed{};  // What Draw gives, if `definition` is null.
 };
 
 std::vector<Specimen> SpecimensOf(const OpDefinition& definition, DType dtype);

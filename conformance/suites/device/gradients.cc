@@ -4,9 +4,10 @@
 #include <algorithm>
 
 #include "mortise/host/model.h"
+#include "suites/device/comparison.h"
 #include "suites/device/examples.h"
+#include "suites/device/open_results.h"
 #include "suites/device/suite.h"
-#include "suites/device/tolerance.h"
 
 namespace mortise::conformance {
 namespace {
@@ -41,7 +42,8 @@ absl::StatusOr<std::vector<Tensor>> Differentiate(const Place& place,
 
 class GradientCheck {
  public:
-  explicit GradientCheck(Bench& bench) : bench_(bench), trial_(bench.trial()) {}
+  explicit GradientCheck(Bench& bench)
+      : bench_(bench), trial_(bench.trial()), leeway_{bench.FactorBits()} {}
 
   void Run(const OpDefinition& definition) {
     for (const DType dtype : {kFloat32, kFloat64}) {
@@ -51,7 +53,8 @@ class GradientCheck {
           continue;
         }
         for (const Flavor flavor : {Flavor::kPlain, Flavor::kTied}) {
-          const Example example = specimen.Draw(flavor, trial_.random());
+          Example example = specimen.Draw(flavor, trial_.random());
+          AvoidOpenResults(oracle_, example);
           for (size_t i = 0; i < example.signature.outputs.size(); ++i) {
             if (IsFloat(example.signature.outputs[i].dtype))
               Compare(example, i);
@@ -82,8 +85,8 @@ class GradientCheck {
     size_t source = 0;
     for (size_t i = 0; i < example.inputs.size(); ++i) {
       if (!IsFloat(example.inputs[i].type.dtype)) continue;
-      ExpectGradient(actual[source], expected[source],
-                     Cat(step, ", with respect to input ", i));
+      ExpectGradient(example.signature, actual[source], expected[source],
+                     leeway_, Cat(step, ", with respect to input ", i));
       ++source;
     }
     compared_ = true;
@@ -91,6 +94,7 @@ class GradientCheck {
 
   Bench& bench_;
   Trial& trial_;
+  Leeway leeway_;
   Oracle oracle_;
   Place place_;
   bool compared_ = false;

@@ -1,13 +1,16 @@
 // A case for each op, made from its definition. It tries every dtype, since a
 // process for each would cost more than the checks do.
 
+#include "suites/device/kernels.h"
+
 #include <algorithm>
 
+#include "suites/device/comparison.h"
 #include "suites/device/distributions.h"
-#include "suites/device/examples.h"
 #include "suites/device/guarded.h"
+#include "suites/device/open_results.h"
+#include "suites/device/products.h"
 #include "suites/device/suite.h"
-#include "suites/device/tolerance.h"
 
 namespace mortise::conformance {
 namespace {
@@ -25,11 +28,33 @@ bool MayShareInput(const Specimen& specimen) {
          specimen.signature.inputs[0] == specimen.signature.inputs[1];
 }
 
+bool DrawsAnyValues(const Specimen& specimen) {
+  return specimen.definition &&
+         specimen.definition->accuracy == Accuracy::kDistribution;
+}
+
+// A small device need not hold a real model's operands. This asks for as much
+// again, for the guards and for scratch memory.
+bool HasRoomFor(Bench& bench, const Signature& signature) {
+  std::vector<std::unique_ptr<Memory>> held;
+  for (const auto* types : {&signature.inputs, &signature.outputs}) {
+    for (const TensorType& type : *types) {
+      auto memory = bench.device().Allocate({}, 2 * ByteSize(type).value_or(0));
+      if (absl::IsResourceExhausted(memory.status())) return false;
+      held.push_back(Must(std::move(memory), "allocate", Rule::kAllocate));
+    }
+  }
+  return true;
+}
+
 // The checks of one op in one dtype.
 class KernelCheck {
  public:
   KernelCheck(Bench& bench, Oracle& oracle)
-      : bench_(bench), trial_(bench.trial()), oracle_(oracle) {}
+      : bench_(bench),
+        trial_(bench.trial()),
+        oracle_(oracle),
+        leeway_{bench.FactorBits()} {}
 
   Support Run(const std::vector<Specimen>& specimens) {
     const Specimen* first_good = nullptr;
@@ -39,7 +64,14 @@ class KernelCheck {
       trial_.BlameCrashOn(Rule::kPrepare, Cat("prepare of ", step));
       const auto kernel = bench_.Prepare(specimen.signature);
       if (!kernel) continue;
+      if (specimen.real_size && !HasRoomFor(bench_, specimen.signature)) {
+        continue;
+      }
       ++claimed;
+      if (specimen.real_size) {
+        CheckRealSize(*kernel, specimen, step);
+        continue;
+      }
       if (!specimen.sample.refused) {
         if (!first_good) first_good = &specimen;
         CheckValues(*kernel, specimen, step);
@@ -54,6 +86,12 @@ class KernelCheck {
   }
 
  private:
+  Example DrawClosed(const Specimen& specimen, Flavor flavor) {
+    Example example = specimen.Draw(flavor, trial_.random());
+    AvoidOpenResults(oracle_, example);
+    return example;
+  }
+
   // Launches take turns at being aligned, so that each kernel meets both.
   Launched Launch(Kernel& kernel, const Example& example, Staging staging,
                   Rule rule, const std::string& step) {
@@ -67,7 +105,7 @@ class KernelCheck {
     const Launched launched =
         Launch(kernel, example, staging, Rule::kKernelValues, step);
     Must(launched.status, step);
-    ExpectOutputs(oracle_, example, launched.outputs, step);
+    ExpectOutputs(oracle_, example, launched.outputs, leeway_, step);
     if (launched.asked_for_memory && !std::exchange(denied_memory_, true)) {
       DenyMemory(kernel, example, Cat(step, ", with no memory to be had"));
       Compare(kernel, example, Cat(step, ", after memory ran out"));
@@ -80,7 +118,7 @@ class KernelCheck {
     const Launched launched =
         Launch(kernel, example, {.out_of_memory = true}, Rule::kAllocate, step);
     if (launched.status.ok()) {
-      ExpectOutputs(oracle_, example, launched.outputs, step);
+      ExpectOutputs(oracle_, example, launched.outputs, leeway_, step);
     } else {
       ExpectRefusal(launched.status, {MORTISE_RESOURCE_EXHAUSTED}, step,
                     Rule::kAllocate);
@@ -89,8 +127,8 @@ class KernelCheck {
 
   void CheckValues(Kernel& kernel, const Specimen& specimen,
                    const std::string& step) {
-    Example plain = specimen.Draw(Flavor::kPlain, trial_.random());
-    if (specimen.definition->accuracy == Accuracy::kDistribution) {
+    Example plain = DrawClosed(specimen, Flavor::kPlain);
+    if (DrawsAnyValues(specimen)) {
       const auto launch = [&](const Example& example) {
         Launched launched =
             Launch(kernel, example, {}, Rule::kKernelValues, step);
@@ -102,8 +140,7 @@ class KernelCheck {
     Compare(kernel, plain, step);
     if (specimen.is_long() && specimen.dtype != kFloat32) return;
     for (const Flavor flavor : {Flavor::kTied, Flavor::kSpecial}) {
-      Example example = specimen.Draw(flavor, trial_.random());
-      AvoidOpenResults(example);
+      const Example example = DrawClosed(specimen, flavor);
       const bool tied = flavor == Flavor::kTied;
       // Fixed inputs are launched a second time, but no third.
       if (!tied && SameInputs(example, plain)) continue;
@@ -114,6 +151,18 @@ class KernelCheck {
       plain.inputs[1] = plain.inputs[0];
       Compare(kernel, plain, Cat(step, ", with one operand as both inputs"),
               {.shared_input = true});
+    }
+  }
+
+  void CheckRealSize(Kernel& kernel, const Specimen& specimen,
+                     const std::string& step) {
+    Compare(kernel, DrawClosed(specimen, Flavor::kPlain), step);
+    // The bound for a lower precision could hide one term of a long sum. On
+    // whole numbers it is as tight as for any device.
+    if (leeway_.factor_bits < kFloat32Bits && specimen.dtype == kFloat32 &&
+        MultiplyAdds(specimen.signature)) {
+      Compare(kernel, DrawClosed(specimen, Flavor::kTied),
+              Cat(step, ", with ties"));
     }
   }
 
@@ -139,46 +188,55 @@ class KernelCheck {
         Cat(Describe(specimen.signature), ", after ", after);
     const auto kernel = Must(bench_.device().Prepare({}, specimen.signature),
                              step, Rule::kKernelChecks);
-    const Example example = specimen.Draw(Flavor::kPlain, trial_.random());
+    const Example example = DrawClosed(specimen, Flavor::kPlain);
     const Launched launched =
         Launch(*kernel, example, {}, Rule::kKernelChecks, step);
     Must(launched.status, step, Rule::kKernelChecks);
-    if (specimen.definition->accuracy != Accuracy::kDistribution) {
-      ExpectOutputs(oracle_, example, launched.outputs, step);
+    if (!DrawsAnyValues(specimen)) {
+      ExpectOutputs(oracle_, example, launched.outputs, leeway_, step);
     }
   }
 
   Bench& bench_;
   Trial& trial_;
   Oracle& oracle_;
+  Leeway leeway_;
   bool unaligned_ = false;
   bool denied_memory_ = false;
 };
 
 void CheckOp(Trial& trial, const OpDefinition& definition) {
-  for (const DType dtype : definition.dtypes) {
-    trial.NoteSupport(definition.name, dtype, Support::kUntested);
-  }
   Oracle oracle;
+  CheckKernels(trial, oracle, definition.name, definition.dtypes,
+               [&](DType dtype, bool /*first*/) {
+                 return SpecimensOf(definition, dtype);
+               });
+}
+
+}  // namespace
+
+void CheckKernels(Trial& trial, Oracle& oracle, const std::string& op,
+                  const std::vector<DType>& dtypes, SpecimenSource specimens) {
+  for (const DType dtype : dtypes) {
+    trial.NoteSupport(op, dtype, Support::kUntested);
+  }
   std::optional<Bench> bench(std::in_place, trial);
   bool any = false;
-  for (const DType dtype : definition.dtypes) {
+  for (const DType dtype : dtypes) {
     Support support = Support::kWrong;
     // This stands if the process dies.
-    trial.NoteSupport(definition.name, dtype, support);
+    trial.NoteSupport(op, dtype, support);
     const bool passed = trial.Attempt([&] {
       if (!bench) bench.emplace(trial);
-      support = KernelCheck(*bench, oracle).Run(SpecimensOf(definition, dtype));
+      support = KernelCheck(*bench, oracle).Run(specimens(dtype, !any));
     });
     // A queue that has gone wrong is not held against the next dtype.
     if (!passed) bench.reset();
-    trial.NoteSupport(definition.name, dtype, support);
+    trial.NoteSupport(op, dtype, support);
     any |= support != Support::kFallback;
   }
   if (!any) Skip(kFallsBack);
 }
-
-}  // namespace
 
 void AddKernelCases(std::vector<Case>& cases) {
   for (const OpDefinition* definition : KernelOps()) {

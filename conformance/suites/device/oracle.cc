@@ -25,24 +25,40 @@ absl::StatusOr<std::string> FindReference() {
                file.string(), " is missing; build or install it");
 }
 
+const Host& Oracle::host() {
+  if (!host_) {
+    constexpr std::string_view kStep = "loading the reference plugin";
+    host_.emplace(Must(Host::Create(), kStep));
+    Must(host_->Load(Must(FindReference(), kStep)), kStep);
+    for (const std::string& library : libraries_) {
+      Must(host_->Load(library), Cat("loading ", library, " for its ops"));
+    }
+  }
+  return *host_;
+}
+
 const Place& Oracle::place() {
   if (!place_.get()) {
-    constexpr std::string_view kStep = "opening the reference plugin";
-    const Host host = Must(Host::Create(), kStep);
-    Must(host.Load(Must(FindReference(), kStep)), kStep);
-    place_ = Must(host.OpenPlace({}, "reference:0"), kStep);
+    place_ = Must(host().OpenPlace({}, "reference:0"),
+                  "opening the reference plugin");
   }
   return place_;
 }
 
-std::vector<Array> Oracle::Run(const Example& example) {
+absl::StatusOr<std::vector<Array>> Oracle::Try(const Example& example) {
+  constexpr std::string_view kStep = "moving an operand of the reference's";
   const Signature& signature = example.signature;
-  const std::string step = Cat("the reference's ", Describe(signature));
-  return ReadAll(Must(place().Execute({}, signature.op,
-                                      CreateAll(place(), example.inputs, step),
-                                      signature.outputs.size()),
-                      step),
-                 step);
+  MORTISE_ASSIGN_OR_RETURN(
+      const std::vector<Tensor> outputs,
+      place().Execute({}, signature.op,
+                      CreateAll(place(), example.inputs, kStep),
+                      signature.outputs.size()));
+  return ReadAll(outputs, kStep);
+}
+
+std::vector<Array> Oracle::Run(const Example& example) {
+  return Must(Try(example),
+              Cat("the reference's ", Describe(example.signature)));
 }
 
 std::vector<Tensor> CreateAll(const Place& place,

@@ -3,6 +3,8 @@
 #ifndef MORTISE_CONFORMANCE_SUITES_DEVICE_ORACLE_H_
 #define MORTISE_CONFORMANCE_SUITES_DEVICE_ORACLE_H_
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "mortise/host/host.h"
@@ -16,11 +18,24 @@ absl::StatusOr<std::string> FindReference();
 // It has a host of its own, so that no flag of the tool's reaches it.
 class Oracle {
  public:
+  Oracle() = default;
+  // The libraries define vendors' ops, which it runs by their expansions.
+  explicit Oracle(std::vector<std::string> libraries)
+      : libraries_(std::move(libraries)) {}
+
+  const Host& host();
   const Place& place();
+
+  // Of the signature, these use only the op and the number of outputs. Run
+  // fails the case where Try gives an error.
+  absl::StatusOr<std::vector<Array>> Try(const Example& example);
   std::vector<Array> Run(const Example& example);
 
  private:
-  Place place_;  // Opened when first needed.
+  std::vector<std::string> libraries_;
+  // These are made when first needed.
+  std::optional<Host> host_;
+  Place place_;
 };
 
 std::vector<Tensor> CreateAll(const Place& place,

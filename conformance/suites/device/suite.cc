@@ -59,12 +59,15 @@ void AddCase(std::vector<Case>& cases, std::string name, Rule rule,
                    }});
 }
 
-std::vector<Case> DeviceCases(const CheckOptions& options) {
+std::vector<Case> DeviceCases(const Subject& subject,
+                              const CheckOptions& options) {
   std::vector<Case> cases;
   AddMemoryCases(cases);
   AddQueueCases(cases);
   AddUnknownCases(cases);
+  AddPrecisionCases(cases);
   AddKernelCases(cases);
+  AddVendorCases(subject, cases);
   AddGradientCases(cases);
   AddLargeCase(cases);
   if (!options.large) cases.back().skip = "needs --large";

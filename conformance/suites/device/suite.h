@@ -21,7 +21,9 @@ void AddCase(std::vector<Case>& cases, std::string name, Rule rule,
 
 void AddMemoryCases(std::vector<Case>& cases);
 void AddQueueCases(std::vector<Case>& cases);
+void AddPrecisionCases(std::vector<Case>& cases);
 void AddKernelCases(std::vector<Case>& cases);
+void AddVendorCases(const Subject& subject, std::vector<Case>& cases);
 void AddGradientCases(std::vector<Case>& cases);
 void AddLargeCase(std::vector<Case>& cases);
 

@@ -4,23 +4,37 @@
 #ifndef MORTISE_CONFORMANCE_SUITES_DEVICE_TOLERANCE_H_
 #define MORTISE_CONFORMANCE_SUITES_DEVICE_TOLERANCE_H_
 
-#include <string_view>
+#include <functional>
 #include <vector>
 
+#include "runner/op_table.h"
 #include "suites/device/oracle.h"
 
 namespace mortise::conformance {
 
-// Replaces the values for which the op's definition leaves the result open.
-void AvoidOpenResults(Example& example);
+// What makes the bounds wider than the definitions alone do.
+struct Leeway {
+  // The bits that the device keeps of a float32 factor. See mortise_precision.
+  int factor_bits = kFloat32Bits;
+  // Multiplies each bound, for an op that is computed in many steps.
+  double times = 1;
+};
 
-// Fails at the first output whose type, or element whose value, is not the
-// reference's.
-void ExpectOutputs(Oracle& oracle, const Example& example,
-                   const std::vector<Array>& actual, std::string_view step);
+// The bounds on the elements of one array.
+struct Tolerance {
+  // Gives how far an element may be from `expected`, which is finite. Without
+  // it, the element must be equal.
+  std::function<double(int64_t index, double expected)> bound{};
+  bool signed_zeros = false;  // Whether 0 and -0 differ.
+};
 
-void ExpectGradient(const Array& actual, const Array& expected,
-                    std::string_view step);
+// `expected` is what the reference gave for that output.
+Tolerance ToleranceOf(Oracle& oracle, const Example& example, size_t output,
+                      const Array& expected, const Leeway& leeway);
+
+// For a gradient of the op, which the reference found to be `expected`.
+Tolerance ToleranceOfGradient(const Signature& signature, const Array& expected,
+                              const Leeway& leeway);
 
 }  // namespace mortise::conformance
 

@@ -2,23 +2,38 @@
 
 #include <cmath>
 #include <map>
+#include <optional>
 
 namespace mortise::broken {
 namespace {
 
-std::map<std::string, mortise_code (*)(Run&)> stand_ins;
+struct StandIn {
+  mortise_code (*launch)(Run&);
+  DType dtype;
+};
+
+std::map<std::string, StandIn> stand_ins;
+std::optional<DType> only_dtype;
 std::map<mortise_kernel*, Signature> prepared;
+
+bool IsIn(const Signature& signature, DType dtype) {
+  return signature.outputs[0].dtype == dtype ||
+         (!signature.inputs.empty() && signature.inputs[0].dtype == dtype);
+}
 
 mortise_code Prepare(mortise_call* call, mortise_device* device,
                      const mortise_signature* given, mortise_kernel** kernel) {
-  const mortise_code code = real.device.prepare(call, device, given, kernel);
-  if (code) return code;
-  Signature& signature = prepared[*kernel] = {*FromC(given->op)};
+  Signature signature{*FromC(given->op), {}, {FromC(given->outputs[0])}};
   for (uint64_t i = 0; i < given->input_count; ++i) {
     signature.inputs.push_back(FromC(given->inputs[i]));
   }
-  signature.outputs = {FromC(given->outputs[0])};
-  return MORTISE_OK;
+  if (only_dtype && !IsIn(signature, *only_dtype)) {
+    return mortise_fail(call, MORTISE_UNIMPLEMENTED, MORTISE_REASON_NONE,
+                        "no such kernel");
+  }
+  const mortise_code code = real.device.prepare(call, device, given, kernel);
+  if (!code) prepared[*kernel] = std::move(signature);
+  return code;
 }
 
 mortise_code Launch(mortise_call* call, mortise_device* device,
@@ -30,10 +45,8 @@ mortise_code Launch(mortise_call* call, mortise_device* device,
           *launch,
           {launch->inputs, launch->inputs + launch->input_count}};
   const auto found = stand_ins.find(run.signature.op.name);
-  return found != stand_ins.end() &&
-                 (run.signature.inputs[0].dtype == kFloat32 ||
-                  run.signature.outputs[0].dtype == kFloat32)
-             ? found->second(run)
+  return found != stand_ins.end() && IsIn(run.signature, found->second.dtype)
+             ? found->second.launch(run)
              : run.Launch();
 }
 
@@ -71,12 +84,22 @@ mortise_code Run::Launch() {
 }
 
 mortise_code Run::ChangeInput(size_t index, Change change) {
-  const Array array = Changed(Input(index), change);
-  inputs[index] = {};
-  real.device.allocate(call, device, array.bytes.size(), &inputs[index].memory);
-  Store(inputs[index], array);
+  return ChangeInputs({index}, change);
+}
+
+mortise_code Run::ChangeInputs(const std::vector<size_t>& indices,
+                               Change change) {
+  for (const size_t index : indices) {
+    const Array array = Changed(Input(index), change);
+    inputs[index] = {};
+    real.device.allocate(call, device, array.bytes.size(),
+                         &inputs[index].memory);
+    Store(inputs[index], array);
+  }
   const mortise_code code = Launch();
-  real.device.free(device, inputs[index].memory);
+  for (const size_t index : indices) {
+    real.device.free(device, inputs[index].memory);
+  }
   return code;
 }
 
@@ -102,10 +125,36 @@ mortise_code Accumulate(Run& run, int bits) {
   return run.ChangeOutput([&](int64_t, double) { return sum; });
 }
 
-void Tamper(const char* op, mortise_code (*instead)(Run& run)) {
-  stand_ins[op] = instead;
+mortise_code MultiplyInOrder(Run& run, int bits, int64_t block) {
+  const Signature& signature = run.signature;
+  if (signature.outputs[0].shape.size() != 2 ||
+      *signature.op.Find<int64_t>("transpose_a") ||
+      *signature.op.Find<int64_t>("transpose_b")) {
+    return run.Launch();
+  }
+  const Array a = run.Input(0);
+  const Array b = run.Input(1);
+  const int64_t depth = b.type.shape[0];
+  const int64_t width = b.type.shape[1];
+  return run.ChangeOutput([&](int64_t i, double) {
+    double sum = 0;
+    for (int64_t k = 0; k < depth; ++k) {
+      sum += a.Get(i / width * depth + k) * b.Get(k * width + i % width);
+      if ((k + 1) % block == 0) sum = Shortened(sum, bits);
+    }
+    return sum;
+  });
+}
+
+void Tamper(const char* op, mortise_code (*instead)(Run& run), DType dtype) {
+  stand_ins[op] = {instead, dtype};
   offered.device.prepare = Prepare;
   offered.device.launch = Launch;
+}
+
+void ClaimOnly(DType dtype) {
+  only_dtype = dtype;
+  offered.device.prepare = Prepare;
 }
 
 }  // namespace mortise::broken

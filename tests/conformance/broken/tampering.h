@@ -24,6 +24,7 @@ struct Run {
   // Each launches the real kernel.
   mortise_code Launch();
   mortise_code ChangeInput(size_t index, Change change);  // In a copy.
+  mortise_code ChangeInputs(const std::vector<size_t>& indices, Change change);
   mortise_code ChangeOutput(Change change);
 
   const Signature& signature;
@@ -40,8 +41,21 @@ double Shortened(double value, int bits);
 // Makes a Sum of everything one term after another, in so many bits.
 mortise_code Accumulate(Run& run, int bits);
 
-// Has `instead` serve an op's launches whose first input or output is float32.
-void Tamper(const char* op, mortise_code (*instead)(Run& run));
+// Makes each element of a MatMul of two plain matrices one term after another,
+// and rounds the sum to `bits` after every `block` terms.
+mortise_code MultiplyInOrder(Run& run, int bits, int64_t block);
+template <int Bits, int64_t Block = 1>
+mortise_code MultiplyInOrder(Run& run) {
+  return MultiplyInOrder(run, Bits, Block);
+}
+
+// Has `instead` serve an op's launches whose first input or output has `dtype`.
+void Tamper(const char* op, mortise_code (*instead)(Run& run),
+            DType dtype = kFloat32);
+
+// Has the device refuse a signature unless its first input or output has
+// `dtype`, which spares a test the time that the others take.
+void ClaimOnly(DType dtype);
 
 }  // namespace mortise::broken
 

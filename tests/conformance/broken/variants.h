@@ -17,6 +17,8 @@ namespace mortise::broken {
 inline constexpr char kBaseVariable[] = "MORTISE_BROKEN_BASE";
 inline constexpr char kDefectVariable[] = "MORTISE_BROKEN_DEFECT";
 
+inline constexpr bool kNeedsRealSizes = true;
+
 struct Variant {
   const char* name;
   // "posix", "memory", "flat", "reference", "async" or "parallel".
@@ -25,6 +27,7 @@ struct Variant {
   Rule rule;
   void (*patch)();  // Changes what the wrapper offers.
   const char* outcome = "fail";
+  bool needs_real_sizes = false;  // The small samples alone miss the defect.
 };
 
 struct Tables {
@@ -45,18 +48,23 @@ std::vector<Variant> LinkVariants();
 std::vector<Variant> ServiceVariants();
 std::vector<Variant> DeviceVariants();
 std::vector<Variant> KernelVariants();
+std::vector<Variant> PrecisionVariants();
+std::vector<Variant> VendorOpVariants();
 std::vector<Variant> CompositeVariants();
 
 // These have no defect.
 Variant HonestKernels();  // They differ from the reference as far as they may.
 Variant OnlyMatMul();     // In float32.
+Variant HonestTf32();     // It declares TF32, and loses all that this allows.
+std::vector<Variant> HonestVendorOps();
 Variant ForbidsBucketCalls();  // It aborts if a bucket is made or removed.
 
 inline std::vector<Variant> AllVariants() {
   std::vector<Variant> all;
-  for (const auto some : {CallVariants, ReadingVariants, WritingVariants,
-                          AttributeVariants, LinkVariants, ServiceVariants,
-                          DeviceVariants, KernelVariants, CompositeVariants}) {
+  for (const auto some :
+       {CallVariants, ReadingVariants, WritingVariants, AttributeVariants,
+        LinkVariants, ServiceVariants, DeviceVariants, KernelVariants,
+        PrecisionVariants, VendorOpVariants, CompositeVariants}) {
     for (const Variant& variant : some()) all.push_back(variant);
   }
   return all;

@@ -1,0 +1,149 @@
+#include "suites/device/sizes.h"
+
+#include <algorithm>
+
+#include "ops/definitions.h"
+#include "suites/device/products.h"
+
+namespace mortise::conformance {
+namespace {
+
+// The tiles of kernels end at the powers of two from the first to the last.
+constexpr int64_t kFirstEdge = 16;
+constexpr int64_t kLastEdge = 4096;
+constexpr int kEdgeCount = 9;
+static_assert(kFirstEdge << (kEdgeCount - 1) == kLastEdge);
+// A size past this is long: a work group or a block of a cache ends there.
+constexpr int64_t kLongEdge = 1024;
+
+class Chooser {
+ public:
+  using WorkFunction = absl::FunctionRef<std::optional<double>(const Extents&)>;
+
+  Chooser(size_t count, WorkFunction work_of, const Effort& effort,
+          std::mt19937_64& random)
+      : count_(count),
+        work_of_(work_of),
+        effort_(effort),
+        random_(random),
+        next_variant_(static_cast<int64_t>(random() % 1000)) {}
+
+  std::vector<Extents> Choose() && {
+    for (size_t axis = 0; axis < count_; ++axis) {
+      const int64_t by_chance = kFirstEdge << (random_() % (kEdgeCount - 1));
+      for (int64_t edge = kFirstEdge; edge <= kLastEdge; edge *= 2) {
+        if (effort_.every_edge || edge == by_chance || edge == kLastEdge) {
+          AddThin(axis, edge + 1);
+        }
+      }
+    }
+    // A library has kernels for large operands that thin ones never reach.
+    for (size_t axis = 0; axis < count_ && count_ > 1; ++axis) {
+      AddBulky(axis, 1);
+    }
+    AddBulky(std::nullopt, 1);
+    AddBulky(std::nullopt, 0);
+    for (int i = 0; i < effort_.random_shapes; ++i) AddRandom();
+    return std::move(chosen_);
+  }
+
+ private:
+  // Consecutive variants give each of the op's attributes its turn.
+  Extents Small() {
+    Extents extents{Integers(count_), next_variant_++};
+    for (int64_t& size : extents.sizes) {
+      size = 2 + static_cast<int64_t>(random_() % 2);
+    }
+    return extents;
+  }
+
+  bool Fits(const Extents& extents) const {
+    const std::optional<double> work = work_of_(extents);
+    return work && *work <= effort_.most_work;
+  }
+
+  // Halves the greatest size but that of `kept`, until the sample fits. Gives
+  // false if it does not even with those at 1.
+  bool Shrink(Extents& extents, std::optional<size_t> kept) const {
+    while (!Fits(extents)) {
+      int64_t* greatest = nullptr;
+      for (size_t axis = 0; axis < count_; ++axis) {
+        int64_t& size = extents.sizes[axis];
+        if (axis != kept && size > (greatest ? *greatest : 1)) greatest = &size;
+      }
+      if (!greatest) return false;
+      *greatest = (*greatest + 1) / 2;
+    }
+    return true;
+  }
+
+  // No edge is given up for the sake of time, as long as the op takes it.
+  void AddThin(size_t axis, int64_t size) {
+    Extents extents = Small();
+    extents.sizes[axis] = size;
+    Extents shrunk = extents;
+    if (Shrink(shrunk, axis) || work_of_(shrunk)) {
+      chosen_.push_back(std::move(shrunk));
+    } else if (work_of_(extents)) {
+      chosen_.push_back(std::move(extents));
+    }
+  }
+
+  // Raises the sizes in turn, to `past` beyond one power of two after another,
+  // for as long as the sample fits. That of `long_axis` is long from the start.
+  void AddBulky(std::optional<size_t> long_axis, int64_t past) {
+    Extents extents = Small();
+    if (long_axis) extents.sizes[*long_axis] = kLongEdge + past;
+    if (!Shrink(extents, long_axis)) return;
+    const size_t first = random_() % count_;
+    for (int64_t edge = 4; edge <= kLastEdge; edge *= 2) {
+      for (size_t turn = 0; turn < count_; ++turn) {
+        Extents raised = extents;
+        int64_t& size = raised.sizes[(first + turn) % count_];
+        size = std::max(size, edge + past);
+        if (Fits(raised)) extents = std::move(raised);
+      }
+    }
+    chosen_.push_back(std::move(extents));
+  }
+
+  // Each power of two is as likely as another to bound a size.
+  void AddRandom() {
+    Extents extents = Small();
+    for (int64_t& size : extents.sizes) {
+      const uint64_t least = uint64_t{1} << (random_() % 12);
+      size = static_cast<int64_t>(least + random_() % least);
+    }
+    if (Shrink(extents, std::nullopt)) chosen_.push_back(std::move(extents));
+  }
+
+  size_t count_;
+  WorkFunction work_of_;
+  const Effort& effort_;
+  std::mt19937_64& random_;
+  int64_t next_variant_;
+  std::vector<Extents> chosen_;
+};
+
+}  // namespace
+
+double WorkOf(const Signature& signature) {
+  double work = MultiplyAdds(signature).value_or(0) / kMultiplyAddsPerElement;
+  for (const auto* types : {&signature.inputs, &signature.outputs}) {
+    for (const TensorType& type : *types) {
+      if (!IsKnown(type.shape)) continue;
+      work += static_cast<double>(ElementCount(type.shape));
+    }
+  }
+  return work;
+}
+
+std::vector<Extents> ChooseExtents(
+    size_t count,
+    absl::FunctionRef<std::optional<double>(const Extents&)> work_of,
+    const Effort& effort, std::mt19937_64& random) {
+  if (count == 0) return {};
+  return Chooser(count, work_of, effort, random).Choose();
+}
+
+}  // namespace mortise::conformance

@@ -1,0 +1,152 @@
+// A case for each of a vendor's own ops. It compares the device's kernel with
+// the op's expansion, which runs on the reference.
+
+#include <algorithm>
+#include <cmath>
+
+#include "suites/device/kernels.h"
+#include "suites/device/suite.h"
+#include "suites/device/vendor_samples.h"
+
+namespace mortise::conformance {
+namespace {
+
+// The bound on a vendor's op takes several more runs of the reference.
+constexpr Effort kDeclaredEffort{60'000, true, 3};
+constexpr Effort kGuessedEffort{30'000, false, 1};
+
+Array DrawInput(const VendorSample::Input& input, std::mt19937_64& random) {
+  const DType dtype = input.type.dtype;
+  double least = input.least;
+  double greatest = input.greatest;
+  if (least == 0 && greatest == 0) {
+    greatest = dtype == kBool ? 1 : IsFloat(dtype) ? 2 : 9;
+    least = dtype == kBool || dtype.code == MORTISE_DTYPE_UINT ? 0 : -greatest;
+  }
+  if (!IsFloat(dtype)) {
+    least = std::ceil(least);
+    greatest = std::floor(greatest) + 1;
+  }
+  Array array = Array::Of(input.type);
+  for (int64_t i = 0, count = array.count(); i < count; ++i) {
+    const double share = static_cast<double>(random() >> 11) * 0x1p-53;
+    const double value = std::lerp(least, greatest, share);
+    array.Set(i, IsFloat(dtype) ? value : std::floor(value));
+  }
+  return array;
+}
+
+class VendorCheck {
+ public:
+  VendorCheck(Trial& trial, const VendorOp& op, Oracle& oracle)
+      : trial_(trial), op_(op), oracle_(oracle) {
+    trial.BlameCrashOn(Rule::kReturns, Cat("infer of ", op.standard.name));
+    samples_ = FindSamples(oracle.host(), op);
+  }
+
+  void Run() {
+    std::vector<DType> dtypes;
+    for (const DType dtype : AllDTypes()) {
+      if (!SamplesIn(dtype).empty()) dtypes.push_back(dtype);
+    }
+    if (dtypes.empty()) {
+      Skip("the op has no sample, and infer accepts none of the suite's");
+    }
+    if (!op_.has_expansion) return NoteClaims(dtypes);
+    CheckKernels(trial_, oracle_, op_.standard.name, dtypes,
+                 [&](DType dtype, bool) { return SpecimensIn(dtype); });
+  }
+
+ private:
+  // Only a declared sample can fail here.
+  Signature SignatureOf(const VendorSample& sample) const {
+    return Must(op_.Infer(oracle_.host(), sample),
+                Cat("infer, on a sample of ", ToString(sample.op)),
+                Rule::kDescriptor);
+  }
+
+  std::vector<VendorSample> SamplesIn(DType dtype) const {
+    std::vector<VendorSample> samples = samples_;
+    std::erase_if(samples, [&](const VendorSample& sample) {
+      return ColumnOf(SignatureOf(sample)) != dtype;
+    });
+    return samples;
+  }
+
+  void NoteClaims(const std::vector<DType>& dtypes) const {
+    Bench bench(trial_);
+    for (const DType dtype : dtypes) {
+      const bool claimed =
+          std::ranges::any_of(SamplesIn(dtype), [&](const auto& sample) {
+            return bench.Prepare(SignatureOf(sample)) != nullptr;
+          });
+      trial_.NoteSupport(op_.standard.name, dtype,
+                         claimed ? Support::kUntested : Support::kFallback);
+    }
+    Skip("the op has no expansion to compare with");
+  }
+
+  // Gives false if the expansion refuses a guess, which then means nothing.
+  bool Add(const VendorSample& sample, std::vector<Specimen>& specimens) const {
+    Example example{SignatureOf(sample), {}};
+    for (const VendorSample::Input& input : sample.inputs) {
+      example.inputs.push_back(DrawInput(input, trial_.random()));
+    }
+    const std::string step =
+        Cat("the expansion of ", Describe(example.signature));
+    trial_.BlameCrashOn(Rule::kReturns, step);
+    const absl::Status expanded = oracle_.Try(example).status();
+    if (sample.declared) Must(expanded, step, Rule::kDescriptor);
+    if (expanded.ok()) specimens.push_back(Specimen::Of(std::move(example)));
+    return expanded.ok();
+  }
+
+  std::vector<Specimen> SpecimensIn(DType dtype) const {
+    std::vector<Specimen> specimens;
+    std::vector<VendorSample> small = SamplesIn(dtype);
+    std::erase_if(small, [&](const VendorSample& sample) {
+      return !Add(sample, specimens);
+    });
+    if (trial_.options().quick) return specimens;
+    for (const VendorSample& sample : small) {
+      for (const VendorSample& large :
+           AtRealSizes(oracle_.host(), op_, sample,
+                       sample.declared ? kDeclaredEffort : kGuessedEffort,
+                       trial_.random())) {
+        if (Add(large, specimens)) specimens.back().real_size = true;
+      }
+    }
+    return specimens;
+  }
+
+  Trial& trial_;
+  const VendorOp& op_;
+  Oracle& oracle_;
+  std::vector<VendorSample> samples_;
+};
+
+void CheckVendorOp(Trial& trial, const Subject::OwnOp& named) {
+  // One vendor's op may expand into another's.
+  std::vector<std::string> libraries;
+  for (const Subject::OwnOp& each : trial.subject().own_ops) {
+    libraries.push_back(each.library);
+  }
+  Oracle oracle(std::move(libraries));
+  for (const VendorOp& op : ReadVendorOps(named.library)) {
+    if (op.standard.name == named.name) VendorCheck(trial, op, oracle).Run();
+  }
+}
+
+}  // namespace
+
+void AddVendorCases(const Subject& subject, std::vector<Case>& cases) {
+  for (const Subject::OwnOp& op : subject.own_ops) {
+    cases.push_back(
+        {Cat("op/", op.name), Rule::kKernelValues,
+         Cat("In each dtype that the device claims, ", op.name,
+             " gives what its expansion does, and writes nothing else."),
+         [op](Trial& trial) { CheckVendorOp(trial, op); }});
+  }
+}
+
+}  // namespace mortise::conformance

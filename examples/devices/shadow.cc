@@ -20,8 +20,6 @@ namespace {
 using namespace mortise;
 
 using Tensors = std::vector<Tensor>;
-// It holds every element of every dtype exactly.
-using Numbers = std::vector<long double>;
 
 // The payload of a tensor.
 struct Parts {
@@ -37,10 +35,13 @@ bool IsFloat(DType dtype) {
   return dtype.code == MORTISE_DTYPE_FLOAT || dtype == kBFloat16;
 }
 
-std::string Show(DType dtype, long double number) {
-  const int digits = !IsFloat(dtype) ? 19 : dtype == kFloat64 ? 17 : 9;
+// Attention masks hold -inf, the least float, or a number such as -10000 that
+// has the same effect, and scores are added to them.
+bool MayComeFromMask(double value) { return value < -9000 || value > 1e30; }
+
+std::string Show(double number, int digits) {
   char text[32];
-  std::snprintf(text, sizeof text, "%.*Lg", digits, number);
+  std::snprintf(text, sizeof text, "%.*g", digits, number);
   return text;
 }
 
@@ -58,68 +59,116 @@ class Comparison {
       return Report(Cat("output ", output, " is ", ToString(got.type()),
                         ", not ", ToString(type)));
     }
-    MORTISE_ASSIGN_OR_RETURN(const Numbers a, Read(got));
-    MORTISE_ASSIGN_OR_RETURN(const Numbers b, Read(wanted));
-    // Terms that cancel leave a small element with the error of a large one.
-    long double largest = 0;
-    for (const long double each : b) {
-      if (std::isfinite(each)) largest = std::max(largest, std::fabs(each));
+    // Most of a model's large tensors are only moved, and this is quick.
+    MORTISE_ASSIGN_OR_RETURN(const bool same, SameBytes(got, wanted));
+    if (same) return absl::OkStatus();
+    if (!IsFloat(type.dtype)) {
+      // A quotient that is nearly a half may be rounded either way.
+      const int64_t slack = op_.name == "Quantize" ? 1 : 0;
+      return Compare<int64_t>(output, got, wanted,
+                              [&](int64_t) { return slack; });
     }
-    // A 16-bit float may be rounded the other way.
-    if (type.dtype.bits == 16) tolerance = std::max(tolerance, 0x1p-7);
-    const long double bound =
-        IsFloat(type.dtype) ? floor + tolerance * largest : 0;
-    for (size_t i = 0; i < a.size(); ++i) {
-      if (a[i] == b[i] || std::fabs(a[i] - b[i]) <= bound ||
-          (std::isnan(a[i]) && std::isnan(b[i]))) {
-        continue;
-      }
-      return Report(
-          Cat("element ", i, " of output ", output, " is ",
-              Show(type.dtype, a[i]), ", not ", Show(type.dtype, b[i]),
-              bound > 0 ? Cat(" within ", static_cast<double>(bound)) : ""),
-          &type.shape, i);
+    // A 16-bit float may be rounded the other way, and in a gradient at each of
+    // several steps.
+    if (type.dtype.bits == 16) {
+      const bool steps = op_.name.starts_with("Gradient/");
+      tolerance = std::max(tolerance, steps ? 0x1p-5 : 0x1p-7);
     }
-    return absl::OkStatus();
+    // Terms that cancel leave a small element with the error of a large one. A
+    // mask's values must not count as large ones, or nothing would differ.
+    MORTISE_ASSIGN_OR_RETURN(const auto values, Read<double>(wanted));
+    double largest = 0;
+    for (const double each : values) {
+      if (!MayComeFromMask(each)) largest = std::fmax(largest, std::fabs(each));
+    }
+    return Compare<double>(output, got, wanted, [&](double value) {
+      if (!std::isfinite(value)) return 0.0;
+      return floor + tolerance * std::max(largest, std::fabs(value));
+    });
   }
 
   // An input of the output's shape is shown from the element that differs.
   absl::Status Report(std::string_view difference, const Shape* shape = nullptr,
-                      size_t element = 0) const {
-    constexpr size_t kShown = 12;
+                      int64_t element = 0) const {
+    constexpr int64_t kShown = 12;
     std::string text = Cat(ToString(op_), " differs from ", reference_.name(),
                            ": ", difference);
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const TensorType type = inputs_[i].type();
-      MORTISE_ASSIGN_OR_RETURN(const Numbers values, Read(inputs_[i]));
-      const bool skips =
-          values.size() > kShown && shape && type.shape == *shape;
-      const size_t first = skips ? element : 0;
-      const size_t end = std::min(first + kShown, values.size());
+      const int64_t count = ElementCount(type.shape);
+      const bool skips = count > kShown && shape && type.shape == *shape;
+      const int64_t first = skips ? element : 0;
+      const int64_t end = std::min(first + kShown, count);
+      MORTISE_ASSIGN_OR_RETURN(const std::string values,
+                               ShowElements(inputs_[i], first, end));
       text += Cat("; input ", i, " is ", ToString(type),
-                  first > 0 ? Cat(" from element ", first, ":") : ":");
-      for (size_t at = first; at < end; ++at) {
-        text += Cat(" ", Show(type.dtype, values[at]));
-      }
-      if (end < values.size()) text += " ...";
+                  first > 0 ? Cat(" from element ", first, ":") : ":",
+                  values.empty() ? "" : " ", values, end < count ? " ..." : "");
     }
     return Error(MORTISE_INTERNAL, text);
   }
 
  private:
-  // It is the reference that casts, since the device's Cast may be wrong too.
-  absl::StatusOr<Numbers> Read(const Tensor& tensor) const {
-    return IsFloat(tensor.type().dtype) ? ReadAs<double>(tensor)
-                                        : ReadAs<int64_t>(tensor);
+  // The two have one type.
+  absl::StatusOr<bool> SameBytes(const Tensor& a, const Tensor& b) const {
+    MORTISE_ASSIGN_OR_RETURN(const uint64_t size, ByteSize(a.type()));
+    std::string first(size, '\0');
+    std::string second(size, '\0');
+    MORTISE_RETURN_IF_ERROR(a.ReadBytes(context_, first));
+    MORTISE_RETURN_IF_ERROR(b.ReadBytes(context_, second));
+    return first == second;
   }
 
+  // Reports the first element that is further off than `bound_of` its value.
+  template <typename T, typename BoundOf>
+  absl::Status Compare(size_t output, const Tensor& got, const Tensor& wanted,
+                       BoundOf bound_of) const {
+    MORTISE_ASSIGN_OR_RETURN(const auto a, Read<T>(got));
+    MORTISE_ASSIGN_OR_RETURN(const auto b, Read<T>(wanted));
+    for (int64_t i = 0; i < std::ssize(a); ++i) {
+      if (a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]))) continue;
+      const auto bound = static_cast<double>(bound_of(b[i]));
+      const double gap = static_cast<double>(a[i]) - static_cast<double>(b[i]);
+      if (bound > 0 && std::fabs(gap) <= bound) continue;
+      MORTISE_ASSIGN_OR_RETURN(const auto is, ShowElements(got, i, i + 1));
+      MORTISE_ASSIGN_OR_RETURN(const auto due, ShowElements(wanted, i, i + 1));
+      const Shape shape = wanted.type().shape;
+      return Report(Cat("element ", i, " of output ", output, " is ", is,
+                        ", not ", due, bound > 0 ? Cat(" within ", bound) : ""),
+                    &shape, i);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string> ShowElements(const Tensor& tensor, int64_t first,
+                                           int64_t end) const {
+    const TensorType type = tensor.type();
+    OpChain ops(context_, reference_);
+    const Tensor flat = ops("Reshape", {tensor},
+                            {{"shape", Integers{ElementCount(type.shape)}}});
+    MORTISE_ASSIGN_OR_RETURN(
+        const Tensor part, ops.Finish(ops("Slice", {flat},
+                                          {{"begin", Integers{first}},
+                                           {"size", Integers{end - first}}})));
+    MORTISE_ASSIGN_OR_RETURN(const auto reals, Read<double>(part));
+    MORTISE_ASSIGN_OR_RETURN(const auto integers, Read<int64_t>(part));
+    std::string text;
+    for (size_t i = 0; i < reals.size(); ++i) {
+      text += Cat(i > 0 ? " " : "",
+                  IsFloat(type.dtype)
+                      ? Show(reals[i], type.dtype == kFloat64 ? 17 : 9)
+                      : Cat(integers[i]));
+    }
+    return text;
+  }
+
+  // It is the reference that casts, since the device's Cast may be wrong too.
   template <typename T>
-  absl::StatusOr<Numbers> ReadAs(const Tensor& tensor) const {
+  absl::StatusOr<std::vector<T>> Read(const Tensor& tensor) const {
     const Op cast{"Cast", {{"dtype", ToString(kDTypeOf<T>)}}};
     MORTISE_ASSIGN_OR_RETURN(const Tensor wide,
                              reference_.Run(context_, cast, {tensor}));
-    MORTISE_ASSIGN_OR_RETURN(const auto values, wide.Read<T>(context_));
-    return Numbers(values.begin(), values.end());
+    return wide.Read<T>(context_);
   }
 
   const Context& context_;

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "mortise/host/model.h"
@@ -309,6 +310,21 @@ TEST_F(DeviceExamples, ShadowShowsTheInputsAtTheElementThatDiffers) {
                INTERNAL, "element 37 of output 0 is 37.5, not 0 within",
                "input 0 is float32[40] from element 37: 37.5 38.5 39.5; "
                "input 1 is float32[40] from element 37: -2 38.5 39.5");
+}
+
+TEST_F(DeviceExamples, ShadowIsNotBlindedByAMask) {
+  Load("shadow");
+  LoadBroken("sum_loses_tail");
+  // The defect loses the elements from 65,536 on, and so the last row's sum.
+  for (const float masked :
+       {-HUGE_VALF, std::numeric_limits<float>::lowest(), -1e9F, -1e4F}) {
+    OpChain ops = On(kShadowed);
+    Floats x(65'537, 0.5);
+    x[0] = masked;
+    EXPECT_ERROR(ops.Finish(ops("Sum", {Constant(ops, {65'537, 1}, x)},
+                                {{"axes", Integers{1}}})),
+                 INTERNAL, "element 65536 of output 0 is 0, not 0.5 within");
+  }
 }
 
 TEST_F(DeviceExamples, ShadowAllowsASmallErrorByDefault) {

@@ -1,5 +1,6 @@
-// Conv2D and its gradients. Where oneDNN's convolutions do not serve, they are
-// sums of matrix products: one for each row of y and tap of the filter.
+// Conv2D, GroupedConv2D and their gradients. Where oneDNN's convolutions do not
+// serve, they are sums of matrix products: one for each row of y, tap of the
+// filter and group.
 
 #include "images.h"
 #include "kernels.h"
@@ -11,9 +12,10 @@ namespace {
 using Role = Convolution::Role;
 
 Convolution Describe(const Plan& plan) {
-  const Role result = plan.name() == "Conv2D"                ? Role::kY
-                      : plan.name() == "Conv2DBackpropInput" ? Role::kX
-                                                             : Role::kFilter;
+  const Role result = plan.name().ends_with("Conv2D")  ? Role::kY
+                      : plan.name().ends_with("Input") ? Role::kX
+                                                       : Role::kFilter;
+  const int64_t* groups = plan.signature.op.Find<int64_t>("groups");
   std::vector<Shape> shapes = {plan.shape(0), plan.shape(1)};
   shapes.insert(shapes.begin() + result, plan.output().shape);
   const Shape& filter = shapes[Role::kFilter];
@@ -24,7 +26,8 @@ Convolution Describe(const Plan& plan) {
           Images(shapes[Role::kX], channels_last),
           Images(shapes[Role::kY], channels_last),
           Slide(plan, 0, filter[0], dilations[0]),
-          Slide(plan, 1, filter[1], dilations[1])};
+          Slide(plan, 1, filter[1], dilations[1]),
+          groups ? *groups : 1};
 }
 
 class ByTaps {
@@ -102,22 +105,50 @@ class ByTaps {
         std::min(c_.y.width, DivideUp(c_.x.width - left, stride)) - first;
     if (pixels <= 0) return;
 
-    const int64_t in = c_.x.channels;
-    const int64_t out = c_.y.channels;
+    const int64_t in = c_.x.channels / c_.groups;
+    const int64_t out = c_.y.channels / c_.groups;
+    const int64_t stride_in =
+        c_.y.channels;  // That of the filter's third axis.
     char* x = c_.Find(run, Role::kX) +
               c_.x.At(image, x_row, c_.across.Input(first, w)) * size_;
     char* y = c_.Find(run, Role::kY) + c_.y.At(image, row, first) * size_;
     char* tap = c_.Find(run, Role::kFilter) +
-                (h * c_.across.taps + w) * in * out * size_;
-    const Grid xs{x, std::min(stride, c_.x.width) * c_.x.pixel_stride,
-                  c_.x.channel_stride};
-    const Grid ys{y, c_.y.pixel_stride, c_.y.channel_stride};
-    if (c_.result == Role::kY) {
-      multiply_({pixels, out, in, xs, {tap, out, 1}, y, ys.row, ys.column});
-    } else if (c_.result == Role::kX) {
-      multiply_({pixels, in, out, ys, {tap, 1, out}, x, xs.row, xs.column});
-    } else {
-      multiply_({in, out, pixels, {x, xs.column, xs.row}, ys, tap, out, 1});
+                (h * c_.across.taps + w) * in * stride_in * size_;
+    for (int64_t group = 0; group < c_.groups; ++group) {
+      char* own_x = x + group * in * c_.x.channel_stride * size_;
+      char* own_y = y + group * out * c_.y.channel_stride * size_;
+      char* own_tap = tap + group * out * size_;
+      const Grid xs{own_x, std::min(stride, c_.x.width) * c_.x.pixel_stride,
+                    c_.x.channel_stride};
+      const Grid ys{own_y, c_.y.pixel_stride, c_.y.channel_stride};
+      if (c_.result == Role::kY) {
+        multiply_({pixels,
+                   out,
+                   in,
+                   xs,
+                   {own_tap, stride_in, 1},
+                   own_y,
+                   ys.row,
+                   ys.column});
+      } else if (c_.result == Role::kX) {
+        multiply_({pixels,
+                   in,
+                   out,
+                   ys,
+                   {own_tap, 1, stride_in},
+                   own_x,
+                   xs.row,
+                   xs.column});
+      } else {
+        multiply_({in,
+                   out,
+                   pixels,
+                   {own_x, xs.column, xs.row},
+                   ys,
+                   own_tap,
+                   stride_in,
+                   1});
+      }
     }
   }
 

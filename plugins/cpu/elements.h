@@ -1,4 +1,4 @@
-// The C++ type of each dtype, and conversions as Cast defines them.
+// The C++ type of each dtype.
 
 #ifndef MORTISE_PLUGINS_CPU_ELEMENTS_H_
 #define MORTISE_PLUGINS_CPU_ELEMENTS_H_
@@ -6,7 +6,6 @@
 #include <cstdint>
 
 #include "mortise/sdk/op.h"
-#include "vectors/loops.h"
 
 namespace mortise::cpu {
 
@@ -55,8 +54,6 @@ auto WithBits(DType dtype, const Visitor& visit) {
   if (dtype.bits == 16) return visit(uint16_t{});
   return dtype.bits == 32 ? visit(uint32_t{}) : visit(uint64_t{});
 }
-
-CastLoop FindCast(const Loops& loops, DType from, DType to);
 
 }  // namespace mortise::cpu
 

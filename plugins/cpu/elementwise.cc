@@ -1,107 +1,37 @@
-#include <functional>
-#include <type_traits>
+// Runs the loops of vectors/elementwise-inl.h over broadcast tensors.
 
-#include "elements.h"
+#include <numeric>
+
+#include "conversion.h"
+#include "images.h"
 #include "kernels.h"
 #include "walk.h"
 
 namespace mortise::cpu {
 namespace {
 
-// For what vectors do not help with, or is too rare to compile for each target.
-template <typename T, typename Function>
-void PlainBinary(const Grid* inputs, void* output, int64_t rows,
-                 int64_t columns) {
-  T* y = static_cast<T*>(output);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t i = 0; i < columns; ++i) {
-      *y++ = Function()(inputs[0].Row<T>(row)[i * inputs[0].column],
-                        inputs[1].Row<T>(row)[i * inputs[1].column]);
-    }
+std::vector<Shape> InputShapes(const Plan& plan) {
+  std::vector<Shape> shapes;
+  for (const TensorType& input : plan.signature.inputs) {
+    shapes.push_back(input.shape);
   }
+  return shapes;
 }
 
-template <typename T>
-void PlainSelect(const Grid* inputs, void* output, int64_t rows,
-                 int64_t columns) {
-  T* y = static_cast<T*>(output);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t i = 0; i < columns; ++i) {
-      const Grid& chosen =
-          inputs[inputs[0].Row<uint8_t>(row)[i * inputs[0].column] ? 1 : 2];
-      *y++ = chosen.Row<T>(row)[i * chosen.column];
-    }
-  }
-}
-
-struct Quotient {
-  // The processor traps on the least integer over -1.
-  template <typename T>
-  T operator()(T a, T b) const {
-    return b == -1 ? static_cast<T>(0 - static_cast<uint64_t>(a)) : a / b;
-  }
-};
-
-struct MapOp {
-  std::string_view name;
-  MapLoop NumberLoops::*loop;
-  int64_t cost = 1;
-  bool swapped = false;
-};
-
-constexpr MapOp kMapOps[] = {
-    {"Add", &NumberLoops::add},
-    {"Sub", &NumberLoops::sub},
-    {"Mul", &NumberLoops::mul},
-    {"Div", &NumberLoops::div},
-    {"Minimum", &NumberLoops::minimum},
-    {"Maximum", &NumberLoops::maximum},
-    {"Equal", &NumberLoops::equal},
-    {"NotEqual", &NumberLoops::not_equal},
-    {"Less", &NumberLoops::less},
-    {"LessEqual", &NumberLoops::less_equal},
-    {"Greater", &NumberLoops::less, 1, true},
-    {"GreaterEqual", &NumberLoops::less_equal, 1, true},
-    {"Select", &NumberLoops::select},
-    {"Neg", &NumberLoops::neg},
-    {"Exp", &NumberLoops::exp, 2},
-    {"Log", &NumberLoops::log, 2},
-    {"Sqrt", &NumberLoops::sqrt},
-    {"Tanh", &NumberLoops::tanh, 2},
-    {"Sigmoid", &NumberLoops::sigmoid, 2},
-    {"Relu", &NumberLoops::relu},
-    {"ReluGrad", &NumberLoops::relu_grad}};
-
-MapLoop FindLoop(const Plan& plan, const MapOp& op) {
-  const DType dtype = plan.signature.inputs.back().dtype;
-  if (op.name == "Select" && dtype.bits == 8) return PlainSelect<uint8_t>;
-  if (op.name == "Select" && dtype.bits == 16) return PlainSelect<uint16_t>;
-  if (dtype == kBool) {
-    return op.name == "Equal" ? PlainBinary<uint8_t, std::equal_to<>>
-                              : PlainBinary<uint8_t, std::not_equal_to<>>;
-  }
-  if (op.name == "Div" && dtype == kInt32)
-    return PlainBinary<int32_t, Quotient>;
-  if (op.name == "Div" && dtype == kInt64)
-    return PlainBinary<int64_t, Quotient>;
-  return plan.loops.Of(dtype).*op.loop;
-}
-
+// For a loop that takes the tensors' own dtypes.
 class Map {
  public:
   // `shapes` are those of the inputs, as they are to be broadcast.
   Map(const Plan& plan, const std::vector<Shape>& shapes, MapLoop loop,
-      int64_t cost, bool swapped)
+      int64_t cost)
       : walk_(Broadcast(shapes, plan.output().shape)),
         loop_(loop),
         cost_(cost),
-        first_(swapped ? 1 : 0),
         output_size_(SizeOf(plan.output().dtype)),
         one_tile_(walk_.axes().size() == 2 && walk_.count() < kLarge / cost) {
     for (size_t i = 0; i < shapes.size(); ++i) {
       input_sizes_[i] = SizeOf(plan.dtype(i));
-      grids_[i ^ first_] = {nullptr, walk_.row().strides[i],
-                            walk_.column().strides[i]};
+      grids_[i] = {nullptr, walk_.row().strides[i], walk_.column().strides[i]};
     }
   }
 
@@ -122,7 +52,7 @@ class Map {
   void Compute(const Run& run, const Walk::Tile& tile) const {
     std::array<Grid, 3> grids = grids_;
     for (size_t i = 0; i < run.inputs.size(); ++i) {
-      grids[i ^ first_].data = run.in(i) + tile.offsets[i] * input_sizes_[i];
+      grids[i].data = run.in(i) + tile.offsets[i] * input_sizes_[i];
     }
     loop_(grids.data(), run.out() + tile.position * output_size_, tile.rows,
           tile.columns);
@@ -131,21 +61,81 @@ class Map {
   Walk walk_;
   MapLoop loop_;
   int64_t cost_;
-  size_t first_;  // The input that the loop takes first.
   Offsets input_sizes_{};
   std::array<Grid, 3> grids_{};  // But for their data.
   int64_t output_size_;
   bool one_tile_;
 };
 
-Computation RefusingZeros(const Plan& plan, Map divide) {
-  return [divide = std::move(divide), dtype = plan.dtype(1),
+// For a loop of another dtype than some of the tensors have.
+class ConvertingMap {
+ public:
+  ConvertingMap(const Plan& plan, const std::vector<Shape>& shapes,
+                TypedLoop loop, int64_t cost)
+      : walk_(Broadcast(shapes, plan.output().shape)),
+        loop_(loop.loop),
+        cost_(cost + 1),
+        output_(plan.loops, plan.output().dtype == kBool ? kBool : loop.dtype,
+                plan.output().dtype) {
+    for (const TensorType& input : plan.signature.inputs) {
+      inputs_.emplace_back(plan.loops, input.dtype, loop.dtype);
+    }
+  }
+
+  absl::Status operator()(const Run& run) const {
+    return run.For(walk_.count(), cost_, [&](int64_t begin, int64_t end) {
+      for (int64_t at = begin; at < end; at += kStretch) {
+        walk_.Cover(at, std::min(at + kStretch, end),
+                    [&](const Walk::Tile& tile) { Compute(run, tile); });
+      }
+    });
+  }
+
+ private:
+  void Compute(const Run& run, const Walk::Tile& tile) const {
+    Stretch buffers[4];
+    Grid grids[3];
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const int64_t row = walk_.row().strides[i];
+      const int64_t column = walk_.column().strides[i];
+      // A tile's part of a broadcast input has no gaps.
+      const int64_t count =
+          (tile.rows - 1) * row + (tile.columns - 1) * column + 1;
+      grids[i] = {
+          inputs_[i].Read(run.in(i), tile.offsets[i], count, &buffers[i]), row,
+          column};
+    }
+    output_.Write(run.out(), tile.position, tile.rows * tile.columns,
+                  &buffers[3],
+                  [&](char* y) { loop_(grids, y, tile.rows, tile.columns); });
+  }
+
+  Walk walk_;
+  MapLoop loop_;
+  int64_t cost_;
+  std::vector<Conversion> inputs_;
+  Conversion output_;
+};
+
+Computation MapWith(const Plan& plan, const std::vector<Shape>& shapes,
+                    TypedLoop loop, int64_t cost) {
+  if (loop.dtype == plan.dtype(0)) return Map(plan, shapes, loop.loop, cost);
+  return ConvertingMap(plan, shapes, loop, cost);
+}
+
+Computation RefusingZeros(const Plan& plan, Computation divide) {
+  return [divide = std::move(divide),
+          widen = Conversion(plan.loops, plan.dtype(1), kInt64),
           count = ElementCount(plan.shape(1))](const Run& run) {
-    const Indices divisors(run.in(1), dtype);
     MORTISE_RETURN_IF_ERROR(run.InOrder(count, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        if (divisors[i] != 0) continue;
-        return Error(MORTISE_INVALID_ARGUMENT, "element ", i,
+      Stretch buffer;
+      for (int64_t at = begin; at < end; at += kStretch) {
+        const int64_t length = std::min(kStretch, end - at);
+        const auto* divisors = reinterpret_cast<const int64_t*>(
+            widen.Read(run.in(1), at, length, &buffer));
+        const int64_t i = std::find(divisors, divisors + length, 0) - divisors;
+        if (i == length) continue;
+        return Error(MORTISE_INVALID_ARGUMENT, "element ", at + i,
                      " of the divisor is 0");
       }
       return absl::OkStatus();
@@ -156,37 +146,51 @@ Computation RefusingZeros(const Plan& plan, Map divide) {
 
 }  // namespace
 
-Computation PlanMap(const Plan& plan) {
-  const MapOp& op = *std::find_if(
-      std::begin(kMapOps), std::end(kMapOps),
-      [&](const MapOp& each) { return each.name == plan.name(); });
-  std::vector<Shape> shapes;
-  for (const TensorType& input : plan.signature.inputs) {
-    shapes.push_back(input.shape);
-  }
-  if (op.name == "Div" && plan.dtype(0).code == MORTISE_DTYPE_INT) {
-    return RefusingZeros(plan, Map(plan, shapes, FindLoop(plan, op), 8, false));
-  }
-  return Map(plan, shapes, FindLoop(plan, op), op.cost, op.swapped);
+Computation PlanMap(const Plan& plan, const MapOp& op) {
+  const DType dtype = plan.dtype(0);
+  Computation map =
+      MapWith(plan, InputShapes(plan), op.For(dtype), op.traits.cost);
+  if (!op.traits.divides || IsReal(dtype)) return map;
+  return RefusingZeros(plan, std::move(map));
+}
+
+Computation PlanSelect(const Plan& plan) {
+  return Map(plan, InputShapes(plan), plan.loops.Select(plan.dtype(1)), 1);
 }
 
 Computation PlanBiasAdd(const Plan& plan) {
-  Shape bias = plan.shape(1);
-  if (plan.Get<std::string>("data_format") == "NCHW") {
-    bias.resize(plan.shape(0).size() - 1, 1);
-  }
-  return Map(plan, {plan.shape(0), bias}, plan.loops.Of(plan.dtype(0)).add, 1,
-             false);
+  const DType dtype = ArithmeticOf(plan.dtype(0));
+  return MapWith(plan, {plan.shape(0), AlongChannels(plan)},
+                 {plan.loops.Map("Add", dtype), dtype}, 1);
+}
+
+Computation PlanQuantization(const Plan& plan) {
+  // float32 cannot hold the difference of two int32.
+  const DType dtype =
+      plan.dtype(0) == kInt32 ? kFloat64 : ArithmeticOf(plan.dtype(1));
+  return ConvertingMap(plan, InputShapes(plan),
+                       {plan.loops.Map(plan.name(), dtype), dtype}, 2);
 }
 
 Computation PlanCast(const Plan& plan) {
-  const DType from = plan.dtype(0);
-  const DType to = plan.output().dtype;
-  return [from, to, cast = FindCast(plan.loops, from, to),
+  return [convert = Conversion(plan.loops, plan.dtype(0), plan.output().dtype),
           count = ElementCount(plan.shape(0))](const Run& run) {
-    return run.For(count, 1, [&](int64_t begin, int64_t end) {
-      cast(run.in(0) + begin * SizeOf(from), run.out() + begin * SizeOf(to),
-           end - begin);
+    return convert.All(run, run.in(0), run.out(), count);
+  };
+}
+
+Computation PlanIota(const Plan& plan) {
+  return [convert = Conversion(plan.loops, kInt64, plan.output().dtype),
+          count = plan.output().shape[0]](const Run& run) {
+    return run.For(count, 2, [&](int64_t begin, int64_t end) {
+      Stretch buffer;
+      for (int64_t at = begin; at < end; at += kStretch) {
+        const int64_t length = std::min(kStretch, end - at);
+        convert.Write(run.out(), at, length, &buffer, [&](char* target) {
+          auto* y = reinterpret_cast<int64_t*>(target);
+          std::iota(y, y + length, at);
+        });
+      }
     });
   };
 }

@@ -48,6 +48,19 @@ inline bool ChannelsLast(const Plan& plan) {
   return plan.Get<std::string>("data_format") == "NHWC";
 }
 
+// For an op that keeps channels apart. Where they come first, each is an image.
+inline Images AsChannelsLast(const Plan& plan, const Shape& shape) {
+  if (ChannelsLast(plan)) return {shape, true};
+  return {{shape[0] * shape[1], shape[2], shape[3], 1}, true};
+}
+
+// The shape in which input 1, a vector of channels, is broadcast to input 0.
+inline Shape AlongChannels(const Plan& plan) {
+  Shape shape = plan.shape(1);
+  if (!ChannelsLast(plan)) shape.resize(plan.shape(0).size() - 1, 1);
+  return shape;
+}
+
 // Conv2D and its gradients relate three tensors. Each op computes one of them
 // from the other two, which it takes in this order.
 struct Convolution {
@@ -60,7 +73,7 @@ struct Convolution {
            static_cast<double>(per_output);
   }
   int64_t filter_size() const {
-    return down.taps * across.taps * x.channels * y.channels;
+    return down.taps * across.taps * (x.channels / groups) * y.channels;
   }
   char* Find(const Run& run, Role role) const {
     return role == result
@@ -72,6 +85,7 @@ struct Convolution {
   bool channels_last;
   Images x, y;
   Slide down, across;
+  int64_t groups;  // It divides the channels of x and of y.
 };
 
 }  // namespace mortise::cpu

@@ -3,23 +3,12 @@
 #include <cstring>
 #include <optional>
 
+#include "conversion.h"
+#include "gathering.h"
 #include "kernels.h"
 
 namespace mortise::cpu {
 namespace {
-
-// A slice is often one element, for which a call to memcpy is slow.
-void CopyBytes(char* to, const char* from, int64_t size) {
-  if (size == 1) {
-    *to = *from;
-  } else if (size == 4) {
-    std::memcpy(to, from, 4);
-  } else if (size == 8) {
-    std::memcpy(to, from, 8);
-  } else {
-    std::memcpy(to, from, size);
-  }
-}
 
 // Fills `output` with `count` slices of input 0, each of `size` bytes.
 // sources(i) gives a function that, call by call, gives the numbers of the
@@ -47,65 +36,6 @@ absl::Status CopySlices(const Run& run, char* output, int64_t count,
     }
   });
 }
-
-// Gather and GatherNd alike see x as [batches, between, `bounds`..., slice].
-// Each batch has `picks` vectors of indices into `bounds`.
-struct Gathering {
-  Gathering(const Plan& plan, const Shape& x) : index_dtype(plan.dtype(1)) {
-    const Shape& indices = plan.shape(1);
-    const int64_t batch_dims = plan.Get<int64_t>("batch_dims");
-    const int64_t* axis = plan.signature.op.Find<int64_t>("axis");
-    const int64_t first = axis ? *axis : batch_dims;
-    const int64_t last = first + (axis ? 1 : indices.back());
-    bounds.assign(x.begin() + first, x.begin() + last);
-    between = Extent(x, batch_dims, first);
-    lines = Extent(x, 0, first);
-    slice = Extent(x, last);
-    picks = Extent(indices, batch_dims, indices.size() - (axis ? 0 : 1));
-    index_count = ElementCount(indices);
-  }
-
-  absl::Status Check(const Run& run) const {
-    const Indices indices(run.in(1), index_dtype);
-    return run.InOrder(index_count, [&](int64_t begin, int64_t end) {
-      size_t axis = begin % bounds.size();
-      for (int64_t i = begin; i < end; ++i) {
-        if (indices[i] < 0 || indices[i] >= bounds[axis]) {
-          return Error(MORTISE_INVALID_ARGUMENT, "element ", i,
-                       " of the indices is ", indices[i],
-                       ", on an axis of size ", bounds[axis]);
-        }
-        if (++axis == bounds.size()) axis = 0;
-      }
-      return absl::OkStatus();
-    });
-  }
-
-  // The sources, as for CopySlices, from slice `start` of what is gathered.
-  auto From(const Run& run, int64_t start) const {
-    return
-        [this, indices = Indices(run.in(1), index_dtype), line = start / picks,
-         pick = start % picks, batch = start / picks / between]() mutable {
-          if (pick == picks) {
-            pick = 0;
-            batch = ++line / between;
-          }
-          int64_t at = (batch * picks + pick++) * std::ssize(bounds);
-          int64_t source = line;
-          for (const int64_t bound : bounds)
-            source = source * bound + indices[at++];
-          return source;
-        };
-  }
-
-  DType index_dtype;
-  Shape bounds;
-  int64_t between;
-  int64_t lines;  // Batches times `between`.
-  int64_t slice;
-  int64_t picks;
-  int64_t index_count;
-};
 
 // An input seen as [outer, length, slice], of which an op picks slices in order
 // along the middle. The output has as many there as were picked.
@@ -187,7 +117,6 @@ absl::Status RepeatEach(const Run& run, const Picking& picking,
 
 absl::Status Mask(const Run& run, const Picking& picking) {
   // With a running count for each stretch, a thread can start anywhere.
-  constexpr int64_t kStretch = 256;
   static_assert(kLarge % kStretch == 0);
   const auto* mask = run.in<uint8_t>(1);
   const int64_t stretches = DivideUp(picking.length, kStretch);
@@ -248,36 +177,6 @@ Computation PlanGather(const Plan& plan) {
     return CopySlices(run, run.out(), g.slice == 0 ? 0 : g.lines * g.picks,
                       g.slice * size,
                       [&](int64_t start) { return g.From(run, start); });
-  };
-}
-
-// Indices may repeat, so one thread has all the picks of a band of columns.
-Computation PlanGatherGradient(const Plan& plan) {
-  return [g = Gathering(plan, plan.output().shape), zero = Zeros(plan),
-          add = plan.loops.Of(plan.dtype(0)).add,
-          size = SizeOf(plan.dtype(0))](const Run& run) {
-    MORTISE_RETURN_IF_ERROR(g.Check(run));
-    MORTISE_RETURN_IF_ERROR(zero(run));
-    if (g.picks == 0) return absl::OkStatus();
-    constexpr int64_t kBand = 256;
-    const int64_t bands = DivideUp(g.slice, kBand);
-    const auto scatter = [&](int64_t first, int64_t column) {
-      auto next = g.From(run, first);
-      for (int64_t pick = 0; pick < g.picks; ++pick) {
-        if (pick % kPiece == kPiece - 1 && run.Ended()) return;
-        char* dx = run.out() + (next() * g.slice + column) * size;
-        const char* dy = run.in(0) + ((first + pick) * g.slice + column) * size;
-        const Grid inputs[] = {{dx, 0, 1}, {dy, 0, 1}};
-        add(inputs, dx, 1, std::min(kBand, g.slice - column));
-      }
-    };
-    const int64_t cost =
-        std::min(g.picks, kLarge) * std::clamp<int64_t>(g.slice, 32, kBand);
-    return run.For(g.lines * bands, cost, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        scatter(i / bands * g.picks, i % bands * kBand);
-      }
-    });
   };
 }
 

@@ -1,24 +1,31 @@
-// Which kernel takes which signatures.
+// Which kernel takes which signatures. The element-wise ops have a table of
+// their own, in vectors/elementwise-inl.h.
 
 #include "kernels.h"
 
 #include <array>
+
+#include "conversion.h"
 
 namespace mortise::cpu {
 namespace {
 
 using DTypes = bool (*)(DType);
 
-bool Floats(DType dtype) { return dtype == kFloat32 || dtype == kFloat64; }
+bool WideFloats(DType dtype) { return dtype == kFloat32 || dtype == kFloat64; }
+bool Floats(DType dtype) {
+  return WideFloats(dtype) || dtype == kFloat16 || dtype == kBFloat16;
+}
 bool Whole(DType dtype) { return dtype == kInt32 || dtype == kInt64; }
-bool Numbers(DType dtype) { return Floats(dtype) || Whole(dtype); }
-bool Comparable(DType dtype) { return Numbers(dtype) || dtype == kBool; }
-bool AllFloats(DType dtype) {
-  return Floats(dtype) || dtype == kFloat16 || dtype == kBFloat16;
+bool Bytes(DType dtype) { return dtype == kInt8 || dtype == kUInt8; }
+bool Quantized(DType dtype) { return Bytes(dtype) || dtype == kInt16; }
+bool QuantizedOrInt32(DType dtype) {
+  return Quantized(dtype) || dtype == kInt32;
 }
-bool Any(DType dtype) {
-  return Comparable(dtype) || AllFloats(dtype) || dtype == kUInt8;
+bool Numbers(DType dtype) {
+  return Floats(dtype) || Whole(dtype) || Quantized(dtype);
 }
+bool Any(DType dtype) { return Numbers(dtype) || dtype == kBool; }
 
 // Whether an attribute has a value of a certain type.
 using Kind = bool (*)(const Attribute&);
@@ -38,148 +45,195 @@ struct Takes {
   std::array<std::string_view, 3> choices{};  // For text.
 };
 
-constexpr Takes kAxis{"axis"};
 constexpr Takes kAxes{"axes", kIntegers};
+constexpr Takes kAxis{"axis"};
 constexpr Takes kBatchDims{"batch_dims"};
-constexpr Takes kDilations{"dilations", kIntegers};
+constexpr Takes kBegin{"begin", kIntegers};
 constexpr Takes kDType{"dtype", kText};
+constexpr Takes kDilations{"dilations", kIntegers};
+constexpr Takes kEpsilon{"epsilon", kReal};
+constexpr Takes kFilterShape{"filter_shape", kIntegers};
 constexpr Takes kFormat{"data_format", kText, {"NHWC", "NCHW"}};
+constexpr Takes kGroups{"groups"};
 constexpr Takes kInputShape{"input_shape", kIntegers};
 constexpr Takes kKeepDims{"keep_dims"};
-constexpr Takes kPadding{"padding", kText, {"EXPLICIT"}};
 constexpr Takes kPaddings{"paddings", kIntegers};
+constexpr Takes kPadding{"padding", kText, {"EXPLICIT"}};
+constexpr Takes kReduction{"reduction", kText, {"set", "add"}};
 constexpr Takes kShape{"shape", kIntegers};
+constexpr Takes kSize{"size", kIntegers};
 constexpr Takes kStrides{"strides", kIntegers};
+constexpr Takes kTransposeB{"transpose_b"};
 constexpr Takes kValue{"value", kReal};
 constexpr Takes kWindow{"window", kIntegers};
 
-using Attributes = std::array<Takes, 6>;
+using Attributes = std::array<Takes, 7>;
 
-constexpr Attributes Sliding(Takes first, Takes second = {}) {
-  return {kStrides, kPadding, kPaddings, kFormat, first, second};
+constexpr Attributes Sliding(Takes first, Takes second = {}, Takes third = {}) {
+  return {kStrides, kPadding, kPaddings, kFormat, first, second, third};
+}
+
+template <Computation (*kPlan)(const Plan&)>
+Computation WithWidening(const Plan& plan) {
+  return PlanWidened(plan, kPlan);
 }
 
 struct Row {
   std::string_view name;
   Computation (*plan)(const Plan&);
   // A letter for each input, then `>`, then one for each output: T is one of
-  // `dtypes`, the same throughout; A any dtype; N a number; I int32 or int64;
-  // L int64; B bool. With `+`, there may be more inputs like the first.
+  // `dtypes`, the same throughout; U likewise one of `others`; M is T or bool;
+  // A any dtype; N a number; I int32 or int64; W int32; L int64; B bool. With
+  // `+`, there may be more inputs like the first.
   std::string_view operands;
   DTypes dtypes;
   Attributes attributes{};
-  bool checks_when_empty = false;
+  bool runs_when_empty = false;
+  DTypes others = nullptr;
 };
 
 constexpr Row kRows[] = {
-    {"Add", PlanMap, "TT>T", Numbers},
-    {"Sub", PlanMap, "TT>T", Numbers},
-    {"Mul", PlanMap, "TT>T", Numbers},
-    {"Div", PlanMap, "TT>T", Numbers},
-    {"Minimum", PlanMap, "TT>T", Numbers},
-    {"Maximum", PlanMap, "TT>T", Numbers},
-    {"Equal", PlanMap, "TT>B", Comparable},
-    {"NotEqual", PlanMap, "TT>B", Comparable},
-    {"Less", PlanMap, "TT>B", Numbers},
-    {"LessEqual", PlanMap, "TT>B", Numbers},
-    {"Greater", PlanMap, "TT>B", Numbers},
-    {"GreaterEqual", PlanMap, "TT>B", Numbers},
-    {"Select", PlanMap, "BTT>T", Any},
+    {"Select", PlanSelect, "BTT>T", Any},
     {"Cast", PlanCast, "T>A", Any, {kDType}},
-    {"Neg", PlanMap, "T>T", Numbers},
-    {"Exp", PlanMap, "T>T", Floats},
-    {"Log", PlanMap, "T>T", Floats},
-    {"Sqrt", PlanMap, "T>T", Floats},
-    {"Tanh", PlanMap, "T>T", Floats},
-    {"Sigmoid", PlanMap, "T>T", Floats},
-    {"Relu", PlanMap, "T>T", Numbers},
-    {"ReluGrad", PlanMap, "TT>T", Floats},
+    {"Quantize", PlanQuantization, "TTU>U", Floats, {}, false, Quantized},
+    {"Dequantize",
+     PlanQuantization,
+     "UTU>T",
+     Floats,
+     {},
+     false,
+     QuantizedOrInt32},
 
     {"Sum", PlanReduction, "T>T", Numbers, {kAxes, kKeepDims}},
+    {"Prod", PlanReduction, "T>T", Numbers, {kAxes, kKeepDims}},
     {"Mean", PlanReduction, "T>T", Numbers, {kAxes, kKeepDims}},
     {"Max", PlanReduction, "T>T", Numbers, {kAxes, kKeepDims}},
-    {"ArgMax", PlanArgMax, "T>L", Numbers, {kAxis}},
+    {"Min", PlanReduction, "T>T", Numbers, {kAxes, kKeepDims}},
+    {"Moments", PlanReduction, "T>TT", Floats, {kAxes, kKeepDims}},
+    {"CumSum", PlanCumSum, "T>T", Numbers,
+     Attributes{kAxis, Takes{"exclusive"}, Takes{"reverse"}}},
+    {"ArgMax", WithWidening<PlanArgMax>, "T>L", Numbers, {kAxis}},
+    {"TopK", PlanTopK, "T>TL", Numbers, {Takes{"k"}, Takes{"smallest"}}},
 
     {"MatMul", PlanMatMul, "TT>T", Numbers,
-     Attributes{Takes{"transpose_a"}, Takes{"transpose_b"}}},
+     Attributes{Takes{"transpose_a"}, kTransposeB}},
+    {"IntegerMatMul", PlanIntegerMatMul, "TUTU>W", Bytes,
+     Attributes{kTransposeB}, false, Bytes},
+    {"BlockQuantizedMatMul", PlanBlockQuantizedMatMul, "TUTU>T", Floats,
+     Attributes{Takes{"bits"}}, false, Bytes},
     {"BiasAdd", PlanBiasAdd, "TT>T", Numbers, {kFormat}},
     {"Softmax", PlanSoftmax, "T>T", Floats},
+    {"LogSoftmax", PlanSoftmax, "T>T", Floats},
     {"SparseSoftmaxCrossEntropyWithLogits", PlanSoftmax, "TI>TT", Floats},
+    {"LayerNorm", PlanRowNorm, "TTT>TTT", Floats, {kEpsilon}, true},
+    {"RmsNorm", PlanRowNorm, "TT>T", Floats, {kEpsilon}},
+    {"BatchNorm", PlanBatchNorm, "TTTTT>T", Floats, {kEpsilon, kFormat}},
+    {"Attention", PlanAttention, "TTTMI>T", Floats,
+     Attributes{Takes{"scale", kReal}, Takes{"causal"}}},
 
-    {"Conv2D", PlanConvolution, "TT>T", Floats, Sliding(kDilations)},
-    {"Conv2DBackpropInput", PlanConvolution, "TT>T", Floats,
+    {"Conv2D", WithWidening<PlanConvolution>, "TT>T", Floats,
+     Sliding(kDilations)},
+    {"Conv2DBackpropInput", WithWidening<PlanConvolution>, "TT>T", Floats,
      Sliding(kDilations, kInputShape)},
-    {"Conv2DBackpropFilter", PlanConvolution, "TT>T", Floats,
-     Sliding(kDilations, {"filter_shape", kIntegers})},
-    {"MaxPool", PlanPool, "T>T", Floats, Sliding(kWindow)},
-    {"MaxPoolWithArgmax", PlanPool, "T>TL", Floats,
+    {"Conv2DBackpropFilter", WithWidening<PlanConvolution>, "TT>T", Floats,
+     Sliding(kDilations, kFilterShape)},
+    {"GroupedConv2D", WithWidening<PlanConvolution>, "TT>T", Floats,
+     Sliding(kDilations, kGroups)},
+    {"GroupedConv2DBackpropInput", WithWidening<PlanConvolution>, "TT>T",
+     Floats, Sliding(kDilations, kGroups, kInputShape)},
+    {"GroupedConv2DBackpropFilter", WithWidening<PlanConvolution>, "TT>T",
+     Floats, Sliding(kDilations, kGroups, kFilterShape)},
+    {"MaxPool", WithWidening<PlanPool>, "T>T", Floats, Sliding(kWindow)},
+    {"MaxPoolWithArgmax", WithWidening<PlanPool>, "T>TL", Floats,
      Sliding(kWindow, {"include_batch_in_index"})},
-    {"MaxPoolGrad", PlanPoolGradient, "TT>T", Floats, Sliding(kWindow)},
-    {"AvgPool", PlanPool, "T>T", Floats, Sliding(kWindow)},
-    {"AvgPoolGrad", PlanPoolGradient, "T>T", Floats,
+    {"MaxPoolGrad", WithWidening<PlanPoolGradient>, "TT>T", Floats,
+     Sliding(kWindow)},
+    {"AvgPool", WithWidening<PlanPool>, "T>T", Floats, Sliding(kWindow)},
+    {"AvgPoolGrad", WithWidening<PlanPoolGradient>, "T>T", Floats,
      Sliding(kWindow, kInputShape)},
+    {"Resize", WithWidening<PlanResize>, "T>T", Floats,
+     Attributes{kSize, Takes{"method", kText, {"nearest", "linear", "cubic"}},
+                Takes{"coordinates",
+                      kText,
+                      {"half_pixel", "align_corners", "asymmetric"}},
+                Takes{"height_step", kReal}, Takes{"width_step", kReal},
+                kFormat}},
 
     {"Fill", PlanFill, ">T", Any, {kShape, kDType, kValue}},
+    {"Iota", PlanIota, ">T", Numbers, {Takes{"count"}, kDType}},
+    {"BroadcastTo", PlanBroadcastTo, "T>T", Any, {kShape}},
     {"Transpose", PlanTranspose, "T>T", Any, {Takes{"perm", kIntegers}}},
     {"Concat", PlanConcat, "T+>T", Any, {kAxis}},
-    {"Slice", PlanSlice, "T>T", Any,
-     Attributes{Takes{"begin", kIntegers}, Takes{"size", kIntegers}}},
+    {"Slice", PlanSlice, "T>T", Any, {kBegin, kSize}},
+    {"StridedSlice", PlanSlice, "T>T", Any, {kBegin, kSize, kStrides}},
+    {"UpdateSlice", PlanUpdateSlice, "TTI>T", Any, {kStrides}, true},
     {"Pad", PlanPad, "T>T", Any,
      Attributes{kPaddings, kValue,
                 Takes{"mode", kText, {"CONSTANT", "REFLECT", "SYMMETRIC"}}}},
     {"Reverse", PlanReverse, "T>T", Any, {kAxes}},
 
     {"Gather", PlanGather, "TI>T", Any, {kAxis, kBatchDims}, true},
-    {"GatherGrad", PlanGatherGradient, "TI>T", Floats,
+    {"GatherGrad", WithWidening<PlanGatherGradient>, "TI>T", Floats,
      Attributes{kAxis, kBatchDims, kShape}, true},
     {"GatherNd", PlanGather, "TI>T", Any, {kBatchDims}, true},
-    {"GatherNdGrad", PlanGatherGradient, "TI>T", Floats,
+    {"GatherNdGrad", WithWidening<PlanGatherGradient>, "TI>T", Floats,
      Attributes{kBatchDims, kShape}, true},
+    {"GatherElements", PlanGatherElements, "TI>T", Any, {kAxis}},
+    {"ScatterElements", PlanScatterElements, "TIT>T", Any,
+     Attributes{kAxis, kReduction}, true},
+    {"ScatterNd", PlanScatterNd, "TIT>T", Any, {kReduction}, true},
     {"Repeat", PlanRepeat, "TI>T", Any, {kAxis}, true},
     {"BooleanMask", PlanBooleanMask, "TB>T", Any, {kAxis}, true},
     {"InvertPermutation", PlanInvertPermutation, "T>T", Whole},
 
-    {"StatelessRandomUniform", PlanUniform, "I>T", AllFloats, {kShape, kDType}},
+    {"StatelessRandomUniform", PlanUniform, "I>T", Floats, {kShape, kDType}},
     {"StatelessRandomUniformInt", PlanUniformInt, "I>T", Whole,
      Attributes{kShape, kDType, Takes{"minval"}, Takes{"maxval"}}},
-    {"StatelessRandomNormal", PlanNormal, "I>T", AllFloats, {kShape, kDType}},
-    {"StatelessTruncatedNormal", PlanNormal, "I>T", AllFloats,
+    {"StatelessRandomNormal", PlanNormal, "I>T", Floats, {kShape, kDType}},
+    {"StatelessTruncatedNormal", PlanNormal, "I>T", Floats,
      Attributes{kShape, kDType}},
-    {"StatelessMultinomial", PlanMultinomial, "TI>I", Floats,
+    {"StatelessMultinomial", PlanMultinomial, "TI>I", WideFloats,
      Attributes{Takes{"num_samples"}, kDType}},
     {"StatelessSplit", PlanSplit, "T>T", Whole, {Takes{"num"}}},
     {"StatelessFoldIn", PlanFoldIn, "IT>T", Whole},
-    {"StatelessRandomGamma", PlanGamma, "TI>T", Floats, {kShape}, true},
-    {"StatelessRandomPoisson", PlanPoisson, "TI>N", Floats,
+    {"StatelessRandomGamma", PlanGamma, "TI>T", WideFloats, {kShape}, true},
+    {"StatelessRandomPoisson", PlanPoisson, "TI>N", WideFloats,
      Attributes{kShape, kDType}, true},
 };
 
-bool Fits(char letter, DType dtype, const Row& row, DType& t) {
-  switch (letter) {
-    case 'T':
-      if (t.bits == 0) t = dtype;
-      return dtype == t && row.dtypes(dtype);
-    case 'A':
-      return Any(dtype);
-    case 'N':
-      return Numbers(dtype);
-    case 'I':
-      return Whole(dtype);
-    case 'L':
-      return dtype == kInt64;
-    default:
-      return dtype == kBool;
-  }
-}
-
 bool TakesOperands(const Row& row, const Signature& signature) {
   DType t{};
+  DType u{};
+  const auto fits = [&](char letter, DType dtype) {
+    switch (letter) {
+      case 'T':
+        if (t.bits == 0) t = dtype;
+        return dtype == t && row.dtypes(dtype);
+      case 'U':
+        if (u.bits == 0) u = dtype;
+        return dtype == u && row.others(dtype);
+      case 'M':
+        return dtype == t || dtype == kBool;
+      case 'A':
+        return Any(dtype);
+      case 'N':
+        return Numbers(dtype);
+      case 'I':
+        return Whole(dtype);
+      case 'W':
+        return dtype == kInt32;
+      case 'L':
+        return dtype == kInt64;
+      default:
+        return dtype == kBool;
+    }
+  };
   const auto fit = [&](std::string_view letters,
                        const std::vector<TensorType>& types) {
     const bool many = letters.ends_with('+');
     if (many ? types.empty() : types.size() != letters.size()) return false;
     for (size_t i = 0; i < types.size(); ++i) {
-      if (!Fits(letters[many ? 0 : i], types[i].dtype, row, t)) return false;
+      if (!fits(letters[many ? 0 : i], types[i].dtype)) return false;
     }
     return true;
   };
@@ -215,31 +269,64 @@ bool TakesAttributes(const Row& row, const Signature& signature) {
   return count == given.size();
 }
 
+absl::Status RefuseOperands(const Plan& plan) {
+  std::string types;
+  for (const TensorType& input : plan.signature.inputs) {
+    types += Cat(types.empty() ? " of " : ", ", ToString(input));
+  }
+  return Error(MORTISE_UNIMPLEMENTED, "no kernel for ", plan.name(), types);
+}
+
+absl::Status RefuseAttributes(const Plan& plan) {
+  return Error(MORTISE_UNIMPLEMENTED, "no kernel for the attributes of ",
+               Printable(ToString(plan.signature.op)));
+}
+
+bool IsEmpty(const Plan& plan) {
+  return ElementCount(plan.output().shape) == 0;
+}
+
+absl::Status DoNothing(const Run& /*run*/) { return absl::OkStatus(); }
+
+bool TakesOperands(const MapOp& op, const Signature& signature) {
+  const std::string operands =
+      std::string(op.inputs, 'T') + (op.compares ? ">B" : ">T");
+  return TakesOperands(Row{op.name, nullptr, operands, Any}, signature) &&
+         op.For(signature.inputs[0].dtype).loop;
+}
+
+bool TakesAttributes(const MapOp& op, const Signature& signature) {
+  const size_t count = signature.op.attributes.size();
+  if (op.traits.attribute.empty()) return count == 0;
+  const int64_t* value = signature.op.Find<int64_t>(op.traits.attribute);
+  return count == 1 && value && *value == op.traits.value;
+}
+
+absl::StatusOr<Computation> PlanElementwise(const Plan& plan) {
+  bool named = false;
+  bool typed = false;
+  for (const MapOp& op : plan.loops.maps) {
+    if (op.name != plan.name()) continue;
+    named = true;
+    if (!TakesOperands(op, plan.signature)) continue;
+    typed = true;
+    if (!TakesAttributes(op, plan.signature)) continue;
+    return IsEmpty(plan) ? DoNothing : PlanMap(plan, op);
+  }
+  if (named) return typed ? RefuseAttributes(plan) : RefuseOperands(plan);
+  return Error(MORTISE_UNIMPLEMENTED, "no kernel for ", Quote(plan.name()));
+}
+
 }  // namespace
 
 absl::StatusOr<Computation> PlanKernel(const Plan& plan) {
-  const Signature& signature = plan.signature;
   const Row* row =
       std::find_if(std::begin(kRows), std::end(kRows),
                    [&](const Row& each) { return each.name == plan.name(); });
-  if (row == std::end(kRows)) {
-    return Error(MORTISE_UNIMPLEMENTED, "no kernel for ", Quote(plan.name()));
-  }
-  if (!TakesOperands(*row, signature)) {
-    std::string types;
-    for (const TensorType& input : signature.inputs) {
-      types += Cat(types.empty() ? " of " : ", ", ToString(input));
-    }
-    return Error(MORTISE_UNIMPLEMENTED, "no kernel for ", row->name, types);
-  }
-  if (!TakesAttributes(*row, signature)) {
-    return Error(MORTISE_UNIMPLEMENTED, "no kernel for the attributes of ",
-                 Printable(ToString(signature.op)));
-  }
-  if (!row->checks_when_empty && ElementCount(plan.output().shape) == 0) {
-    return Computation([](const Run&) { return absl::OkStatus(); });
-  }
-  return row->plan(plan);
+  if (row == std::end(kRows)) return PlanElementwise(plan);
+  if (!TakesOperands(*row, plan.signature)) return RefuseOperands(plan);
+  if (!TakesAttributes(*row, plan.signature)) return RefuseAttributes(plan);
+  return IsEmpty(plan) && !row->runs_when_empty ? DoNothing : row->plan(plan);
 }
 
 }  // namespace mortise::cpu

@@ -10,38 +10,61 @@ namespace mortise::cpu {
 // UNIMPLEMENTED for an op, dtype or attribute that no kernel takes.
 absl::StatusOr<Computation> PlanKernel(const Plan& plan);
 
-// Unless kernels.cc says otherwise, these get no op whose output is empty.
+// Unless kernels.cc says otherwise, these get no op whose first output is
+// empty. Those that it wraps in WithWidening get no narrow dtype.
 
 // elementwise.cc
-Computation PlanMap(const Plan& plan);
+Computation PlanMap(const Plan& plan, const MapOp& op);
+Computation PlanSelect(const Plan& plan);
 Computation PlanBiasAdd(const Plan& plan);
+Computation PlanQuantization(const Plan& plan);
 Computation PlanCast(const Plan& plan);
+Computation PlanIota(const Plan& plan);
 
-// reductions.cc
+// reductions.cc, cumsum.cc, ranking.cc
 Computation PlanReduction(const Plan& plan);
+Computation PlanCumSum(const Plan& plan);
 Computation PlanArgMax(const Plan& plan);
+Computation PlanTopK(const Plan& plan);
 
-// matmul.cc, softmax.cc, convolution.cc, pooling.cc
+// matmul.cc
 Computation PlanMatMul(const Plan& plan);
+Computation PlanIntegerMatMul(const Plan& plan);
+Computation PlanBlockQuantizedMatMul(const Plan& plan);
+
+// softmax.cc, norms.cc, attention.cc
 Computation PlanSoftmax(const Plan& plan);
+Computation PlanRowNorm(const Plan& plan);
+Computation PlanBatchNorm(const Plan& plan);
+Computation PlanAttention(const Plan& plan);
+
+// convolution.cc, pooling.cc, resize.cc
 Computation PlanConvolution(const Plan& plan);
 Computation PlanPool(const Plan& plan);
 Computation PlanPoolGradient(const Plan& plan);
+Computation PlanResize(const Plan& plan);
 
 // rearranging.cc
 Computation PlanFill(const Plan& plan);
 Computation PlanTranspose(const Plan& plan);
 Computation PlanConcat(const Plan& plan);
 Computation PlanSlice(const Plan& plan);
+Computation PlanUpdateSlice(const Plan& plan);
+Computation PlanBroadcastTo(const Plan& plan);
 Computation PlanPad(const Plan& plan);
 Computation PlanReverse(const Plan& plan);
 
 // indexing.cc
 Computation PlanGather(const Plan& plan);
-Computation PlanGatherGradient(const Plan& plan);
 Computation PlanRepeat(const Plan& plan);
 Computation PlanBooleanMask(const Plan& plan);
 Computation PlanInvertPermutation(const Plan& plan);
+
+// scattering.cc
+Computation PlanGatherGradient(const Plan& plan);
+Computation PlanScatterNd(const Plan& plan);
+Computation PlanGatherElements(const Plan& plan);
+Computation PlanScatterElements(const Plan& plan);
 
 // random.cc
 Computation PlanUniform(const Plan& plan);

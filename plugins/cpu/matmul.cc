@@ -1,151 +1,219 @@
-#include <cstring>
+// MatMul, IntegerMatMul and BlockQuantizedMatMul.
 
 #include "kernels.h"
 #include "onednn.h"
-#include "walk.h"
+#include "product.h"
 
 namespace mortise::cpu {
 namespace {
 
-Shape BatchOf(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
-
-// The strides of a matrix as the product sees it. That of a lone row is never
-// used, and must not count as long.
-Grid GridOf(const Shape& shape, bool transposed) {
-  const int64_t row = shape.end()[-2] == 1 ? 0 : shape.back();
-  return transposed ? Grid{nullptr, 1, row} : Grid{nullptr, row, 1};
-}
-
-// Each matrix of the output is cut into tiles, and one thread sums a tile.
-class MatMul {
+// (a - a_zero) (b - b_zero) is (a - a_zero) b, less b_zero times the sums of
+// the rows of a - a_zero. So b, the weights, can be used as it is.
+class IntegerMatMul {
  public:
-  MatMul(const Plan& plan, int64_t depth)
-      : batch_(Broadcast({BatchOf(plan.shape(0)), BatchOf(plan.shape(1))},
-                         BatchOf(plan.output().shape))),
-        m_(plan.output().shape.end()[-2]),
-        n_(plan.output().shape.back()),
-        k_(depth),
-        size_(SizeOf(plan.dtype(0))),
-        a_(GridOf(plan.shape(0), plan.Get<int64_t>("transpose_a"))),
-        b_(GridOf(plan.shape(1), plan.Get<int64_t>("transpose_b"))),
-        add_(plan.loops.float32.add) {
-    // A batch against one matrix is one tall product.
-    if (ElementCount(BatchOf(plan.shape(1))) == 1 &&
-        !plan.Get<int64_t>("transpose_a")) {
-      m_ *= batch_.count();
-      a_.row = m_ == 1 ? 0 : k_;
-      batch_ = Walk(std::vector<Axis>());
-    }
-    if (plan.dtype(0) != kFloat32 ||
-        std::max({a_.row, a_.column, b_.row, b_.column, n_}) >
-            kLongestGemmStride) {
-      own_ = plan.loops.Of(plan.dtype(0)).multiply;
-    }
-    ChooseTiles(plan.threads);
-  }
+  IntegerMatMul(const Plan& plan, const Matrices& matrices)
+      : of_(matrices),
+        product_(plan, matrices, {kFloat32, plan.dtype(1), kInt32, kFloat32}),
+        read_a_(plan.loops, plan.dtype(0), kFloat32),
+        read_b_zero_(plan.loops, plan.dtype(1), kInt32),
+        sub_(plan.loops.Map("Sub", kFloat32)),
+        sum_(plan.loops.float32.sum),
+        a_count_(ElementCount(plan.shape(0))),
+        b_zero_count_(ElementCount(plan.shape(3))) {}
 
   absl::Status operator()(const Run& run) const {
-    const int64_t across = DivideUp(n_, width_);
-    const int64_t tiles = DivideUp(m_, height_) * across;
-    // A step is worth so many multiplications.
-    const int64_t cost =
-        height_ * width_ * std::min(k_, kLeastShare) / (own_ ? 4 : 16);
-    return run.For(batch_.count() * tiles, cost + 256,
+    MORTISE_ASSIGN_OR_RETURN(const auto centred,
+                             read_a_.ToScratch(run, run.in(0), a_count_));
+    auto* a = centred->data<float>();
+    float a_zero;
+    read_a_(run.in(2), &a_zero, 1);
+    MORTISE_RETURN_IF_ERROR(
+        run.For(a_count_, 1, [&](int64_t begin, int64_t end) {
+          CombineWithOne(sub_, a + begin, &a_zero, a + begin, end - begin);
+        }));
+    MORTISE_RETURN_IF_ERROR(product_(run, centred->data(), run.in(1)));
+    return SubtractBZero(run, a);
+  }
+
+ private:
+  absl::Status SubtractBZero(const Run& run, const float* a) const {
+    MORTISE_ASSIGN_OR_RETURN(
+        const auto block,
+        read_b_zero_.ToScratch(run, run.in(3), b_zero_count_));
+    const auto* zeros = block->data<uint32_t>();
+    if (std::count(zeros, zeros + b_zero_count_, 0) == b_zero_count_) {
+      return absl::OkStatus();
+    }
+    const int64_t stride = b_zero_count_ == 1 ? 0 : 1;
+    return run.For(of_.batch.count() * of_.m, of_.k + of_.n,
                    [&](int64_t begin, int64_t end) {
+                     for (int64_t row = begin; row < end; ++row) {
+                       const int64_t source =
+                           of_.batch.At(row / of_.m)[0] * of_.m + row % of_.m;
+                       double sum;
+                       sum_.rows(a + source * of_.k, 1, of_.k, &sum);
+                       const auto factor =
+                           static_cast<uint32_t>(static_cast<int64_t>(sum));
+                       uint32_t* c = run.out<uint32_t>() + row * of_.n;
+                       for (int64_t j = 0; j < of_.n; ++j)
+                         c[j] -= factor * zeros[j * stride];
+                     }
+                   });
+  }
+
+  Matrices of_;
+  TiledProduct product_;
+  Conversion read_a_, read_b_zero_;
+  MapLoop sub_;
+  FoldLoops sum_;
+  int64_t a_count_, b_zero_count_;
+};
+
+// A task takes a band of the weights' rows. For a few rows of x it unpacks them
+// in registers. Otherwise it unpacks the band, and multiplies by that.
+class BlockQuantizedMatMul {
+ public:
+  explicit BlockQuantizedMatMul(const Plan& plan)
+      : loops_(plan.loops),
+        sums_(ArithmeticOf(plan.dtype(0))),
+        widening_(loops_, plan.dtype(0)),
+        read_zeros_(loops_, plan.dtype(1), kFloat32),
+        packed_(plan.Get<int64_t>("bits") == 4 ? loops_.packed_uint4
+                : plan.dtype(1) == kInt8       ? loops_.packed_int8
+                                               : loops_.packed_uint8),
+        mul_(loops_.Map("Mul", sums_)),
+        k_(plan.shape(0).back()),
+        m_(ElementCount(plan.shape(0)) / k_),
+        n_(plan.shape(1)[0]),
+        blocks_(plan.shape(1)[1]),
+        block_bytes_(plan.shape(1)[2]),
+        block_(block_bytes_ * 8 / plan.Get<int64_t>("bits")),
+        in_registers_(sums_ == kFloat32 && m_ <= 2),
+        width_(std::min(n_, m_ <= kThinRows ? 16
+                                            : std::clamp<int64_t>(
+                                                  (1 << 18) / k_, 16, 256))),
+        height_(std::min(
+            m_, std::clamp<int64_t>(kMostAtOnce / 4 / width_ / k_, 1, 1024))) {}
+
+  absl::Status operator()(const Run& run) const {
+    std::unique_ptr<Block> wide;
+    if (widening_.up.changes()) {
+      MORTISE_ASSIGN_OR_RETURN(wide,
+                               widening_.up.ToScratch(run, run.in(0), m_ * k_));
+    }
+    const char* x = wide ? wide->data() : run.in(0);
+    const int64_t bands = DivideUp(n_, width_);
+    return run.For(DivideUp(m_, height_) * bands,
+                   width_ * std::min(k_, kLarge) * (8 + height_) / 16,
+                   [&](int64_t begin, int64_t end) {
+                     Buffers buffers;
                      for (int64_t i = begin; i < end; ++i) {
-                       SumTile(run, i / tiles, i % tiles / across * height_,
-                               i % across * width_);
+                       SumTile(run, x, i / bands * height_, i % bands * width_,
+                               buffers);
                      }
                    });
   }
 
  private:
-  static constexpr int64_t kLongSum = 1 << 14;
+  struct Buffers {
+    Buffer scales, zeros, weights, sums, ones, whole;
+  };
 
-  void ChooseTiles(int threads) {
-    const double work = static_cast<double>(m_ * n_) * static_cast<double>(k_);
-    const auto parts = static_cast<int64_t>(std::clamp<double>(
-        work / kLeastShare, 1,
-        static_cast<double>(DivideUp(threads, batch_.count()))));
-    // Each tile copies its part of both inputs, so the squarest is the best.
-    height_ = m_;
-    width_ = n_;
-    for (int64_t down = 1; down <= parts; ++down) {
-      if (parts % down != 0) continue;
-      const int64_t height = DivideUp(m_, down);
-      const int64_t width = std::min(n_, DivideUp(n_, parts / down * 16) * 16);
-      if (height + width <= height_ + width_) {
-        height_ = height;
-        width_ = width;
-      }
-    }
-    const int64_t longest = own_ ? 256 : 2048;
-    height_ = DivideUp(height_, DivideUp(height_, longest));
-    width_ = DivideUp(width_, DivideUp(width_, longest));
-    // The own loop cuts a sum at the same terms whatever the tile.
-    depth_ =
-        own_ ? 1024
-             : std::min<int64_t>(kMostAtOnce / (height_ * width_), kLongSum);
-  }
-
-  void SumTile(const Run& run, int64_t matrix, int64_t i, int64_t j) const {
-    const Offsets matrices = batch_.At(matrix);
-    const int64_t a = matrices[0] * m_ * k_ + i * a_.row;
-    const int64_t b = matrices[1] * k_ * n_ + j * b_.column;
-    char* c = run.out() + ((matrix * m_ + i) * n_ + j) * size_;
-    Product p{std::min(height_, m_ - i),
-              std::min(width_, n_ - j),
-              0,
-              a_,
-              b_,
-              c,
-              n_,
-              1};
-    for (int64_t row = 0; own_ && row < p.m; ++row) {
-      std::memset(c + row * n_ * size_, 0, p.n * size_);
-    }
-    for (int64_t k = 0; k < k_; k += depth_) {
-      if (k > 0 && run.Ended()) return;
-      p.k = std::min(depth_, k_ - k);
-      p.a.data = run.in(0) + (a + k * a_.column) * size_;
-      p.b.data = run.in(1) + (b + k * b_.row) * size_;
-      if (own_) {
-        own_(p);
-      } else if (k < kLongSum) {
-        Gemm(p, k > 0);
+  void SumTile(const Run& run, const char* x, int64_t i, int64_t j,
+               Buffers& buffers) const {
+    const int64_t size = SizeOf(sums_);
+    const int64_t rows = std::min(height_, m_ - i);
+    const int64_t columns = std::min(width_, n_ - j);
+    const char* scales = widening_.up.Read(run.in(2), j * blocks_,
+                                           columns * blocks_, buffers.scales);
+    const auto* zeros = reinterpret_cast<const float*>(read_zeros_.Read(
+        run.in(3), j * blocks_, columns * blocks_, buffers.zeros));
+    char* sums = buffers.sums.Reserve(rows * columns * size);
+    char* weights =
+        in_registers_ ? nullptr : buffers.weights.Reserve(columns * k_ * size);
+    x += i * k_ * size;
+    for (int64_t column = 0; column < columns; ++column) {
+      const char* own_scales = scales + column * blocks_ * size;
+      const PackedRow packed{
+          run.in<uint8_t>(1) + (j + column) * blocks_ * block_bytes_,
+          reinterpret_cast<const float*>(own_scales), zeros + column * blocks_,
+          block_, k_};
+      if (in_registers_) {
+        for (int64_t row = 0; row < rows; ++row) {
+          reinterpret_cast<float*>(sums)[row * columns + column] =
+              packed_.dot(packed, reinterpret_cast<const float*>(x) + row * k_);
+        }
+      } else if (sums_ == kFloat32) {
+        packed_.unpack(packed, reinterpret_cast<float*>(weights) + column * k_);
       } else {
-        AddApart(p);
+        UnpackDoubles(packed, reinterpret_cast<const double*>(own_scales),
+                      reinterpret_cast<double*>(weights) + column * k_,
+                      buffers);
       }
     }
-  }
-
-  // oneDNN may add term after term to c, which loses them once c is large.
-  void AddApart(const Product& p) const {
-    std::vector<float> part(p.m * p.n);
-    Gemm({p.m, p.n, p.k, p.a, p.b, part.data(), p.n, 1}, false);
-    for (int64_t row = 0; row < p.m; ++row) {
-      float* c = static_cast<float*>(p.c) + row * p.c_row;
-      const Grid inputs[] = {{c, 0, 1}, {&part[row * p.n], 0, 1}};
-      add_(inputs, c, 1, p.n);
+    if (!in_registers_) {
+      Multiply(
+          loops_, sums_,
+          {rows, columns, k_, {x, k_, 1}, {weights, 1, k_}, sums, columns, 1},
+          false);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      widening_.down(
+          sums + row * columns * size,
+          run.out() + ((i + row) * n_ + j) * widening_.down.to_size(), columns);
     }
   }
 
-  Walk batch_;
-  int64_t m_, n_, k_;
-  int64_t size_;  // Of an element.
-  Grid a_, b_;
-  MapLoop add_;
-  void (*own_)(const Product&) = nullptr;  // Null where oneDNN does it.
-  int64_t height_ = 0, width_ = 0, depth_ = 0;
+  // The loops take float32 scales, so they are given ones.
+  void UnpackDoubles(PackedRow packed, const double* scales, double* weights,
+                     Buffers& buffers) const {
+    auto* ones =
+        reinterpret_cast<float*>(buffers.ones.Reserve(blocks_ * sizeof(float)));
+    auto* whole =
+        reinterpret_cast<float*>(buffers.whole.Reserve(k_ * sizeof(float)));
+    std::fill_n(ones, blocks_, 1);
+    packed.scales = ones;
+    packed_.unpack(packed, whole);
+    loops_.float32_to_float64(whole, weights, k_);
+    for (int64_t at = 0; at < k_; at += block_) {
+      CombineWithOne(mul_, weights + at, scales++, weights + at,
+                     std::min(block_, k_ - at));
+    }
+  }
+
+  const Loops& loops_;
+  DType sums_;
+  Widening widening_;
+  Conversion read_zeros_;
+  PackedLoops packed_;
+  MapLoop mul_;
+  int64_t k_, m_, n_;
+  int64_t blocks_, block_bytes_, block_;
+  bool in_registers_;
+  int64_t width_, height_;  // Of a tile of the output.
 };
 
 }  // namespace
 
 Computation PlanMatMul(const Plan& plan) {
-  const int64_t depth =
-      plan.shape(0).end()[plan.Get<int64_t>("transpose_a") ? -2 : -1];
-  if (depth == 0) return Zeros(plan);
-  return MatMul(plan, depth);
+  const Matrices matrices(plan, plan.Get<int64_t>("transpose_a") != 0,
+                          plan.Get<int64_t>("transpose_b") != 0);
+  if (matrices.k == 0) return Zeros(plan);
+  const DType dtype = plan.dtype(0);
+  return [product = TiledProduct(plan, matrices,
+                                 {dtype, dtype, dtype, ArithmeticOf(dtype)})](
+             const Run& run) { return product(run, run.in(0), run.in(1)); };
+}
+
+Computation PlanIntegerMatMul(const Plan& plan) {
+  const Matrices matrices(plan, false, plan.Get<int64_t>("transpose_b") != 0);
+  if (matrices.k == 0) return Zeros(plan);
+  return IntegerMatMul(plan, matrices);
+}
+
+Computation PlanBlockQuantizedMatMul(const Plan& plan) {
+  if (plan.shape(0).back() == 0) return Zeros(plan);
+  return BlockQuantizedMatMul(plan);
 }
 
 }  // namespace mortise::cpu

@@ -40,8 +40,15 @@ Layout LayoutOf(const dnnl::memory::dims& dims, Format format) {
 }
 
 Layout FilterLayout(const Convolution& c, Format format) {
-  return LayoutOf({c.y.channels, c.x.channels, c.down.taps, c.across.taps},
-                  format);
+  dnnl::memory::dims dims = {c.y.channels / c.groups, c.x.channels / c.groups,
+                             c.down.taps, c.across.taps};
+  if (c.groups > 1) dims.insert(dims.begin(), c.groups);
+  return LayoutOf(dims, format);
+}
+
+// That of the op's own filter.
+Layout GivenLayout(const Convolution& c) {
+  return FilterLayout(c, c.groups > 1 ? Format::hwigo : Format::hwio);
 }
 
 // The convolution of some of the batch's images.
@@ -141,7 +148,7 @@ class Convolver {
  public:
   Convolver(const Plan& plan, const Convolution& c)
       : c_(c),
-        add_(plan.loops.float32.add),
+        add_(plan.loops.Map("Add", kFloat32)),
         group_(GroupSize(c, plan.threads)),
         shares_(
             std::min(DivideUp(c.x.count, group_), MostShares(c, plan.threads))),
@@ -150,10 +157,8 @@ class Convolver {
                   ? whole_
                   : Primitive(engine_, c, c.x.count % group_, whole_.filter())),
         reorder_(c.result == Role::kFilter
-                     ? Reorder(engine_, whole_.filter(),
-                               FilterLayout(c, Format::hwio))
-                     : Reorder(engine_, FilterLayout(c, Format::hwio),
-                               whole_.filter())),
+                     ? Reorder(engine_, whole_.filter(), GivenLayout(c))
+                     : Reorder(engine_, GivenLayout(c), whole_.filter())),
         filter_bytes_(static_cast<int64_t>(whole_.filter().get_size())),
         filter_room_(Aligned(filter_bytes_)),
         share_room_(
@@ -203,8 +208,7 @@ class Convolver {
   }
 
   void AddFilter(const char* term, char* sum) const {
-    const Grid inputs[] = {{sum, 0, 1}, {term, 0, 1}};
-    add_(inputs, sum, 1, filter_bytes_ / int64_t{sizeof(float)});
+    Combine(add_, sum, term, sum, filter_bytes_ / int64_t{sizeof(float)});
   }
 
   // For the filter's gradient, `room` starts with the sum and one term.

@@ -8,12 +8,6 @@
 namespace mortise::cpu {
 namespace {
 
-// Channels are pooled apart, so where they come first each is an image.
-Images AsChannelsLast(const Plan& plan, const Shape& shape) {
-  if (ChannelsLast(plan)) return {shape, true};
-  return {{shape[0] * shape[1], shape[2], shape[3], 1}, true};
-}
-
 struct Pooling {
   Pooling(const Plan& plan, const Shape& input, const Shape& output)
       : x(AsChannelsLast(plan, input)),

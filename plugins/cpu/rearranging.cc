@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "conversion.h"
 #include "elements.h"
 #include "kernels.h"
 #include "walk.h"
@@ -84,7 +85,7 @@ class Copies {
         loop_(WithBits(plan.output().dtype,
                        []<typename T>(T) -> CopyLoop { return CopyTile<T>; })) {
     if (const auto* value = plan.signature.op.Find<double>("value")) {
-      FindCast(plan.loops, kFloat64, plan.output().dtype)(value, value_, 1);
+      Conversion(plan.loops, kFloat64, plan.output().dtype)(value, value_, 1);
     }
   }
 
@@ -107,13 +108,16 @@ class Copies {
                Box(shape, Shape(shape.size(), 0), StridesOf(shape)));
   }
 
-  absl::Status operator()(const Run& run) const {
+  absl::Status operator()(const Run& run) const { return To(run, 0); }
+
+  // Each box lands so many elements further on in the output than it says.
+  absl::Status To(const Run& run, int64_t shift) const {
     for (const Copy& copy : copies_) {
       const char* from = copy.source == kFillValue ? value_
                          : copy.source == kOutput  ? run.out()
                                                    : run.in(copy.source);
       from += copy.corner[kFrom] * size_;
-      char* to = run.out() + copy.corner[kTo] * size_;
+      char* to = run.out() + (copy.corner[kTo] + shift) * size_;
       MORTISE_RETURN_IF_ERROR(
           run.For(copy.walk.count(), 1, [&](int64_t begin, int64_t end) {
             copy.walk.Cover(begin, end, [&](const Walk::Tile& tile) {
@@ -168,6 +172,49 @@ void AddMirrors(const Plan& plan, int64_t skipped, Copies& copies) {
   }
 }
 
+class UpdateSlice {
+ public:
+  explicit UpdateSlice(const Plan& plan)
+      : whole_(plan),
+        update_(plan),
+        shape_(plan.shape(0)),
+        strides_(StridesOf(shape_)),
+        start_dtype_(plan.dtype(2)) {
+    whole_.Add(0, InputBox(plan, 0));
+    Box box = InputBox(plan, 1);
+    for (size_t axis = 0; axis < shape_.size(); ++axis) {
+      const int64_t size = plan.shape(1)[axis];
+      // The step to a second element that does not exist may be of any size.
+      const int64_t step = size > 1 ? plan.Get<Integers>("strides")[axis] : 1;
+      box.axes[axis].strides[kTo] *= step;
+      spans_.push_back(size == 0 ? 0 : (size - 1) * step + 1);
+    }
+    update_.Add(1, box);
+  }
+
+  absl::Status operator()(const Run& run) const {
+    const Indices start(run.in(2), start_dtype_);
+    int64_t corner = 0;
+    for (int64_t axis = 0; axis < std::ssize(shape_); ++axis) {
+      const int64_t most = shape_[axis] - spans_[axis];
+      if (start[axis] < 0 || start[axis] > most) {
+        return Error(MORTISE_INVALID_ARGUMENT, "element ", axis,
+                     " of start is ", start[axis],
+                     "; for the update to fit, it must be from 0 to ", most);
+      }
+      corner += start[axis] * strides_[axis];
+    }
+    MORTISE_RETURN_IF_ERROR(whole_(run));
+    return update_.To(run, corner);
+  }
+
+ private:
+  Copies whole_, update_;
+  Shape shape_, strides_;
+  Shape spans_;  // From the update's first element to its last, on each axis.
+  DType start_dtype_;
+};
+
 }  // namespace
 
 Computation PlanFill(const Plan& plan) {
@@ -200,10 +247,24 @@ Computation PlanConcat(const Plan& plan) {
 Computation PlanSlice(const Plan& plan) {
   const Shape& shape = plan.output().shape;
   Box box(shape, StridesOf(plan.shape(0)), StridesOf(shape));
+  const Integers* steps = plan.signature.op.Find<Integers>("strides");
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     box.Shift(kFrom, axis, plan.Get<Integers>("begin")[axis]);
+    if (steps && shape[axis] > 1)
+      box.axes[axis].strides[kFrom] *= (*steps)[axis];
   }
   return Copies(plan).Add(0, box);
+}
+
+Computation PlanUpdateSlice(const Plan& plan) { return UpdateSlice(plan); }
+
+Computation PlanBroadcastTo(const Plan& plan) {
+  const Shape& shape = plan.output().shape;
+  Shape from;
+  for (const Axis& axis : Broadcast({plan.shape(0)}, shape)) {
+    from.push_back(axis.strides[0]);
+  }
+  return Copies(plan).Add(0, Box(shape, from, StridesOf(shape)));
 }
 
 Computation PlanPad(const Plan& plan) {

@@ -12,6 +12,16 @@ int64_t Extent(const Shape& shape, size_t begin, size_t end) {
   return product;
 }
 
+absl::Status Run::For(int64_t count, int64_t cost, RangeTask task) const {
+  cost = std::clamp<int64_t>(cost, 1, kLarge);
+  if (count >= kLarge || count * cost >= kLarge) {
+    workers.Share(count, DivideUp(kPiece, cost), task, [&] { return Ended(); });
+  } else if (count > 0) {
+    task(0, count);
+  }
+  return ended == MORTISE_OK ? absl::OkStatus() : Ending();
+}
+
 absl::Status Run::InOrder(
     int64_t count,
     absl::FunctionRef<absl::Status(int64_t begin, int64_t end)> task) const {

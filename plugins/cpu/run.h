@@ -75,17 +75,7 @@ struct Run {
 
   // Covers [0, count) with calls of task(begin, end), on threads if the items,
   // of `cost` steps each, are much work.
-  template <typename Task>
-  absl::Status For(int64_t count, int64_t cost, const Task& task) const {
-    cost = std::clamp<int64_t>(cost, 1, kLarge);
-    if (count >= kLarge || count * cost >= kLarge) {
-      workers.Share(count, DivideUp(kPiece, cost), task,
-                    [&] { return Ended(); });
-    } else if (count > 0) {
-      task(0, count);
-    }
-    return ended == MORTISE_OK ? absl::OkStatus() : Ending();
-  }
+  absl::Status For(int64_t count, int64_t cost, RangeTask task) const;
 
   // The same on this thread and in order. It ends at the first failure.
   absl::Status InOrder(
@@ -112,6 +102,20 @@ struct Run {
 };
 
 using Computation = std::function<absl::Status(const Run&)>;
+
+// Applies the loop of an op of two inputs to dense elements, `a` and `b`, or to
+// `a` and the one element at `b`. y may be an input.
+inline void Combine(MapLoop loop, const void* a, const void* b, void* y,
+                    int64_t count) {
+  const Grid inputs[] = {{a, 0, 1}, {b, 0, 1}};
+  loop(inputs, y, 1, count);
+}
+
+inline void CombineWithOne(MapLoop loop, const void* a, const void* b, void* y,
+                           int64_t count) {
+  const Grid inputs[] = {{a, 0, 1}, {b, 0, 0}};
+  loop(inputs, y, 1, count);
+}
 
 // For an op whose output is a sum of no terms.
 Computation Zeros(const Plan& plan);

@@ -1,49 +1,39 @@
-// Softmax, and the cross-entropy whose gradient it is.
+// Softmax, its logarithm, and the cross-entropy whose gradient it is.
 
 #include <cmath>
 
+#include "conversion.h"
 #include "elements.h"
 #include "kernels.h"
 
 namespace mortise::cpu {
 namespace {
 
+// T is the type of the arithmetic. A row is taken in stretches, which have few
+// enough terms to be summed in T.
 template <typename T>
 class Softmax {
  public:
   explicit Softmax(const Plan& plan)
       : loops_(plan.loops.Of(plan.dtype(0))),
+        div_(plan.loops.Map("Div", kDTypeOf<T>)),
+        sub_(plan.loops.Map("Sub", kDTypeOf<T>)),
+        widening_(plan.loops, plan.dtype(0)),
+        logarithm_(plan.name() == "LogSoftmax"),
+        keeps_terms_(!logarithm_ && !widening_.down.changes()),
         classes_(plan.shape(0).back()),
         rows_(ElementCount(plan.shape(0)) / classes_),
         label_dtype_(plan.signature.inputs.back().dtype) {}
 
   absl::Status operator()(const Run& run) const {
-    const bool labelled = run.inputs.size() == 2;
-    if (labelled) MORTISE_RETURN_IF_ERROR(CheckLabels(run));
+    if (run.inputs.size() == 2) MORTISE_RETURN_IF_ERROR(CheckLabels(run));
     const int64_t cost = 4 * std::min(classes_, kLarge) + 200;
     return run.For(rows_, cost, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        const T* x = run.in<T>(0) + row * classes_;
-        T* y = run.out<T>(labelled ? 1 : 0) + row * classes_;
-        const Normaliser normaliser = Normalise(run, x, y);
-        if (!labelled) continue;
-        const int64_t label = Indices(run.in(1), label_dtype_)[row];
-        run.out<T>(0)[row] = static_cast<T>(std::log(normaliser.sum) -
-                                            (x[label] - normaliser.greatest));
-        y[label] -= 1;
-      }
+      for (int64_t row = begin; row < end; ++row) Normalise(run, row);
     });
   }
 
  private:
-  struct Normaliser {
-    double greatest = -HUGE_VAL;
-    double sum = 0;
-  };
-
-  // Few enough terms to be summed in T.
-  static constexpr int64_t kStretch = 512;
-
   absl::Status CheckLabels(const Run& run) const {
     const Indices labels(run.in(1), label_dtype_);
     return run.InOrder(rows_, [&](int64_t begin, int64_t end) {
@@ -56,34 +46,55 @@ class Softmax {
     });
   }
 
-  template <typename Task>
-  void ByStretches(const Run& run, const Task& task) const {
-    for (int64_t at = 0; at < classes_; at += kStretch) {
-      if (at % kLarge == kLarge - kStretch && run.Ended()) return;
-      task(at, std::min(kStretch, classes_ - at));
-    }
-  }
-
   // A NaN reaches every element through the sum.
-  Normaliser Normalise(const Run& run, const T* x, T* y) const {
-    Normaliser row;
-    ByStretches(run, [&](int64_t at, int64_t count) {
-      double greatest;
-      loops_.max.rows(x + at, 1, count, &greatest);
-      row.greatest = std::max(row.greatest, greatest);
+  void Normalise(const Run& run, int64_t row) const {
+    const bool labelled = run.inputs.size() == 2;
+    char* output = run.out(labelled ? 1 : 0);
+    const int64_t start = row * classes_;
+    Stretch in, out;
+    const auto read = [&](int64_t at, int64_t count) {
+      return reinterpret_cast<const T*>(
+          widening_.up.Read(run.in(0), at, count, &in));
+    };
+
+    double greatest = -HUGE_VAL;
+    ByStretches(run, start, classes_, [&](int64_t at, int64_t count) {
+      greatest = std::max(greatest, loops_.greatest(read(at, count), count));
     });
-    ByStretches(run, [&](int64_t at, int64_t count) {
-      row.sum += loops_.exp_and_sum(x + at, row.greatest, y + at, count);
+    double sum = 0;
+    ByStretches(run, start, classes_, [&](int64_t at, int64_t count) {
+      char* terms = keeps_terms_ ? output + at * sizeof(T) : out.bytes;
+      sum += loops_.exp_and_sum(read(at, count), greatest, terms, count);
     });
-    const auto sum = static_cast<T>(row.sum);
-    ByStretches(run, [&](int64_t at, int64_t count) {
-      const Grid inputs[] = {{y + at, 0, 1}, {&sum, 0, 0}};
-      loops_.div(inputs, y + at, 1, count);
+
+    const auto shift = static_cast<T>(greatest);
+    const auto total = static_cast<T>(logarithm_ ? std::log(sum) : sum);
+    const int64_t label =
+        labelled ? start + Indices(run.in(1), label_dtype_)[row] : -1;
+    ByStretches(run, start, classes_, [&](int64_t at, int64_t count) {
+      widening_.down.Write(output, at, count, &out, [&](char* y) {
+        if (logarithm_) {
+          CombineWithOne(sub_, read(at, count), &shift, y, count);
+        } else if (!keeps_terms_) {
+          loops_.exp_and_sum(read(at, count), greatest, y, count);
+        }
+        CombineWithOne(logarithm_ ? sub_ : div_, y, &total, y, count);
+        if (label >= at && label < at + count) {
+          reinterpret_cast<T*>(y)[label - at] -= 1;
+        }
+      });
     });
-    return row;
+    if (!labelled) return;
+    const auto loss =
+        static_cast<T>(std::log(sum) - (*read(label, 1) - greatest));
+    widening_.down(&loss, run.out(0) + row * widening_.down.to_size(), 1);
   }
 
   const NumberLoops& loops_;
+  MapLoop div_, sub_;
+  Widening widening_;
+  bool logarithm_;
+  bool keeps_terms_;  // The exponentials wait in the output for their sum.
   int64_t classes_;
   int64_t rows_;
   DType label_dtype_;
@@ -92,7 +103,7 @@ class Softmax {
 }  // namespace
 
 Computation PlanSoftmax(const Plan& plan) {
-  return WithFloat(plan.dtype(0), [&]<typename T>(T) {
+  return WithFloat(ArithmeticOf(plan.dtype(0)), [&]<typename T>(T) {
     return Computation(Softmax<T>(plan));
   });
 }

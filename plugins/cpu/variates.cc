@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "conversion.h"
 #include "elements.h"
 #include "kernels.h"
 #include "philox.h"
@@ -87,7 +88,7 @@ struct Distribution {
 Computation Variates(const Plan& plan, const Distribution& distribution) {
   const DType dtype = plan.output().dtype;
   return [distribution, size = SizeOf(dtype),
-          store = FindCast(plan.loops, kFloat64, dtype),
+          store = Conversion(plan.loops, kFloat64, dtype),
           parameter_dtype = plan.dtype(0), seed_dtype = plan.dtype(1),
           period = ElementCount(plan.shape(0)),
           count = ElementCount(plan.output().shape)](const Run& run) {

@@ -12,7 +12,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "vectors/functions-inl.h"
 #include "vectors/lanes-inl.h"
 #include "vectors/loops.h"
 
@@ -29,6 +28,30 @@ struct Summing {
   }
   static HWY_INLINE Wide Scalars(Wrapping<Wide> a, Wrapping<Wide> b) {
     return static_cast<Wide>(a + b);
+  }
+};
+
+template <typename Wide>
+struct Multiplying {
+  static constexpr Wide kStart = 1;
+  static HWY_INLINE Vector<Wide> Vectors(Vector<Wide> a, Vector<Wide> b) {
+    const Tag<Wrapping<Wide>> d;
+    return hn::BitCast(Tag<Wide>(),
+                       hn::Mul(hn::BitCast(d, a), hn::BitCast(d, b)));
+  }
+  static HWY_INLINE Wide Scalars(Wrapping<Wide> a, Wrapping<Wide> b) {
+    return static_cast<Wide>(a * b);
+  }
+};
+
+template <typename Wide>
+struct Minimising {
+  static constexpr Wide kStart = kGreatest<Wide>;
+  static HWY_INLINE Vector<Wide> Vectors(Vector<Wide> a, Vector<Wide> b) {
+    return Lesser(a, b);
+  }
+  static HWY_INLINE Wide Scalars(Wide a, Wide b) {
+    return b < a || std::isnan(b) ? b : a;
   }
 };
 
@@ -100,20 +123,6 @@ void FoldColumns(const void* x, int64_t count, int64_t length, int64_t stride,
       StoreSome(folded, d, result, count - i);
     }
   }
-}
-
-template <typename T>
-double ExpAndSum(const void* x, double shift, void* y, int64_t count) {
-  const Tag<T> d;
-  const auto shifts = hn::Set(d, static_cast<T>(shift));
-  auto sum = hn::Zero(d);
-  for (int64_t i = 0; i < count; i += kLanes<T>) {
-    const auto e = Functions<T>::Exp(
-        hn::Sub(LoadSome(d, static_cast<const T*>(x) + i, count - i), shifts));
-    StoreSome(e, d, static_cast<T*>(y) + i, count - i);
-    sum = hn::Add(sum, Truncated(d, e, count - i, hn::Zero(d)));
-  }
-  return hn::GetLane(hn::SumOfLanes(d, sum));
 }
 
 }  // namespace mortise::cpu::HWY_NAMESPACE

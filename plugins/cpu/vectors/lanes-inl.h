@@ -39,33 +39,70 @@ inline constexpr T kLeast = std::is_integral_v<T>
                                 ? std::numeric_limits<T>::min()
                                 : -std::numeric_limits<T>::infinity();
 
+template <typename T>
+inline constexpr T kGreatest = std::is_integral_v<T>
+                                   ? std::numeric_limits<T>::max()
+                                   : std::numeric_limits<T>::infinity();
+
+// Whether the vectors are the processor's own. Highway's portable ones convert
+// among floats without regard to rounding, infinities or NaN.
+inline constexpr bool kNative =
+    HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+
 // `count` is what is left of the row. Lanes beyond it are zero.
 template <typename D>
 HWY_INLINE hn::Vec<D> LoadSome(D d, const hn::TFromD<D>* from, int64_t count) {
-  if (HWY_LIKELY(count >= static_cast<int64_t>(hn::MaxLanes(D())))) {
-    return hn::LoadU(d, from);
-  }
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    if (HWY_UNLIKELY(count < static_cast<int64_t>(hn::MaxLanes(D())))) {
 #if HWY_MEM_OPS_MIGHT_FAULT
-  hn::TFromD<D> lanes[hn::MaxLanes(D())] = {};
-  std::memcpy(lanes, from, count * sizeof *from);
-  return hn::LoadU(d, lanes);
+      hn::TFromD<D> lanes[hn::MaxLanes(D())] = {};
+      std::memcpy(lanes, from, count * sizeof *from);
+      return hn::LoadU(d, lanes);
 #else
-  return hn::MaskedLoad(hn::FirstN(d, count), d, from);
+      return hn::MaskedLoad(hn::FirstN(d, count), d, from);
 #endif
+    }
+  }
+  return hn::LoadU(d, from);
 }
 
 template <typename D>
 HWY_INLINE void StoreSome(hn::Vec<D> v, D d, hn::TFromD<D>* to, int64_t count) {
-  if (HWY_LIKELY(count >= static_cast<int64_t>(hn::MaxLanes(D())))) {
-    return hn::StoreU(v, d, to);
-  }
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    if (HWY_UNLIKELY(count < static_cast<int64_t>(hn::MaxLanes(D())))) {
 #if HWY_MEM_OPS_MIGHT_FAULT
-  hn::TFromD<D> lanes[hn::MaxLanes(D())];
-  hn::StoreU(v, d, lanes);
-  std::memcpy(to, lanes, count * sizeof *to);
+      hn::TFromD<D> lanes[hn::MaxLanes(D())];
+      hn::StoreU(v, d, lanes);
+      std::memcpy(to, lanes, count * sizeof *to);
 #else
-  hn::BlendedStore(v, hn::FirstN(d, count), d, to);
+      hn::BlendedStore(v, hn::FirstN(d, count), d, to);
 #endif
+      return;
+    }
+  }
+  hn::StoreU(v, d, to);
+}
+
+template <typename V>
+HWY_INLINE V Splat(double value) {
+  return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
+}
+
+template <typename V>
+HWY_INLINE hn::TFromV<V> Total(V v) {
+  return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), v));
+}
+
+// -x. The least integer stays as it is.
+template <typename V>
+HWY_INLINE V Negated(V x) {
+  using D = hn::DFromV<V>;
+  if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {
+    return hn::Neg(x);
+  } else {
+    const hn::RebindToUnsigned<D> bits;
+    return hn::BitCast(D(), hn::Sub(hn::Zero(bits), hn::BitCast(bits, x)));
+  }
 }
 
 // The lanes of `v` below `count`, and then those of `rest`.

@@ -5,6 +5,7 @@
 #define MORTISE_PLUGINS_CPU_VECTORS_LOOPS_H_
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <type_traits>
 
@@ -28,6 +29,37 @@ struct Grid {
 // to broadcast, 0. An input may be the output itself.
 using MapLoop = void (*)(const Grid* inputs, void* output, int64_t rows,
                          int64_t columns);
+
+// What else there is to know of an element-wise op.
+struct MapTraits {
+  // The steps that one element takes; see run.h.
+  int64_t cost = 1;
+  // If the op has an integer attribute: its name, and the value that this entry
+  // serves.
+  std::string_view attribute{};
+  int64_t value = 0;
+  // Whether the kernel must refuse an integer zero in the second input.
+  bool divides = false;
+};
+
+// The loop of an element-wise op, and the dtype of its inputs. Tensors of
+// another dtype are converted, piece by piece.
+struct TypedLoop {
+  MapLoop loop = nullptr;
+  DType dtype{};
+};
+
+// An entry of the table in elementwise-inl.h.
+struct MapOp {
+  // The loop is null if the entry does not take the dtype.
+  TypedLoop For(DType dtype) const;
+
+  std::string_view name;
+  size_t inputs;
+  bool compares;  // The output is bool, whatever the inputs are.
+  MapTraits traits;
+  TypedLoop float32{}, float64{}, int32{}, int64{}, bools{};
+};
 
 template <typename T>
 using WideOf = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
@@ -65,32 +97,90 @@ struct Product {
   int64_t c_row, c_column;
 };
 
-// For one dtype.
+// c += a b, for a float32 `a` of a few rows, each of which is dense. b is read
+// where it lies, once, and its rows or its columns are dense. So are the rows
+// of c, which is float32.
+using ThinLoop = void (*)(const Product& product);
+
+// A row of BlockQuantizedMatMul's weights.
+struct PackedRow {
+  const uint8_t* bytes;
+  const float* scales;       // One for each block.
+  const float* zero_points;  // The same.
+  int64_t block;             // The weights in a block.
+  int64_t count;             // The weights in all.
+};
+
+struct PackedLoops {
+  void (*unpack)(const PackedRow& row, float* weights);
+  float (*dot)(const PackedRow& row, const float* x);
+};
+
+// For float32, float64, int32 or int64.
 struct NumberLoops {
-  MapLoop add, sub, mul, minimum, maximum, neg, relu;
-  MapLoop equal, not_equal, less, less_equal, select;
-  FoldLoops sum, max;
+  FoldLoops sum, product, max, min;
   void (*multiply)(const Product& product);
 
   // The rest are for floats alone.
-  MapLoop div, exp, log, sqrt, tanh, sigmoid, relu_grad;
   PoolLoops max_pool, mean_pool;
+  // Of five inputs: (x - mean) * rstd * scale + bias.
+  MapLoop normalise;
+  // The greatest of x. If x has a NaN, it is any value.
+  double (*greatest)(const void* x, int64_t count);
   // y = exp(x - shift). Gives the sum of y.
   double (*exp_and_sum)(const void* x, double shift, void* y, int64_t count);
+  // The sum of (x - centre)^2, in float64.
+  double (*sum_squares)(const void* x, double centre, int64_t count);
+  // y = the sum over the taps of rows[tap] * weights[tap].
+  void (*blend)(const void* const* rows, const void* weights, int64_t taps,
+                void* y, int64_t count);
 };
 
 using CastLoop = void (*)(const void* from, void* to, int64_t count);
 
+// For a dtype of 8 or 16 bits. Its arithmetic is that of float32 or int32.
+struct NarrowLoops {
+  CastLoop widen;         // To the dtype of its arithmetic.
+  CastLoop narrow;        // Back. Integers wrap around.
+  CastLoop from_float32;  // Integers stop at their ends.
+  ThinLoop thin;          // With b of this dtype. int16 has none.
+};
+
+constexpr bool IsNarrow(DType dtype) { return dtype.bits < 32; }
+constexpr bool IsReal(DType dtype) {
+  return dtype.code == MORTISE_DTYPE_FLOAT ||
+         dtype.code == MORTISE_DTYPE_BFLOAT;
+}
+
+// The dtype in which arithmetic on `dtype` is done.
+constexpr DType ArithmeticOf(DType dtype) {
+  if (!IsNarrow(dtype)) return dtype;
+  return IsReal(dtype) ? kFloat32 : kInt32;
+}
+
+// The dtype of WideOf.
+constexpr DType WidestOf(DType dtype) {
+  return IsReal(dtype) ? kFloat64 : kInt64;
+}
+
 struct Loops {
-  const NumberLoops& Of(DType number) const {
-    if (number == kFloat32) return float32;
-    if (number == kFloat64) return float64;
-    return number == kInt32 ? int32 : int64;
-  }
+  // The loops for the arithmetic of a dtype.
+  const NumberLoops& Of(DType dtype) const;
+  // `dtype` is narrow. A bool is read as a uint8.
+  const NarrowLoops& OfNarrow(DType dtype) const;
+  // The loop of an op without attributes, on a dtype that it computes in.
+  MapLoop Map(std::string_view op, DType dtype) const;
+  MapLoop Select(DType dtype) const;
 
   const char* target;
+  std::span<const MapOp> maps;
+  MapLoop select8, select16, select32, select64;
   NumberLoops float32, float64, int32, int64;
-  CastLoop bytes_to_float32, int32_to_float32, float32_to_float64;
+  NarrowLoops float16, bfloat16, int8, uint8, int16;
+  CastLoop int32_to_float32, float32_to_int32;
+  CastLoop float32_to_float64, float64_to_float32;
+  ThinLoop thin;  // With b of float32.
+  PackedLoops packed_uint4, packed_uint8, packed_int8;
 };
 
 // `target` is "best", or Highway's name for one that this processor has.

@@ -588,8 +588,8 @@ TEST(CpuDevice, HasNoKernelForWhatItDoesNotKnow) {
   EXPECT_ERROR(pad(kFloat32, {"mode", "WRAP"}), UNIMPLEMENTED, "WRAP");
   EXPECT_ERROR(pad(kFloat32, {"mode", 1}), UNIMPLEMENTED, "mode=1");
   EXPECT_ERROR(pad(kFloat32, {"style", "REFLECT"}), UNIMPLEMENTED, "style");
-  EXPECT_ERROR(pad({MORTISE_DTYPE_INT, 16, 1}, {"mode", "REFLECT"}),
-               UNIMPLEMENTED, "int16");
+  EXPECT_ERROR(pad({MORTISE_DTYPE_UINT, 16, 1}, {"mode", "REFLECT"}),
+               UNIMPLEMENTED, "uint16");
 }
 
 TEST(CpuDevice, TakesOptionsWithinTheirRanges) {

@@ -1,0 +1,21 @@
+"""The ops for which PyTorch's own decomposition into lowered ops serves."""
+
+from torch._decomp import get_decompositions
+
+from .table import DECOMPOSED, aten
+
+_NAMES = """
+    elu elu_backward celu softplus softplus_backward mish mish_backward glu glu_backward
+    hardsigmoid hardsigmoid_backward hardswish hardswish_backward threshold
+    log_sigmoid_forward log_sigmoid_backward _prelu_kernel _prelu_kernel_backward
+    logit logit_backward nan_to_num logaddexp isposinf isneginf frac
+    mse_loss mse_loss_backward smooth_l1_loss smooth_l1_loss_backward huber_loss
+    huber_loss_backward binary_cross_entropy_with_logits soft_margin_loss
+    soft_margin_loss_backward binary_cross_entropy_backward
+    _fused_rms_norm_backward _euclidean_dist
+    pixel_shuffle pixel_unshuffle im2col col2im diag_embed rot90 trace
+    grid_sampler_2d affine_grid_generator nansum aminmax
+"""
+
+_OPS = [getattr(aten, name).default for name in _NAMES.split()]
+DECOMPOSED.update(get_decompositions([*_OPS, aten.xlogy.Tensor]))

@@ -1,6 +1,7 @@
 #include "ops/array.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -43,10 +44,10 @@ class ShortFloat {
     const int size = bits & 0x7FFF;
     // Subnormal numbers have the spacing of the least normal ones.
     const int binade = std::max((size >> fraction_) - 1, 0);
-    const double value = size >= infinity_
-                             ? (size == infinity_ ? HUGE_VAL : NAN)
-                             : std::ldexp(size - (binade << fraction_),
-                                          least_exponent_ + binade - fraction_);
+    const double value =
+        size >= infinity_ ? (size == infinity_ ? HUGE_VAL : NAN)
+                          : (size - (binade << fraction_)) *
+                                TwoToThe(least_exponent_ + binade - fraction_);
     return bits & 0x8000 ? -value : value;
   }
 
@@ -57,13 +58,17 @@ class ShortFloat {
     const int exponent = value == 0
                              ? least_exponent_
                              : std::max(std::ilogb(value), least_exponent_);
-    const auto steps = static_cast<int>(std::nearbyint(
-        std::ldexp(double{std::fabs(value)}, fraction_ - exponent)));
+    const auto steps = static_cast<int>(
+        std::rint(double{std::fabs(value)} * TwoToThe(fraction_ - exponent)));
     return sign | std::min(((exponent - least_exponent_) << fraction_) + steps,
                            infinity_);
   }
 
  private:
+  static double TwoToThe(int exponent) {
+    return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
+  }
+
   int fraction_;
   int least_exponent_;
   int infinity_;
@@ -76,6 +81,8 @@ double LoadElement(DType dtype, const void* data, int64_t index) {
   if (dtype == kFloat64) return Load<double>(data, index);
   if (dtype == kInt32) return Load<int32_t>(data, index);
   if (dtype == kInt64) return static_cast<double>(Load<int64_t>(data, index));
+  if (dtype == kInt16) return Load<int16_t>(data, index);
+  if (dtype == kInt8) return Load<int8_t>(data, index);
   if (dtype.bits == 8) return Load<uint8_t>(data, index);
   return ShortFloat(dtype).Decode(Load<uint16_t>(data, index));
 }
@@ -85,6 +92,8 @@ void StoreElement(DType dtype, void* data, int64_t index, double value) {
   if (dtype == kFloat64) return Store(data, index, value);
   if (dtype == kInt32) return Store(data, index, Saturate<int32_t>(value));
   if (dtype == kInt64) return Store(data, index, Saturate<int64_t>(value));
+  if (dtype == kInt16) return Store(data, index, Saturate<int16_t>(value));
+  if (dtype == kInt8) return Store(data, index, Saturate<int8_t>(value));
   if (dtype == kUInt8) return Store(data, index, Saturate<uint8_t>(value));
   if (dtype == kBool) return Store<uint8_t>(data, index, value != 0);
   Store(data, index, ShortFloat(dtype).Encode(static_cast<float>(value)));

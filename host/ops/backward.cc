@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cassert>
 
+#include "ops/widening.h"
+
 namespace mortise {
 namespace {
 
@@ -39,46 +41,36 @@ void DeferredRule(const OpDefinition& forward, Inference& in) {
   in.Output(all[input].dtype, all[input].shape);
 }
 
+// Rounds the gradient of a 16-bit float once, at the end.
+Tensor GradientInFloat32(const OpDefinition& definition, const Backward& b) {
+  const auto widened = [&](std::vector<Tensor> tensors) {
+    for (Tensor& each : tensors) {
+      if (IsShortFloat(each.type().dtype)) {
+        each = Term(b.ops, each).Cast(kFloat32);
+      }
+    }
+    return tensors;
+  };
+  const std::vector<Tensor> x = widened(b.x), y = widened(b.y);
+  const Tensor dy = widened({b.dy})[0];
+  Backward wide{{b.ops, b.op, x}, y, b.output, dy, b.input};
+  const Tensor gradient = definition.gradient(wide);
+  if (!gradient.get()) return gradient;
+  return Term(b.ops, gradient).Cast(b.In(b.input).dtype());
+}
+
 }  // namespace
 
-std::vector<Attribute> Backward::Attributes(std::string_view without,
-                                            std::vector<Attribute> with) const {
-  for (const Attribute& attribute : op.attributes) {
-    if (attribute.name != without) with.push_back(attribute);
-  }
-  return with;
-}
-
-Tensor Backward::Scalar(double value) const {
-  return ops.Scalar(value, x[input].type().dtype);
-}
-
-Tensor Backward::Reshape(const Tensor& tensor, const Shape& shape) const {
-  return ops("Reshape", {tensor}, {{"shape", ListOf(shape)}});
-}
-
-Tensor Backward::Sum(const Tensor& tensor, Integers axes,
-                     int64_t keep_dims) const {
-  return ops("Sum", {tensor},
-             {{"axes", std::move(axes)}, {"keep_dims", keep_dims}});
-}
-
-Tensor Backward::Iota(int64_t count) const {
-  const Integers range = Ascending(0, count);
-  return ops.Constant({kInt64, {count}},
-                      {reinterpret_cast<const char*>(range.data()),
-                       range.size() * sizeof(int64_t)});
-}
-
-Tensor Backward::Unbroadcast(const Tensor& tensor, const Shape& whole) const {
+Term Backward::Unbroadcast(const Term& term) const {
   const Shape own = shape(input);
-  if (own == whole) return tensor;
+  const Shape whole = term.shape();
+  if (own == whole) return term;
   const int64_t extra = std::ssize(whole) - std::ssize(own);
   Integers axes = Ascending(0, extra);
   for (int64_t axis = extra; axis < std::ssize(whole); ++axis) {
     if (own[axis - extra] != whole[axis]) axes.push_back(axis);
   }
-  return Reshape(Sum(tensor, std::move(axes), 0), own);
+  return term.Reduce("Sum", std::move(axes), false).Reshape(own);
 }
 
 absl::StatusOr<Tensor> RunGradient(const Context& context, const Place& place,
@@ -92,8 +84,15 @@ absl::StatusOr<Tensor> RunGradient(const Context& context, const Place& place,
   }
   OpChain ops(context, place);
   const auto run = [&](const Op& settled) {
-    Backward backward{ops, settled, x, y, output, dy, input};
-    return ops.Finish(definition.gradient(backward));
+    Backward backward{{ops, settled, x}, y, output, dy, input};
+    try {
+      return ops.Finish(IsShortFloat(x[input].type().dtype) &&
+                                HasStepsThatRound(definition)
+                            ? GradientInFloat32(definition, backward)
+                            : definition.gradient(backward));
+    } catch (const Term::Failure&) {
+      return ops.Finish({});
+    }
   };
   if (definition.runner == Runner::kCollective) return run(op);
 

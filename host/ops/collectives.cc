@@ -88,10 +88,9 @@ OpDefinition Broadcast() {
 // Labels each row with its replica, to find a replica's own rows again.
 Tensor AllGatherGradient(Backward& b) {
   const Tensor own = b.ops("DeviceId", {});
-  const Tensor zeros = b.ops(
-      "Cast",
-      {b.Sum(b.ops("FillLike", b.x), Ascending(1, std::ssize(b.shape(0))), 0)},
-      {{"dtype", "int32"}});
+  const Tensor rows = b.ops("Sum", {b.ops("FillLike", b.x)},
+                            {{"axes", Ascending(1, std::ssize(b.shape(0)))}});
+  const Tensor zeros = b.ops("Cast", {rows}, {{"dtype", "int32"}});
   const Tensor owners = b.ops("AllGather", {b.ops("Add", {zeros, own})});
   return b.ops("BooleanMask", {Total(b, b.dy), b.ops("Equal", {owners, own})});
 }

@@ -68,8 +68,9 @@ uint8_t BucketOf(std::string_view name) {
 }  // namespace
 
 const std::vector<DType>& AllDTypes() {
-  static const auto* const kAll = new std::vector<DType>{
-      kFloat32, kFloat64, kInt32, kInt64, kBool, kFloat16, kBFloat16, kUInt8};
+  static const auto* const kAll =
+      new std::vector<DType>{kFloat32, kFloat64,  kInt32, kInt64, kBool,
+                             kFloat16, kBFloat16, kUInt8, kInt8,  kInt16};
   return *kAll;
 }
 
@@ -77,8 +78,9 @@ const std::vector<const OpGroup*>& OpGroups() {
   static const auto* const kGroups = [] {
     auto* groups = new std::vector<const OpGroup*>;
     for (const auto make :
-         {ops::Elementwise, ops::Reductions, ops::Layers, ops::Windows,
-          ops::Rearranging, ops::Indexing, ops::Random, ops::Collectives}) {
+         {ops::Elementwise, ops::Functions, ops::Reductions, ops::Layers,
+          ops::Normalisations, ops::Windows, ops::Rearranging, ops::Indexing,
+          ops::Quantisation, ops::Random, ops::Collectives}) {
       auto* group = new OpGroup(make());
       for (OpDefinition& op : group->ops) {
         assert(std::count_if(op.attributes.begin(), op.attributes.end(),

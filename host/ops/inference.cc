@@ -71,6 +71,18 @@ void Inference::RequireIndices(size_t input) const {
           " must be int32 or int64");
 }
 
+void Inference::RequireBroadcast(size_t input, const Shape& whole) const {
+  const Shape& own = shape(input);
+  Require(own.size() <= whole.size() &&
+              std::equal(own.rbegin(), own.rend(), whole.rbegin(),
+                         [](int64_t size, int64_t wanted) {
+                           return size == 1 || size == wanted ||
+                                  std::min(size, wanted) == kUnknown;
+                         }),
+          "input ", input, " cannot be broadcast to [",
+          absl::StrJoin(whole, ","), "]");
+}
+
 int64_t Inference::Axis(int64_t& axis, int64_t rank) const {
   Require(axis >= -rank && axis < rank, "there is no axis ", axis);
   return axis < 0 ? axis += rank : axis;
@@ -142,6 +154,12 @@ Integers Ascending(int64_t begin, int64_t end) {
   Integers range(std::max<int64_t>(end - begin, 0));
   std::iota(range.begin(), range.end(), begin);
   return range;
+}
+
+Integers Inverted(const Integers& perm) {
+  Integers inverse(perm.size());
+  for (int64_t i = 0; i < std::ssize(perm); ++i) inverse[perm[i]] = i;
+  return inverse;
 }
 
 std::vector<TensorType> TypesOf(const std::vector<Tensor>& tensors) {

@@ -11,35 +11,37 @@ std::vector<Attribute> Flips(int64_t a, int64_t b) {
 
 void MatMulRule(Inference& in) {
   const DType dtype = in.T({0, 1});
-  const int64_t a = in.rank(0) - 2;
-  const int64_t b = in.rank(1) - 2;
-  in.Require(a >= 0 && b >= 0, "the inputs must be matrices");
-  const int64_t flip_a = in.Get<int64_t>("transpose_a");
-  const int64_t flip_b = in.Get<int64_t>("transpose_b");
-  in.Merge(in.shape(0)[a + 1 - flip_a], in.shape(1)[b + flip_b],
-           "the inner dimensions");
-  in.Output(
-      dtype,
-      Joined({in.Broadcast(Part(in.shape(0), 0, a), Part(in.shape(1), 0, b)),
-              {in.shape(0)[a + flip_a], in.shape(1)[b + 1 - flip_b]}}));
+  in.Output(dtype, ProductShape(in, in.Get<int64_t>("transpose_a"),
+                                in.Get<int64_t>("transpose_b")));
 }
 
 Tensor MatMulGradient(Backward& b) {
-  const int64_t flip_a = b.Get<int64_t>("transpose_a");
-  const int64_t flip_b = b.Get<int64_t>("transpose_b");
-  const Tensor& other = b.x[1 - b.input];
-  Tensor product;
+  const bool flip_a = b.Get<int64_t>("transpose_a");
+  const bool flip_b = b.Get<int64_t>("transpose_b");
+  Term other = b.In(1 - b.input);
+  Term dy = b.Dy();
   if (b.input == 0) {
-    product = flip_a ? b.ops("MatMul", {other, b.dy}, Flips(flip_b, 1))
-                     : b.ops("MatMul", {b.dy, other}, Flips(0, 1 - flip_b));
-  } else {
-    product = flip_b ? b.ops("MatMul", {b.dy, other}, Flips(1, flip_a))
-                     : b.ops("MatMul", {other, b.dy}, Flips(1 - flip_a, 0));
+    return b.Unbroadcast(flip_a ? other.MatMul(dy, flip_b, true)
+                                : dy.MatMul(other, false, !flip_b));
   }
-  const Shape own = b.shape(b.input);
-  const Shape output = b.output_shape();
-  return b.Unbroadcast(product, Joined({Part(output, 0, std::ssize(output) - 2),
-                                        Part(own, std::ssize(own) - 2)}));
+  // A matrix that meets a whole batch gets one tall product, not a sum of many.
+  if (!flip_a && b.In(1).rank() == 2) {
+    other = other.AsRows();
+    dy = dy.AsRows();
+  }
+  return b.Unbroadcast(flip_b ? dy.MatMul(other, true, flip_a)
+                              : other.MatMul(dy, !flip_a, false));
+}
+
+Sample SizedProduct(const Sizes& n) {
+  const int64_t batch = n[0], rows = n[1], depth = n[2], columns = n[3];
+  const int64_t flip_a = n.Choose(4) / 2, flip_b = n.Choose(2);
+  Shape a = flip_a ? Shape{depth, rows} : Shape{rows, depth};
+  Shape b = flip_b ? Shape{columns, depth} : Shape{depth, columns};
+  // Without a batch they are plain matrices, which some devices alone take.
+  if (batch > 1) a.insert(a.begin(), batch);
+  if (batch > 1 && n.Choose(3) < 2) b.insert(b.begin(), batch);
+  return Of({a, b}, Flips(flip_a, flip_b));
 }
 
 OpDefinition MatMul() {
@@ -53,6 +55,7 @@ OpDefinition MatMul() {
               "each transposed first if so asked. The dimensions before "
               "those are broadcast.",
           .accuracy = Accuracy::kSummed,
+          .is_one_product = true,
           .shape_rule = MatMulRule,
           .gradient = MatMulGradient,
           .samples = []() -> Samples {
@@ -69,80 +72,153 @@ OpDefinition MatMul() {
                     Of({{33, 65}, {65, 17}}),
                     Of({{1, kLong}, {kLong, 1}}),
                     Of({{kLong, 1}, {1, 2}})};
-          }};
-}
-
-int64_t ChannelAxis(const std::string& format, int64_t rank) {
-  return format == "NCHW" ? 1 : rank - 1;
+          },
+          // GPT-2's layers for a prompt and for a token, ALBERT's vocabulary,
+          // the scores of twelve heads, and the gradient of a weight.
+          .model_samples = []() -> Samples {
+            return {Of({{8, 768}, {768, 2304}}),
+                    Of({{1, 3072}, {768, 3072}}, Flips(0, 1)),
+                    Of({{1, 128}, {30'000, 128}}, Flips(0, 1)),
+                    Of({{1, 12, 128, 64}, {1, 12, 128, 64}}, Flips(0, 1)),
+                    Of({{32, 384}, {32, 1536}}, Flips(1, 0))};
+          },
+          .sized = SizedProduct,
+          .size_count = 4};
 }
 
 OpDefinition BiasAdd() {
-  return {.name = "BiasAdd",
-          .operands = "x, bias",
-          .input_count = 2,
-          .dtypes = Numbers(),
-          .attributes = {Choice("data_format", {"NHWC", "NCHW"})},
-          .meaning =
-              "Adds the vector `bias` along the last axis of x, or for "
-              "`NCHW` along axis 1. x has a rank of at least 2.",
-          .shape_rule =
-              [](Inference& in) {
-                in.Require(in.rank(0) >= 2, "x must have a rank of at least 2");
-                in.RequireRank(1, 1);
-                Shape shape = in.shape(0);
-                int64_t& channels = shape[ChannelAxis(
-                    in.Get<std::string>("data_format"), in.rank(0))];
-                channels =
-                    in.Merge(channels, in.shape(1)[0], "the channel counts");
-                in.Output(in.T({0, 1}), shape);
-              },
-          .gradient =
-              [](Backward& b) {
-                if (b.input == 0) return b.dy;
-                const int64_t rank = std::ssize(b.shape(0));
-                Integers axes = Ascending(0, rank);
-                std::erase(
-                    axes, ChannelAxis(b.Get<std::string>("data_format"), rank));
-                return b.Sum(b.dy, axes, 0);
-              },
-          .samples = []() -> Samples {
-            return {Of({{2, 3}, {3}}),
-                    Of({{2, 2, 3, 19}, {19}}),
-                    Of({{2, 3, 2, 4}, {3}}, {{"data_format", "NCHW"}}),
-                    Of({{0, 3}, {3}}),
-                    Of({{2, 0}, {0}}),
-                    Of({{kLong, 2}, {2}})};
-          }};
+  const auto channels_first = [](Shape shape) {
+    return Of({shape, {shape[1]}}, {{"data_format", "NCHW"}});
+  };
+  return {
+      .name = "BiasAdd",
+      .operands = "x, bias",
+      .input_count = 2,
+      .dtypes = Numbers(),
+      .attributes = {DataFormat()},
+      .meaning =
+          "Adds the vector `bias` along the last axis of x, or for "
+          "`NCHW` along axis 1. x has a rank of at least 2.",
+      .shape_rule =
+          [](Inference& in) {
+            in.Require(in.rank(0) >= 2, "x must have a rank of at least 2");
+            in.RequireRank(1, 1);
+            Shape shape = in.shape(0);
+            int64_t& channels =
+                shape[ChannelAxis(in.signature().op, in.rank(0))];
+            channels = in.Merge(channels, in.shape(1)[0], "the channel counts");
+            in.Output(in.T({0, 1}), shape);
+          },
+      .expand = By([](const Expanding& f) {
+        const int64_t rank = f.In(0).rank();
+        return f.In(0) + f.In(1).Reshape(Along(ChannelAxis(f.op, rank),
+                                               f.In(1).size(0), rank));
+      }),
+      .gradient =
+          [](Backward& b) {
+            if (b.input == 0) return b.Dy();
+            Integers axes = Ascending(0, b.In(0).rank());
+            std::erase(axes, ChannelAxis(b.op, b.In(0).rank()));
+            return b.Dy().Reduce("Sum", axes, false);
+          },
+      .samples = [=]() -> Samples {
+        return {Of({{2, 3}, {3}}),
+                Of({{2, 2, 3, 19}, {19}}),
+                channels_first({2, 3, 2, 4}),
+                Of({{0, 3}, {3}}),
+                Of({{2, 0}, {0}}),
+                Of({{kLong, 2}, {2}})};
+      },
+      .model_samples = [=]() -> Samples {
+        return {Of({{64, 3072}, {3072}}), channels_first({1, 64, 56, 56})};
+      },
+      .sized =
+          [=](const Sizes& n) {
+            const Shape shape = {n[0], n[1], n[2]};
+            return n.Choose(2) ? channels_first(shape) : Of({shape, {n[2]}});
+          },
+      .size_count = 3};
 }
 
 // The gradient of `softmax` with respect to its logits.
-Tensor ThroughSoftmax(Backward& b, const Tensor& softmax) {
-  const Tensor mean = b.Sum(b.ops("Mul", {b.dy, softmax}), {-1}, 1);
-  return b.ops("Mul", {b.ops("Sub", {b.dy, mean}), softmax});
+Term ThroughSoftmax(const Backward& b, const Term& softmax) {
+  return (b.Dy() - (b.Dy() * softmax).Reduce("Sum", {-1})) * softmax;
 }
+
+// The logits less the greatest of their row.
+Term Shifted(const Term& x) { return x - x.Reduce("Max", {-1}); }
 
 // Exp alone would overflow on these.
 SampleInput LargeLogits() {
   return Listed({2, 3}, {800, 799, 0, -800, -801, -802});
 }
 
-OpDefinition Softmax() {
-  return {.name = "Softmax",
+OpDefinition OfLogits(const char* name, const char* meaning,
+                      Term (*expansion)(const Expanding&),
+                      Term (*gradient)(const Backward&)) {
+  return {.name = name,
           .operands = "x",
           .dtypes = Floats(),
-          .meaning = "Exp(x - Max(x)) divided by its sum, along the last axis.",
+          .meaning = meaning,
           .accuracy = Accuracy::kSummed,
           .shape_rule =
               [](Inference& in) {
                 in.Require(in.rank(0) >= 1, "x must not be a scalar");
                 Unchanged(in);
               },
-          .gradient = [](Backward& b) { return ThroughSoftmax(b, b.y[0]); },
+          .expand = By(expansion),
+          .gradient = gradient,
           .samples = []() -> Samples {
             return {Of({{4}}),       Of({{2, 3, 19}}),      Of({{0, 3}}),
                     Of({{3, 0}}),    With({LargeLogits()}), Of({{kLong}}),
                     Of({{kLong, 2}})};
-          }};
+          },
+          .model_samples = []() -> Samples {
+            return {Of({{1, 12, 128, 128}}), Of({{3, 50'257}})};
+          },
+          .sized =
+              [](const Sizes& n) {
+                return Of({{n[0], n[1]}});
+              },
+          .size_count = 2};
+}
+
+OpDefinition Softmax() {
+  return OfLogits(
+      "Softmax", "Exp(x - Max(x)) divided by its sum, along the last axis.",
+      [](const Expanding& f) {
+        const Term weights = Shifted(f.In(0)).Apply("Exp");
+        return weights / weights.Reduce("Sum", {-1});
+      },
+      [](const Backward& b) { return ThroughSoftmax(b, b.Out()); });
+}
+
+OpDefinition LogSoftmax() {
+  return OfLogits(
+      "LogSoftmax",
+      "z - Log(Sum(Exp(z))) along the last axis, with z = x - Max(x).",
+      [](const Expanding& f) {
+        const Term z = Shifted(f.In(0));
+        return z - z.Apply("Exp").Reduce("Sum", {-1}).Apply("Log");
+      },
+      [](const Backward& b) {
+        return b.Dy() - b.Out().Apply("Exp") * b.Dy().Reduce("Sum", {-1});
+      });
+}
+
+std::vector<Term> CrossEntropyByParts(const Expanding& f) {
+  const Term logits = f.In(0);
+  const Term labels = f.In(1).Checked(logits.size(1));
+  const Term chosen =
+      logits.Apply("LogSoftmax").With("Gather", {labels}, {{"batch_dims", 1}});
+  const Term is_label =
+      labels.Reshape({logits.size(0), 1}).Equals(f.Iota(logits.size(1)));
+  return {-chosen, logits.Apply("Softmax") - is_label.Cast(logits.dtype())};
+}
+
+Sample Labelled(int64_t batch, int64_t classes, DType dtype = kInt32) {
+  return With({Any({batch, classes}),
+               Below(static_cast<double>(classes), {batch}, dtype)});
 }
 
 OpDefinition CrossEntropy() {
@@ -170,28 +246,38 @@ OpDefinition CrossEntropy() {
             in.Output(in.T(), {batch});
             in.Output(in.T(), {batch, in.shape(0)[1]});
           },
+      .expand = ByAll(CrossEntropyByParts),
       .gradient =
           [](Backward& b) {
-            if (b.output == 1)
-              return ThroughSoftmax(b, b.ops("Softmax", {b.x[0]}));
-            return b.ops("Mul", {b.Reshape(b.dy, {b.shape(0)[0], 1}), b.y[1]});
+            if (b.output == 1) {
+              return ThroughSoftmax(b, b.In(0).Apply("Softmax"));
+            }
+            return b.Dy().Reshape({b.shape(0)[0], 1}).With("Mul", {b.y[1]});
           },
       .samples = []() -> Samples {
-        return {With({Any({4, 3}), Below(3, {4})}),
-                With({Any({3, 19}), Below(19, {3}, kInt64)}),
-                With({Any({2, 1}), Below(1, {2})}),
-                With({Any({0, 3}), Below(3, {0})}),
+        return {Labelled(4, 3),
+                Labelled(3, 19, kInt64),
+                Labelled(2, 1),
+                Labelled(0, 3),
                 With({LargeLogits(), Listed({2}, {2, 0}, kInt32)}),
-                With({Any({kLong, 2}), Below(2, {kLong})}),
+                Labelled(kLong, 2),
                 Refused({Any({2, 3}), Listed({2}, {0, 3}, kInt32)}),
                 Refused({Any({2, 3}), Listed({2}, {-1, 0}, kInt64)})};
-      }};
+      },
+      .model_samples = []() -> Samples {
+        return {Labelled(128, 1000), Labelled(3, 50'257, kInt64)};
+      },
+      .sized = [](const Sizes& n) { return Labelled(n[0], n[1]); },
+      .size_count = 2};
 }
 
 }  // namespace
 
 OpGroup Layers() {
-  return {"Dense layers", "", {MatMul(), BiasAdd(), Softmax(), CrossEntropy()}};
+  return {
+      "Dense layers", "",
+      Together({{MatMul(), BiasAdd(), Softmax(), LogSoftmax(), CrossEntropy()},
+                Attention()})};
 }
 
 }  // namespace mortise::ops

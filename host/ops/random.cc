@@ -7,10 +7,6 @@
 namespace mortise::ops {
 namespace {
 
-std::vector<DType> AllFloats() {
-  return {kFloat32, kFloat64, kFloat16, kBFloat16};
-}
-
 void RequireSeed(Inference& in, size_t input) {
   in.RequireIndices(input);
   in.Merge(in.shape(input), Shape{2}, "the shapes of the seed and of a seed");
@@ -80,7 +76,7 @@ OpDefinition Multinomial() {
       .name = "StatelessMultinomial",
       .operands = "logits, seed",
       .input_count = 2,
-      .dtypes = Floats(),
+      .dtypes = WideFloats(),
       .attributes = {Required({"num_samples", 0}),
                      DTypeChoice({kInt64, kInt32})},
       .meaning =
@@ -185,7 +181,7 @@ OpDefinition Gamma() {
       .name = "StatelessRandomGamma",
       .operands = "alpha, seed",
       .input_count = 2,
-      .dtypes = Floats(),
+      .dtypes = WideFloats(),
       .attributes = {Required({"shape", Integers{}})},
       .meaning =
           "Gamma variates of scale 1. `shape` ends in the shape of "
@@ -229,12 +225,12 @@ OpGroup Random() {
       "[the reference](../plugins/reference) spells the steps out. Only gamma "
       "and Poisson variates may differ from TensorFlow's, and between kinds of "
       "device. Where there is no other input, T is the attribute `dtype`.",
-      {Drawn("StatelessRandomUniform", AllFloats(),
+      {Drawn("StatelessRandomUniform", Floats(),
              "Uniform from 0 up to, but without, 1.", Accuracy::kExact),
        UniformInt(),
-       Drawn("StatelessRandomNormal", AllFloats(), "Standard normal variates.",
+       Drawn("StatelessRandomNormal", Floats(), "Standard normal variates.",
              Accuracy::kRounded),
-       Drawn("StatelessTruncatedNormal", AllFloats(),
+       Drawn("StatelessTruncatedNormal", Floats(),
              "Standard normal variates, drawn again until less than 2 in size. "
              "A 16-bit one may then round to 2.",
              Accuracy::kRounded),

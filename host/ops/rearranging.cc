@@ -1,4 +1,4 @@
-// Ops that make tensors, or move elements by a fixed pattern.
+// Ops that move all of a tensor's elements by a fixed pattern.
 
 #include <algorithm>
 
@@ -6,68 +6,6 @@
 
 namespace mortise::ops {
 namespace {
-
-Tensor Slice(Backward& b, const Tensor& tensor, Integers begin,
-             const Shape& size) {
-  return b.ops("Slice", {tensor},
-               {{"begin", std::move(begin)}, {"size", ListOf(size)}});
-}
-
-// Puts a tensor of shape `part` at `begin` in zeros of shape `whole`.
-Tensor Embed(Backward& b, const Tensor& tensor, const Shape& part,
-             const Integers& begin, const Shape& whole) {
-  Integers paddings;
-  for (size_t axis = 0; axis < whole.size(); ++axis) {
-    paddings.push_back(begin[axis]);
-    paddings.push_back(whole[axis] - begin[axis] - part[axis]);
-  }
-  return b.ops("Pad", {tensor}, {{"paddings", paddings}});
-}
-
-OpDefinition Fill() {
-  return {
-      .name = "Fill",
-      .input_count = 0,
-      .dtypes = AllDTypes(),
-      .attributes = {Required({"shape", Integers{}}), DTypeChoice(AllDTypes()),
-                     Optional({"value", 0.0})},
-      .meaning =
-          "`value` everywhere, converted to T, the attribute "
-          "`dtype`, as Cast would from float64.",
-      .shape_rule =
-          [](Inference& in) {
-            in.Output(in.DTypeAttribute(), in.ShapeAttribute("shape"));
-          },
-      .samples =
-          [] {
-            const auto fill = [](Integers shape, double value) {
-              return Of({}, {{"shape", std::move(shape)}, {"value", value}});
-            };
-            return Samples{fill({2, 3}, 7.1), fill({}, 0), fill({3}, -1e30),
-                           fill({0, 3}, 1), fill({kLong}, 3)};
-          }};
-}
-
-OpDefinition FillLike() {
-  return {.name = "FillLike",
-          .operands = "x",
-          .dtypes = AllDTypes(),
-          .attributes = {Optional({"value", 0.0})},
-          .meaning = "Fill, with the dtype and shape of x.",
-          .runner = Runner::kHost,
-          .shape_rule = Unchanged,
-          .expand =
-              [](OpChain& ops, const Signature& signature,
-                 const std::vector<Tensor>&) {
-                const TensorType& type = signature.inputs[0];
-                return std::vector{ops("Fill", {},
-                                       {{"shape", ListOf(type.shape)},
-                                        {"dtype", ToString(type.dtype)},
-                                        signature.op.attributes[0]})};
-              },
-          .gradient = [](Backward&) { return Tensor(); },
-          .samples = AnyShapes};
-}
 
 void ReshapeRule(Inference& in) {
   const Integers& wanted = in.Get<Integers>("shape");
@@ -101,12 +39,38 @@ OpDefinition Reshape() {
               "dimension may be -1, for whatever size fits.",
           .runner = Runner::kView,
           .shape_rule = ReshapeRule,
-          .gradient = [](Backward& b) { return b.Reshape(b.dy, b.shape(0)); },
+          .gradient = [](Backward& b) { return b.Dy().Reshape(b.shape(0)); },
           .samples = []() -> Samples {
             return {Of({{2, 6}}, {{"shape", Integers{3, -1}}}),
                     Of({{1, 1}}, {{"shape", Integers{}}}),
                     Of({{0, 3}}, {{"shape", Integers{2, 0}}})};
           }};
+}
+
+void BitcastRule(Inference& in) {
+  const int64_t from = in.T().bits;
+  const DType to = in.DTypeAttribute();
+  Shape shape = in.shape(0);
+  if (from != to.bits) {
+    in.Require(!shape.empty(), "a scalar cannot change its size");
+    const int64_t bits = in.Times(shape.back(), from);
+    in.Require(bits == kUnknown || bits % to.bits == 0,
+               "the last axis does not hold a whole number of ", ToString(to));
+    shape.back() = bits == kUnknown ? kUnknown : bits / to.bits;
+  }
+  in.Output(to, shape);
+}
+
+OpDefinition Bitcast() {
+  return {.name = "Bitcast",
+          .operands = "x",
+          .dtypes = AllDTypes(),
+          .attributes = {RequiredDType(Numbers())},
+          .meaning =
+              "The same bytes as another dtype, which is not bool. If the two "
+              "differ in size, the last axis grows or shrinks to match.",
+          .runner = Runner::kView,
+          .shape_rule = BitcastRule};
 }
 
 OpDefinition StopGradient() {
@@ -143,11 +107,7 @@ OpDefinition Transpose() {
               },
           .gradient =
               [](Backward& b) {
-                const Integers& perm = b.Get<Integers>("perm");
-                Integers inverse(perm.size());
-                for (int64_t i = 0; i < std::ssize(perm); ++i)
-                  inverse[perm[i]] = i;
-                return b.ops("Transpose", {b.dy}, {{"perm", inverse}});
+                return b.Dy().Transpose(Inverted(b.Get<Integers>("perm")));
               },
           .samples = []() -> Samples {
             return {Of({{2, 3}}),
@@ -158,7 +118,20 @@ OpDefinition Transpose() {
                     Of({{2, 3}}, {{"perm", Integers{0, 1}}}),
                     Of({{0, 3}}),
                     Of({{257, 257}})};
-          }};
+          },
+          // Heads, a filter from PyTorch's layout, and a weight.
+          .model_samples = []() -> Samples {
+            return {Of({{1, 197, 12, 64}}, {{"perm", Integers{0, 2, 1, 3}}}),
+                    Of({{128, 128, 3, 3}}, {{"perm", Integers{2, 3, 1, 0}}}),
+                    Of({{384, 1536}})};
+          },
+          .sized =
+              [](const Sizes& n) {
+                const Integers perms[] = {
+                    {0, 2, 1}, {2, 1, 0}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}};
+                return Of({{n[0], n[1], n[2]}}, {{"perm", perms[n.Choose(5)]}});
+              },
+          .size_count = 3};
 }
 
 OpDefinition MatrixTranspose() {
@@ -175,13 +148,11 @@ OpDefinition MatrixTranspose() {
             std::reverse(shape.end() - 2, shape.end());
             in.Output(in.T(), shape);
           },
-      .expand =
-          [](OpChain& ops, const Signature& signature,
-             const std::vector<Tensor>& x) {
-            Integers perm = Ascending(0, std::ssize(signature.inputs[0].shape));
-            std::reverse(perm.end() - 2, perm.end());
-            return std::vector{ops("Transpose", x, {{"perm", perm}})};
-          },
+      .expand = By([](const Expanding& f) {
+        Integers perm = Ascending(0, f.In(0).rank());
+        std::reverse(perm.end() - 2, perm.end());
+        return f.In(0).Transpose(perm);
+      }),
       .gradient = [](Backward& b) { return b.ops("MatrixTranspose", {b.dy}); },
       .samples = []() -> Samples {
         return {Of({{2, 3}}), Of({{2, 3, 4}}), Of({{2, 0, 3}})};
@@ -216,10 +187,9 @@ OpDefinition Concat() {
           .gradient =
               [](Backward& b) {
                 const int64_t axis = b.Get<int64_t>("axis");
-                Integers begin(b.shape(0).size());
-                for (size_t i = 0; i < b.input; ++i)
-                  begin[axis] += b.shape(i)[axis];
-                return Slice(b, b.dy, begin, b.shape(b.input));
+                int64_t begin = 0;
+                for (size_t i = 0; i < b.input; ++i) begin += b.shape(i)[axis];
+                return b.Dy().Slice(axis, begin, b.shape(b.input)[axis]);
               },
           .samples = []() -> Samples {
             return {Of({{2, 3}, {1, 3}}),
@@ -228,54 +198,20 @@ OpDefinition Concat() {
                     Of({{3}}),
                     Of({{0, 2}, {0, 3}}, {{"axis", 1}}),
                     Of({{kLong}, {3}})};
-          }};
-}
-
-void SliceRule(Inference& in) {
-  const Integers& begin = in.Get<Integers>("begin");
-  Integers& size = in.Get<Integers>("size");
-  in.Require(std::ssize(begin) == in.rank(0) && size.size() == begin.size(),
-             "begin and size must have one integer for each axis");
-  for (size_t axis = 0; axis < size.size(); ++axis) {
-    const int64_t whole = in.shape(0)[axis];
-    in.Require(begin[axis] >= 0 && size[axis] >= -1 &&
-                   (whole == kUnknown ||
-                    std::max<int64_t>(size[axis], 0) <= whole - begin[axis]),
-               "the slice does not lie within axis ", axis);
-    if (size[axis] == -1 && whole != kUnknown) size[axis] = whole - begin[axis];
-  }
-  in.Output(in.T(), {size.begin(), size.end()});
-}
-
-OpDefinition Slice() {
-  return {.name = "Slice",
-          .operands = "x",
-          .dtypes = AllDTypes(),
-          .attributes = {Required({"begin", Integers{}}),
-                         Required({"size", Integers{}})},
-          .meaning =
-              "`size` elements from `begin`, along each axis. A size of "
-              "-1 is all that remains; a device gets the number.",
-          .shape_rule = SliceRule,
-          .gradient =
-              [](Backward& b) {
-                return Embed(b, b.dy, b.output_shape(),
-                             b.Get<Integers>("begin"), b.shape(0));
+          },
+          // A cache grows by a token, and ViT's class token joins the patches.
+          .model_samples = []() -> Samples {
+            return {Of({{1, 12, 255, 64}, {1, 12, 1, 64}}, {{"axis", 2}}),
+                    Of({{1, 1, 768}, {1, 196, 768}}, {{"axis", 1}})};
+          },
+          .sized =
+              [](const Sizes& n) {
+                const Shape whole = {n[0], n[1], n[2]};
+                Shape part = whole;
+                part[n.Choose(3)] = 1;
+                return Of({whole, part, whole}, {{"axis", n.Choose(3)}});
               },
-          .samples =
-              [] {
-                const auto slice = [](Shape shape, Integers begin,
-                                      Integers size) {
-                  return Of({std::move(shape)}, {{"begin", std::move(begin)},
-                                                 {"size", std::move(size)}});
-                };
-                return Samples{slice({4, 5}, {1, 2}, {2, -1}),
-                               slice({3, 4, 2}, {1, 1, 0}, {2, 2, 2}),
-                               slice({}, {}, {}),
-                               slice({3, 2}, {3, 0}, {0, 2}),
-                               slice({0, 2}, {0, 1}, {-1, 1}),
-                               slice({kLong + 2}, {1}, {kLong})};
-              }};
+          .size_count = 3};
 }
 
 void PadRule(Inference& in) {
@@ -295,42 +231,56 @@ void PadRule(Inference& in) {
   in.Output(in.T(), shape);
 }
 
-// Axis by axis, folds each margin back onto what it mirrored.
+// For a mirrored axis of x, which element each of the output's comes from.
+Term Mirrored(const Formula& f, int64_t axis) {
+  const int64_t size = f.shape(0)[axis];
+  const int64_t before = f.Get<Integers>("paddings")[2 * axis];
+  const int64_t after = f.Get<Integers>("paddings")[2 * axis + 1];
+  const int64_t edge = f.Get<std::string>("mode") == "SYMMETRIC";
+  Integers sources = Ascending(-before, size + after);
+  for (int64_t& i : sources) {
+    i = i < 0 ? -i - edge : i >= size ? 2 * (size - 1) - i + edge : i;
+  }
+  return f.Constant({std::ssize(sources)}, sources);
+}
+
+Term PadByAxes(const Expanding& f) {
+  const double value = f.Get<double>("value");
+  Term x = f.In(0);
+  if (x.count() == 0) return f.Fill(f.output(), value);
+  const Integers& paddings = f.Get<Integers>("paddings");
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.size(axis) == f.output().shape[axis]) continue;
+    x = f.Get<std::string>("mode") == "CONSTANT"
+            ? x.Margins(axis, paddings[2 * axis], paddings[2 * axis + 1], value)
+            : x.Gather(axis, Mirrored(f, axis));
+  }
+  return x;
+}
+
+// Axis by axis, drops each margin or folds it back onto what it mirrored.
 Tensor PadGradient(Backward& b) {
-  const Integers& paddings = b.Get<Integers>("paddings");
-  const std::string& mode = b.Get<std::string>("mode");
-  const int64_t edge = mode == "REFLECT";
-  Shape shape = b.output_shape();
-  Tensor gradient = b.dy;
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    const int64_t before = paddings[2 * axis];
-    const int64_t after = paddings[2 * axis + 1];
-    const int64_t size = shape[axis] = b.shape(0)[axis];
-    if (before == 0 && after == 0) continue;
-    const auto at = [&](int64_t offset) {
-      Integers begin(shape.size());
-      begin[axis] = offset;
-      return begin;
-    };
-    const Tensor padded = gradient;
-    const auto fold = [&](int64_t from, int64_t count, int64_t to) {
-      if (mode == "CONSTANT" || count == 0) return;
-      Shape margin = shape;
-      margin[axis] = count;
-      const Tensor mirrored =
-          b.ops("Reverse", {Slice(b, padded, at(from), margin)},
-                {{"axes", Integers{axis}}});
-      gradient =
-          b.ops("Add", {gradient, Embed(b, mirrored, margin, at(to), shape)});
-    };
-    gradient = Slice(b, padded, at(before), shape);
-    fold(0, before, edge);
-    fold(before + size, after, size - after - edge);
+  if (b.In(0).count() == 0) return {};
+  Term gradient = b.Dy();
+  for (int64_t axis = 0; axis < gradient.rank(); ++axis) {
+    Integers shape = ListOf(gradient.shape());
+    const int64_t size = b.shape(0)[axis];
+    if (std::exchange(shape[axis], size) == size) continue;
+    gradient =
+        b.Get<std::string>("mode") == "CONSTANT"
+            ? gradient.Slice(axis, b.Get<Integers>("paddings")[2 * axis], size)
+            : gradient.With("GatherGrad", {Mirrored(b, axis)},
+                            {{"axis", axis}, {"shape", shape}});
   }
   return gradient;
 }
 
 OpDefinition Pad() {
+  const auto pad = [](Shape shape, Integers paddings, const char* mode) {
+    return Of(
+        {std::move(shape)},
+        {{"paddings", std::move(paddings)}, {"mode", mode}, {"value", 3}});
+  };
   return {.name = "Pad",
           .operands = "x",
           .dtypes = AllDTypes(),
@@ -343,23 +293,30 @@ OpDefinition Pad() {
               "`REFLECT` mirrors x without its edge, and `SYMMETRIC` with it, "
               "each at most once.",
           .shape_rule = PadRule,
+          .expand = By(PadByAxes),
           .gradient = PadGradient,
-          .samples = [] {
-            const auto pad = [](Shape shape, Integers paddings,
-                                const char* mode) {
-              return Of({std::move(shape)}, {{"paddings", std::move(paddings)},
-                                             {"mode", mode},
-                                             {"value", 3}});
-            };
-            return Samples{pad({2, 3}, {1, 0, 2, 1}, "CONSTANT"),
-                           pad({3, 4}, {2, 1, 0, 3}, "REFLECT"),
-                           pad({2, 3}, {2, 1, 3, 3}, "SYMMETRIC"),
-                           pad({2, 3, 2}, {0, 0, 1, 2, 0, 0}, "REFLECT"),
-                           pad({}, {}, "CONSTANT"),
-                           pad({0, 2}, {1, 1, 0, 1}, "CONSTANT"),
-                           pad({0, 2}, {0, 0, 1, 1}, "REFLECT"),
-                           pad({kLong}, {2, 2}, "SYMMETRIC")};
-          }};
+          .samples = [=]() -> Samples {
+            return {pad({2, 3}, {1, 0, 2, 1}, "CONSTANT"),
+                    pad({3, 4}, {2, 1, 0, 3}, "REFLECT"),
+                    pad({2, 3}, {2, 1, 3, 3}, "SYMMETRIC"),
+                    pad({2, 3, 2}, {0, 0, 1, 2, 0, 0}, "REFLECT"),
+                    pad({}, {}, "CONSTANT"),
+                    pad({0, 2}, {1, 1, 0, 1}, "CONSTANT"),
+                    pad({0, 2}, {0, 0, 1, 1}, "REFLECT"),
+                    pad({kLong}, {2, 2}, "SYMMETRIC")};
+          },
+          // An image before its first convolution, and ten seconds of sound.
+          .model_samples = [=]() -> Samples {
+            return {pad({3, 224, 224}, {0, 0, 3, 3, 3, 3}, "CONSTANT"),
+                    pad({1, 160'000}, {0, 0, 200, 200}, "REFLECT")};
+          },
+          .sized =
+              [=](const Sizes& n) {
+                const char* modes[] = {"CONSTANT", "REFLECT", "SYMMETRIC"};
+                return pad({n[0] + 1, n[1] + 1}, {1, n[0], n[1], 1},
+                           modes[n.Choose(3)]);
+              },
+          .size_count = 2};
 }
 
 OpDefinition Reverse() {
@@ -374,6 +331,14 @@ OpDefinition Reverse() {
             in.Axes(in.Get<Integers>("axes"), in.rank(0));
             Unchanged(in);
           },
+      .expand = By([](const Expanding& f) {
+        Term x = f.In(0);
+        if (x.count() == 0) return x;
+        for (const int64_t axis : f.Get<Integers>("axes")) {
+          x = x.Gather(axis, f.Index(x.size(axis) - 1) - f.Iota(x.size(axis)));
+        }
+        return x;
+      }),
       .gradient =
           [](Backward& b) { return b.ops("Reverse", {b.dy}, b.op.attributes); },
       .samples = []() -> Samples {
@@ -382,16 +347,26 @@ OpDefinition Reverse() {
                 Of({Shape{}}, {{"axes", Integers{}}}),
                 Of({{0, 3}}, {{"axes", Integers{0, 1}}}),
                 Of({{kLong}}, {{"axes", Integers{0}}})};
-      }};
+      },
+      .model_samples = []() -> Samples {
+        return {Of({{3, 224, 224}}, {{"axes", Integers{2}}})};
+      },
+      .sized =
+          [](const Sizes& n) {
+            const Integers axes[] = {{1}, {0}, {0, 1}};
+            return Of({{n[0], n[1]}}, {{"axes", axes[n.Choose(3)]}});
+          },
+      .size_count = 2};
 }
 
 }  // namespace
 
 OpGroup Rearranging() {
-  return {"Filling and rearranging",
-          "",
-          {Fill(), FillLike(), Reshape(), StopGradient(), Transpose(),
-           MatrixTranspose(), Concat(), Slice(), Pad(), Reverse()}};
+  return {"Filling and rearranging", "",
+          Together({Filling(),
+                    {Reshape(), Bitcast(), StopGradient(), Transpose(),
+                     MatrixTranspose(), Concat(), Pad(), Reverse()},
+                    Slicing()})};
 }
 
 }  // namespace mortise::ops

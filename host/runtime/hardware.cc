@@ -6,6 +6,7 @@
 #include "absl/container/fixed_array.h"
 #include "base/mutex.h"
 #include "internal/tensor_arrays.h"
+#include "ops/widening.h"
 #include "runtime/exit_gate.h"
 #include "runtime/plans.h"
 #include "scratch_allocator.h"
@@ -212,17 +213,14 @@ class HardwarePlace final : public mortise_place {
       outputs[0].get()->base = Tensor::Share(Runtime(), OwnerOf(inputs[0]));
       return absl::OkStatus();
     }
+    bool widens = false;
     if (definition.runner == Runner::kKernel) {
       MORTISE_ASSIGN_OR_RETURN(const auto lock, Lock(context));
       const Plan* plan = plans_.Find(task);
       if (!plan) {
-        MORTISE_RETURN_IF_ERROR(ExitGate::CheckOpen());
-        auto kernel =
-            device_->Prepare(ExitGate::Interruptible(context), signature);
-        if (absl::IsUnimplemented(kernel.status())) kernel = nullptr;
-        MORTISE_RETURN_IF_ERROR(kernel.status());
-        plan = plans_.Add(task, signature, *std::move(kernel));
+        MORTISE_ASSIGN_OR_RETURN(plan, MakePlan(context, task, signature));
       }
+      widens = plan->widens;
       if (plan->kernel) {
         absl::Status status = Launch(context, *plan, task);
         ExitGate::CoverNewObjects(Cat(
@@ -232,12 +230,42 @@ class HardwarePlace final : public mortise_place {
         return status;
       }
     }
+    const Expansion expansion =
+        widens ? ThroughWider(*Widened(definition, signature))
+               : definition.expand;
     MORTISE_ASSIGN_OR_RETURN(
         std::vector<Tensor> results,
-        definition.expand ? Expand(context, definition, signature, tensors)
-                          : FallBack(context, signature, tensors));
+        expansion ? Expand(context, expansion, signature, tensors)
+                  : FallBack(context, signature, tensors));
     std::move(results.begin(), results.end(), outputs.begin());
     return absl::OkStatus();
+  }
+
+  // Gives null if the device lacks the kernel.
+  absl::StatusOr<std::unique_ptr<Kernel>> Prepare(const Context& context,
+                                                  const Signature& signature)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    MORTISE_RETURN_IF_ERROR(ExitGate::CheckOpen());
+    auto kernel = device_->Prepare(ExitGate::Interruptible(context), signature);
+    if (absl::IsUnimplemented(kernel.status())) return nullptr;
+    return kernel;
+  }
+
+  // An op on narrow dtypes that the device lacks is run in 32 bits if it has
+  // the kernel there, or if the op's expansion would otherwise lose precision.
+  absl::StatusOr<const Plan*> MakePlan(const Context& context, const Task& task,
+                                       const Signature& signature)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    MORTISE_ASSIGN_OR_RETURN(auto kernel, Prepare(context, signature));
+    const auto wide =
+        kernel ? std::nullopt : Widened(task.definition, signature);
+    bool widens =
+        wide && task.definition.expand && HasStepsThatRound(task.definition);
+    if (wide && !widens) {
+      MORTISE_ASSIGN_OR_RETURN(const auto wide_kernel, Prepare(context, *wide));
+      widens = wide_kernel != nullptr;
+    }
+    return plans_.Add(task, signature, std::move(kernel), widens);
   }
 
   // Gives an output its type and, if its size is known, its memory. `output`
@@ -283,10 +311,10 @@ class HardwarePlace final : public mortise_place {
   }
 
   absl::StatusOr<std::vector<Tensor>> Expand(
-      const Context& context, const OpDefinition& definition,
+      const Context& context, const Expansion& expansion,
       const Signature& signature, const std::vector<Tensor>& inputs) {
     OpChain ops(context, self());
-    std::vector<Tensor> outputs = definition.expand(ops, signature, inputs);
+    std::vector<Tensor> outputs = expansion(ops, signature, inputs);
     MORTISE_RETURN_IF_ERROR(ops.status());
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (PlaceOf(outputs[i].get()) != this ||

@@ -68,8 +68,8 @@ const Plan* Plans::Find(const Task& task) {
 }
 
 const Plan* Plans::Add(const Task& task, const Signature& signature,
-                       std::unique_ptr<Kernel> kernel) {
-  Plan plan{{}, std::move(kernel)};
+                       std::unique_ptr<Kernel> kernel, bool widens) {
+  Plan plan{{}, std::move(kernel), widens};
   for (const TensorType& type : signature.outputs) {
     plan.outputs.push_back({type, std::nullopt});
     if (IsKnown(type.shape)) plan.outputs.back().size = *ByteSize(type);

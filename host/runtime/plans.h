@@ -22,6 +22,8 @@ struct Plan {
   };
   std::vector<Output> outputs;
   std::unique_ptr<Kernel> kernel;  // Null if the device lacks it.
+  // Without a kernel, whether to run the op in 32 bits. See ops/widening.h.
+  bool widens = false;
 };
 
 // All that a plan depends on: the op, its attributes and its inputs' types.
@@ -38,7 +40,7 @@ class Plans {
  public:
   const Plan* Find(const Task& task);
   const Plan* Add(const Task& task, const Signature& signature,
-                  std::unique_ptr<Kernel> kernel);
+                  std::unique_ptr<Kernel> kernel, bool widens);
 
  private:
   using Bucket = std::vector<std::pair<std::vector<uint64_t>, Plan>>;

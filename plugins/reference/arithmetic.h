@@ -67,8 +67,48 @@ class Total<double> {
   double others_ = 0;
 };
 
+// A running sum of products, of which a real model has very many. It carries
+// what each addition loses to rounding, which is quicker than long double.
+class TotalOfProducts {
+ public:
+  void Add(double term) {
+    const double sum = sum_ + term;
+    const double added = sum - sum_;
+    lost_ += (sum_ - (sum - added)) + (term - added);
+    sum_ = sum;
+  }
+  double value() const { return std::isfinite(sum_) ? sum_ + lost_ : sum_; }
+
+ private:
+  double sum_ = 0;
+  double lost_ = 0;
+};
+
 template <typename Number>
-void Store(const std::vector<Total<Number>>& totals, const View& y) {
+Number Dot(const Number* a, const Number* b, int64_t count) {
+  std::conditional_t<std::is_integral_v<Number>, Total<Number>, TotalOfProducts>
+      total;
+  for (int64_t k = 0; k < count; ++k) total.Add(Times(a[k], b[k]));
+  return total.value();
+}
+
+// The mean of some floats, and of their squared differences from it.
+struct Moments {
+  explicit Moments(const std::vector<double>& values) {
+    const auto count = static_cast<double>(values.size());
+    Total<double> sum, squares;
+    for (const double value : values) sum.Add(value);
+    mean = sum.value() / count;
+    for (const double value : values)
+      squares.Add((value - mean) * (value - mean));
+    variance = squares.value() / count;
+  }
+
+  double mean, variance;
+};
+
+template <typename Sum>
+void Store(const std::vector<Sum>& totals, const View& y) {
   for (int64_t i = 0; i < y.count(); ++i) y.Set(i, totals[i].value());
 }
 

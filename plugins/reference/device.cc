@@ -27,8 +27,9 @@ char* Start(const Operand& operand) {
 
 Computation FindKernel(std::string_view op) {
   for (const auto group :
-       {ElementwiseKernels, ReductionKernels, LayerKernels, WindowKernels,
-        RearrangingKernels, IndexingKernels, RandomKernels}) {
+       {ElementwiseKernels, ReductionKernels, ProductKernels, LayerKernels,
+        AttentionKernels, NormalisationKernels, ConvolutionKernels, PoolKernels,
+        ResizingKernels, RearrangingKernels, IndexingKernels, RandomKernels}) {
     for (const NamedKernel& kernel : group()) {
       if (kernel.op == op) return kernel.compute;
     }

@@ -43,7 +43,8 @@ absl::Status AlongAxis(const Run& run, const Shape& shape, Pick pick) {
 // depth], and what is gathered as [batch, picks, inner].
 absl::Status ByVectors(const Run& run, const Shape& shape, Pick pick) {
   const View& indices = run.x[1];
-  const int64_t batch_dims = run.Get<int64_t>("batch_dims");
+  const int64_t* given = run.signature.op.Find<int64_t>("batch_dims");
+  const int64_t batch_dims = given ? *given : 0;  // ScatterNd has no batch.
   const int64_t* sizes = shape.data() + batch_dims;
   const int64_t depth = indices.size(indices.rank() - 1);
   const int64_t inner = Product(shape, batch_dims + depth);
@@ -64,6 +65,19 @@ absl::Status ByVectors(const Run& run, const Shape& shape, Pick pick) {
   return absl::OkStatus();
 }
 
+// What is gathered has the shape of the indices.
+absl::Status ByElements(const Run& run, const Shape& shape, Pick pick) {
+  const View &indices = run.x[1], x({indices.dtype(), shape}, nullptr);
+  const int64_t axis = run.Get<int64_t>("axis");
+  for (Cursor at(indices.shape()); at.valid(); at.Next()) {
+    MORTISE_RETURN_IF_ERROR(CheckIndex(indices, at.flat(), shape[axis]));
+    Index from = at.index();
+    from.at[axis] = indices.Integer(at.flat());
+    pick(at.flat(), x.Flat(from));
+  }
+  return absl::OkStatus();
+}
+
 template <Picker ForEachPick>
 absl::Status Gather(const Run& run) {
   const View &x = run.x[0], &y = run.y[0];
@@ -80,6 +94,31 @@ absl::Status GatherGrad(const Run& run) {
                   [&](int64_t k, int64_t i) { totals[i].Add(dy.Real(k)); }));
   Store(totals, dx);
   return absl::OkStatus();
+}
+
+template <Picker ForEachPick, typename Number>
+absl::Status ScatterByAdding(const Run& run) {
+  const View &x = run.x[0], &updates = run.x[2];
+  std::vector<Total<Number>> totals(x.count());
+  for (int64_t i = 0; i < x.count(); ++i) totals[i].Add(x.Get<Number>(i));
+  MORTISE_RETURN_IF_ERROR(ForEachPick(
+      run, x.shape(),
+      [&](int64_t k, int64_t i) { totals[i].Add(updates.Get<Number>(k)); }));
+  Store(totals, run.y[0]);
+  return absl::OkStatus();
+}
+
+// Of several updates that are put in one place, this keeps the last.
+template <Picker ForEachPick>
+absl::Status Scatter(const Run& run) {
+  if (run.Get<std::string>("reduction") == "add") {
+    return Either<ScatterByAdding<ForEachPick, double>,
+                  ScatterByAdding<ForEachPick, int64_t>>(run);
+  }
+  const View &x = run.x[0], &updates = run.x[2], &y = run.y[0];
+  for (int64_t i = 0; i < x.count(); ++i) y.Copy(i, x, i);
+  return ForEachPick(run, x.shape(),
+                     [&](int64_t k, int64_t i) { y.Copy(i, updates, k); });
 }
 
 // Takes the axes of x from `axis` up to `end` as one, and puts out each slice
@@ -162,6 +201,9 @@ Kernels IndexingKernels() {
           {"GatherGrad", GatherGrad<AlongAxis>},
           {"GatherNd", Gather<ByVectors>},
           {"GatherNdGrad", GatherGrad<ByVectors>},
+          {"GatherElements", Gather<ByElements>},
+          {"ScatterNd", Scatter<ByVectors>},
+          {"ScatterElements", Scatter<ByElements>},
           {"Repeat", Repeat},
           {"BooleanMask", BooleanMask},
           {"InvertPermutation", InvertPermutation}};

@@ -1,5 +1,5 @@
-// The reference's kernels, in the groups of host/ops, whose definitions say
-// what each must do. A kernel may rely on its op's shape rule having passed.
+// The reference's kernels. The definitions in host/ops say what each must do.
+// A kernel may rely on its op's shape rule having passed.
 
 #ifndef MORTISE_PLUGINS_REFERENCE_KERNELS_H_
 #define MORTISE_PLUGINS_REFERENCE_KERNELS_H_
@@ -45,8 +45,13 @@ absl::Status Either(const Run& run) {
 
 Kernels ElementwiseKernels();
 Kernels ReductionKernels();
+Kernels ProductKernels();
 Kernels LayerKernels();
-Kernels WindowKernels();
+Kernels AttentionKernels();
+Kernels NormalisationKernels();
+Kernels ConvolutionKernels();
+Kernels PoolKernels();
+Kernels ResizingKernels();
 Kernels RearrangingKernels();
 Kernels IndexingKernels();
 Kernels RandomKernels();

@@ -10,6 +10,19 @@ absl::Status Fill(const Run& run) {
   return absl::OkStatus();
 }
 
+absl::Status Iota(const Run& run) {
+  for (int64_t i = 0; i < run.y[0].count(); ++i) run.y[0].Set(i, i);
+  return absl::OkStatus();
+}
+
+absl::Status BroadcastTo(const Run& run) {
+  const View &x = run.x[0], &y = run.y[0];
+  for (Cursor at(y.shape()); at.valid(); at.Next()) {
+    y.Copy(at.flat(), x, x.Flat(at.index()));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Transpose(const Run& run) {
   const View &x = run.x[0], &y = run.y[0];
   const Integers& perm = run.Get<Integers>("perm");
@@ -36,13 +49,39 @@ absl::Status Concat(const Run& run) {
   return absl::OkStatus();
 }
 
+// Slice is a StridedSlice whose strides are 1.
 absl::Status Slice(const Run& run) {
   const View &x = run.x[0], &y = run.y[0];
   const Integers& begin = run.Get<Integers>("begin");
+  const auto* strides = run.signature.op.Find<Integers>("strides");
   for (Cursor at(y.shape()); at.valid(); at.Next()) {
     Index from = at.index();
-    for (int axis = 0; axis < y.rank(); ++axis) from.at[axis] += begin[axis];
+    for (int axis = 0; axis < y.rank(); ++axis) {
+      from.at[axis] = begin[axis] + at[axis] * (strides ? (*strides)[axis] : 1);
+    }
     y.Copy(at.flat(), x, x.Flat(from));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status UpdateSlice(const Run& run) {
+  const View &x = run.x[0], &update = run.x[1], &y = run.y[0];
+  const Integers start = run.x[2].All<int64_t>();
+  const Integers& strides = run.Get<Integers>("strides");
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t size = update.size(axis);
+    const int64_t reach = size == 0 ? 0 : (size - 1) * strides[axis] + 1;
+    if (start[axis] >= 0 && start[axis] <= x.size(axis) - reach) continue;
+    return Error(MORTISE_INVALID_ARGUMENT, "start ", axis, " is ", start[axis],
+                 ", and must be from 0 to ", x.size(axis) - reach);
+  }
+  for (int64_t i = 0; i < x.count(); ++i) y.Copy(i, x, i);
+  for (Cursor at(update.shape()); at.valid(); at.Next()) {
+    Index to = at.index();
+    for (int axis = 0; axis < y.rank(); ++axis) {
+      to.at[axis] = start[axis] + at[axis] * strides[axis];
+    }
+    y.Copy(y.Flat(to), update, at.flat());
   }
   return absl::OkStatus();
 }
@@ -87,9 +126,16 @@ absl::Status Reverse(const Run& run) {
 }  // namespace
 
 Kernels RearrangingKernels() {
-  return {{"Fill", Fill},     {"Transpose", Transpose},
-          {"Concat", Concat}, {"Slice", Slice},
-          {"Pad", Pad},       {"Reverse", Reverse}};
+  return {{"Fill", Fill},
+          {"Iota", Iota},
+          {"BroadcastTo", BroadcastTo},
+          {"Transpose", Transpose},
+          {"Concat", Concat},
+          {"Slice", Slice},
+          {"StridedSlice", Slice},
+          {"UpdateSlice", UpdateSlice},
+          {"Pad", Pad},
+          {"Reverse", Reverse}};
 }
 
 }  // namespace mortise::reference

@@ -56,6 +56,8 @@ double View::Real(int64_t i) const {
 int64_t View::Integer(int64_t i) const {
   if (width_ == 8) return reinterpret_cast<const int64_t*>(data_)[i];
   if (width_ == 4) return reinterpret_cast<const int32_t*>(data_)[i];
+  if (width_ == 2) return reinterpret_cast<const int16_t*>(data_)[i];
+  if (type_.dtype == kInt8) return reinterpret_cast<const int8_t*>(data_)[i];
   return reinterpret_cast<const uint8_t*>(data_)[i];
 }
 
@@ -72,6 +74,8 @@ void View::Set(int64_t i, int64_t value) const {
     reinterpret_cast<int64_t*>(data_)[i] = value;
   } else if (width_ == 4) {
     reinterpret_cast<int32_t*>(data_)[i] = static_cast<int32_t>(value);
+  } else if (width_ == 2) {
+    reinterpret_cast<int16_t*>(data_)[i] = static_cast<int16_t>(value);
   } else {
     data_[i] = static_cast<char>(type_.dtype == kBool ? value != 0 : value);
   }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <vector>
 
 #include "mortise/sdk/op.h"
 
@@ -69,6 +70,14 @@ class View {
     } else {
       return Real(i);
     }
+  }
+
+  // All the elements, for a kernel that reads each many times.
+  template <typename Number = double>
+  std::vector<Number> All() const {
+    std::vector<Number> elements(count_);
+    for (int64_t i = 0; i < count_; ++i) elements[i] = Get<Number>(i);
+    return elements;
   }
 
   // These convert as the op Cast does.

@@ -17,9 +17,14 @@ Bad shapes and attributes, and sizes that overflow, are `INVALID_ARGUMENT` from 
 host. What only the data can show, "the kernel refuses": that is `INVALID_ARGUMENT` too,
 perhaps at the next read. Any tensor may be empty.
 
-T is the dtype of the inputs and the output. "Floats" are float32 and float64, "numbers"
-are those with int32 and int64, and "any" adds bool, float16, bfloat16 and uint8. An op
-marked † needs no kernel: the host makes it of others, or shares its input's memory.
+T is the dtype of the inputs and the output. "Floats" are float32, float64, float16 and
+bfloat16; "numbers" adds int8, int16, int32, int64 and uint8; and "any" adds bool. An op on
+16-bit floats computes and sums in float32, and rounds once. One on narrow integers
+computes in int32, and wraps around.
+
+An op in **bold** is a primitive. Every other one has an expansion, which the host runs on a
+device that [lacks its kernel](tensors.md#when-a-device-lacks-a-kernel). An op marked † never
+reaches a device: the host always makes it of others, or shares its input's memory.
 )";
 
 std::string Describe(const AttributeDefinition& attribute) {
@@ -40,16 +45,14 @@ std::string Describe(const AttributeDefinition& attribute) {
 }
 
 std::string Describe(const std::vector<DType>& dtypes) {
-  std::vector<std::string> names;
-  for (const DType dtype : dtypes) names.push_back(ToString(dtype));
-  std::string text = absl::StrJoin(names, ", ");
   if (dtypes == AllDTypes()) return "any";
-  for (const auto& [list, word] :
-       {std::pair("float32, float64, int32, int64", "numbers"),
-        std::pair("float32, float64", "floats")}) {
-    if (text.starts_with(list)) text.replace(0, std::strlen(list), word);
+  if (dtypes.size() + 1 == AllDTypes().size()) return "numbers";
+  if (dtypes == std::vector{kFloat32, kFloat64, kFloat16, kBFloat16}) {
+    return "floats";
   }
-  return text;
+  return absl::StrJoin(dtypes, ", ", [](std::string* text, DType dtype) {
+    *text += ToString(dtype);
+  });
 }
 
 std::string Manual() {
@@ -63,7 +66,8 @@ std::string Manual() {
       std::vector<std::string> attributes;
       for (const auto& each : op.attributes)
         attributes.push_back(Describe(each));
-      page += Cat("| `", op.name, "(", op.operands, ")`",
+      const char* bold = IsPrimitive(op) ? "**" : "";
+      page += Cat("| ", bold, "`", op.name, "(", op.operands, ")`", bold,
                   op.runner == Runner::kKernel ? "" : " †", " | ",
                   absl::StrJoin(attributes, "; "), " | ", Describe(op.dtypes),
                   " | ", op.gradient ? "Yes" : "No", " | ", op.meaning, " |\n");

@@ -28,6 +28,7 @@ struct Use {
   Signature signature;
   std::vector<Array> arrays;
   bool refused;
+  bool rough;
 
   size_t output_count() const { return signature.outputs.size(); }
   Tensors On(const Place& place) const {
@@ -58,7 +59,8 @@ std::vector<Use> UsesOf(const OpDefinition& definition, DType dtype) {
     if (name && !op.Find<std::string>("dtype")) {
       op.attributes.push_back({"dtype", *name});
     }
-    uses.push_back({op, example.signature, example.inputs, sample.refused});
+    uses.push_back(
+        {op, example.signature, example.inputs, sample.refused, sample.rough});
   }
   return uses;
 }
@@ -87,14 +89,17 @@ class EveryOp : public OnCpu,
 
   DType Widest() const {
     const std::vector<DType>& all = definition().dtypes;
-    return std::count(all.begin(), all.end(), kFloat64) ? kFloat64 : kInt64;
+    for (const DType dtype : {kFloat64, kInt64}) {
+      if (std::count(all.begin(), all.end(), dtype)) return dtype;
+    }
+    return all[0];
   }
 
   std::vector<Use> Differentiable() const {
     std::vector<Use> uses;
     if (definition().gradient) uses = UsesOf(definition(), kFloat64);
     std::erase_if(uses, [](const Use& use) {
-      return use.refused || !HasFloat64(use.signature.outputs);
+      return use.refused || use.rough || !HasFloat64(use.signature.outputs);
     });
     EXPECT_EQ(uses.empty(), !definition().gradient);
     return uses;

@@ -3,11 +3,10 @@
 #ifndef MORTISE_HOST_OPS_BACKWARD_H_
 #define MORTISE_HOST_OPS_BACKWARD_H_
 
-#include <cassert>
 #include <string>
 #include <vector>
 
-#include "ops/inference.h"
+#include "ops/formula.h"
 
 namespace mortise {
 
@@ -15,38 +14,21 @@ namespace mortise {
 // outputs `y`, and the gradient `dy` of y[output]. The function returns what
 // that adds to the gradient of x[input]. No dimension is unknown, unless the op
 // is a collective.
-struct Backward {
-  OpChain& ops;
-  const Op& op;  // Its attributes are in canonical form.
-  const std::vector<Tensor>& x;
+struct Backward : Formula {
   const std::vector<Tensor>& y;
   size_t output;
   const Tensor& dy;
   size_t input;
 
-  Shape shape(size_t of_input) const { return x[of_input].type().shape; }
+  Term Out() const { return {ops, y[output]}; }
+  Term Dy() const { return {ops, dy}; }
   Shape output_shape() const { return y[output].type().shape; }
-  // Gives an attribute. The op must have it, with this type.
-  template <typename T>
-  const T& Get(std::string_view name) const {
-    const T* value = op.Find<T>(name);
-    assert(value);
-    return *value;
-  }
-  // Gives the op's attributes, leaving out the one named `without` and adding
-  // those of `with`.
-  std::vector<Attribute> Attributes(std::string_view without,
-                                    std::vector<Attribute> with = {}) const;
 
   // Gives a scalar that has the dtype of x[input].
-  Tensor Scalar(double value) const;
-  Tensor Reshape(const Tensor& tensor, const Shape& shape) const;
-  Tensor Sum(const Tensor& tensor, Integers axes, int64_t keep_dims) const;
-  // Gives the int64 vector 0, 1, 2 and so on.
-  Tensor Iota(int64_t count) const;
-  // Undoes broadcasting. `tensor` has the shape `whole`, to which x[input] was
-  // broadcast. The result is summed down to the shape of x[input].
-  Tensor Unbroadcast(const Tensor& tensor, const Shape& whole) const;
+  Term Scalar(double value) const { return In(input).Scalar(value); }
+  // Undoes broadcasting. x[input] was broadcast to the shape of `term`, which
+  // is summed down to the shape of x[input].
+  Term Unbroadcast(const Term& term) const;
 };
 
 // Runs the op's gradient function. If a dimension is not known yet, it runs the

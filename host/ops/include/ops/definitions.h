@@ -23,6 +23,7 @@ namespace mortise {
 class Inference;
 struct Backward;
 struct Sample;
+struct Sizes;
 
 // One attribute that an op takes.
 struct AttributeDefinition {
@@ -47,7 +48,9 @@ inline constexpr int kOneOrMore = -2;
 
 // Who computes an op on hardware.
 enum class Runner {
-  kKernel,     // The device; or if it has no kernel, `expand`, or the fallback.
+  // The device; or if it has no kernel, `expand`. An op that has no expansion
+  // is a "primitive", and then runs on the fallback device.
+  kKernel,
   kView,       // Nobody: the output shares the input's memory.
   kHost,       // `expand`.
   kCollective  // `expand`, as on one replica. Without it, only composites do.
@@ -57,6 +60,8 @@ enum class Runner {
 enum class Accuracy {
   kExact,        // Moved, chosen, or rounded once.
   kRounded,      // A few steps of rounding, for each element.
+  kSeries,       // A long series or a chain of functions, for each element.
+  kCancelling,   // The same, but the error is in proportion to the input too.
   kSummed,       // Terms are added in any order.
   kDistribution  // Any values, if they repeat and are rightly distributed.
 };
@@ -80,6 +85,9 @@ struct OpDefinition {
   std::string_view meaning{};  // Markdown.
   Runner runner = Runner::kKernel;
   Accuracy accuracy = Accuracy::kExact;
+  // The expansion and the gradient only move elements around one product, so
+  // they round a 16-bit float no more often than a kernel does.
+  bool is_one_product = false;
   // Checks the inputs, puts the attributes in canonical form, and sets the
   // types of the outputs.
   std::function<void(Inference&)> shape_rule{};
@@ -87,7 +95,14 @@ struct OpDefinition {
   // Gives what one output adds to the gradient of one float input. A null
   // tensor means that it adds nothing.
   std::function<Tensor(Backward&)> gradient{};
-  std::vector<Sample> (*samples)() = nullptr;
+  // Small uses, which reach every attribute and edge.
+  std::function<std::vector<Sample>()> samples{};
+  // Uses with the shapes of real models.
+  std::function<std::vector<Sample>()> model_samples{};
+  // Gives a use of any size, from `size_count` positive numbers. The work grows
+  // with their product.
+  std::function<Sample(const Sizes&)> sized{};
+  int size_count = 0;
   // The complete op for a use that gives no attribute, which saves completing
   // it each time. Only OpGroups sets this.
   std::optional<Op> by_default{};
@@ -122,6 +137,15 @@ const std::vector<DType>& AllDTypes();
 inline bool IsFloat(DType dtype) {
   return dtype.code == MORTISE_DTYPE_FLOAT ||
          dtype.code == MORTISE_DTYPE_BFLOAT;
+}
+
+inline bool IsShortFloat(DType dtype) {
+  return IsFloat(dtype) && dtype.bits == 16;
+}
+
+// Whether a device that is to run every op by itself needs this one's kernel.
+inline bool IsPrimitive(const OpDefinition& definition) {
+  return definition.runner == Runner::kKernel && !definition.expand;
 }
 
 std::vector<TensorType> TypesOf(const std::vector<Tensor>& tensors);

@@ -56,6 +56,8 @@ class Inference {
   Shape ShapeAttribute(std::string_view name);
   void RequireRank(size_t input, int64_t rank) const;
   void RequireIndices(size_t input) const;
+  // Requires that an input can be broadcast to `whole`.
+  void RequireBroadcast(size_t input, const Shape& whole) const;
 
   // These check axes against a rank, and rewrite the negative ones, which count
   // from the end. Axes also sorts them.
@@ -92,6 +94,8 @@ Shape Part(const Shape& shape, int64_t begin, int64_t end = INT64_MAX);
 Shape Joined(std::initializer_list<Shape> parts);
 // Gives the integers from `begin` up to `end`, without `end` itself.
 Integers Ascending(int64_t begin, int64_t end);
+// Gives the order of axes that undoes a transposition by `perm`.
+Integers Inverted(const Integers& perm);
 inline Integers ListOf(const Shape& shape) {
   return {shape.begin(), shape.end()};
 }

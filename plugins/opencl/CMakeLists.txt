@@ -2,7 +2,8 @@ find_package(OpenCL 1.2 REQUIRED)
 # Its headers alone: the library is loaded at the first matrix product.
 find_path(CLBLAST_INCLUDE_DIR clblast_c.h REQUIRED)
 
-set(kernels plan.h prelude.cl elementwise.cl casts.cl moves.cl reductions.cl layers.cl)
+set(kernels plan.h prelude.cl elementwise.cl casts.cl moves.cl reductions.cl layers.cl
+            sorting.cl random.cl)
 list(TRANSFORM kernels PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/kernels/")
 set(embedded "${CMAKE_CURRENT_BINARY_DIR}/kernels.inc")
 add_custom_command(
@@ -13,8 +14,9 @@ add_custom_command(
   VERBATIM)
 
 mortise_add_bundled_plugin(opencl
-  SOURCES api.cc binary_cache.cc clblast_library.cc device.cc gemm.cc hardware.cc
-          kernel.cc layers.cc ops.cc pool.cc programs.cc queue.cc recipe.cc "${embedded}"
+  SOURCES api.cc binary_cache.cc clblast_library.cc device.cc elementwise.cc gemm.cc
+          hardware.cc kernel.cc layers.cc moves.cc ops.cc pool.cc programs.cc queue.cc
+          recipe.cc sorting.cc "${embedded}"
   LIBRARIES Mortise::sdk mortise_base OpenCL::OpenCL ${CMAKE_DL_LIBS})
 target_include_directories(mortise_plugin_opencl PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(mortise_plugin_opencl SYSTEM PRIVATE "${CLBLAST_INCLUDE_DIR}")

@@ -94,7 +94,7 @@ void CrossEntropy(Recipe& recipe, int) {
   recipe.AddPass(
       "cross_entropy", logits.dtype, plan,
       {{0}, {1}, rows.peaks, rows.sums, recipe.output_slot(0), gradient});
-  recipe.RefuseOutside(1, plan.limit, "label");
+  recipe.RefuseOutside(1, {plan.limit}, "label");
 }
 
 }  // namespace mortise::opencl

@@ -1,119 +1,35 @@
-// The ops that the device has, and the recipes of the simpler ones.
+// The ops that the device has, and the recipes of the simpler ones. The
+// element-wise ops have a table of their own, in elementwise.cc.
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
-#include <numeric>
 
+#include "elementwise.h"
 #include "recipe.h"
 
 namespace mortise::opencl {
 namespace {
 
-// The program that moves elements of a dtype. It needs no doubles.
-DType MoverOf(DType dtype) { return dtype == kFloat64 ? kInt64 : dtype; }
-
-Plan OverOutput(const Recipe& recipe, int op = 0) {
-  Plan plan{};
-  plan.items = ElementCount(recipe.output().shape);
-  plan.op = op;
-  return plan;
-}
-
-Shape Spread(const Recipe& recipe, size_t input) {
-  return BroadcastStrides(recipe.input(input).shape,
-                          recipe.output().shape.size());
-}
-
-void Map(Recipe& recipe, int op) {
-  recipe.AddPass("map", recipe.input(0).dtype, OverOutput(recipe, op),
-                 {{0}, recipe.output_slot()});
-}
-
-void AddPairs(Recipe& recipe, int op, const Shape& second_strides) {
-  Plan plan = OverOutput(recipe, op);
+void AddFormula(Recipe& recipe, const Formula& formula,
+                const Shape& last_strides) {
+  Plan plan = recipe.OverOutput(static_cast<int>(&formula - Formulas().data()));
+  plan.to = CodeFor(recipe.output().dtype);
   plan.outer =
-      MakeWalk(recipe.output().shape, {Spread(recipe, 0), second_strides});
-  recipe.AddPass(recipe.output().dtype == kBool ? "compare" : "combine",
-                 recipe.input(0).dtype, plan, {{0}, {1}, recipe.output_slot()});
-}
-
-void Pairs(Recipe& recipe, int op) {
-  AddPairs(recipe, op, Spread(recipe, 1));
-  if (op == kDiv && recipe.output().dtype.code == MORTISE_DTYPE_INT &&
-      !recipe.passes.empty()) {
+      MakeWalk(recipe.output().shape, {recipe.Spread(0), last_strides});
+  recipe.AddPass(
+      "elementwise", recipe.input(0).dtype, plan,
+      {{0}, {recipe.signature.inputs.size() - 1}, recipe.output_slot()});
+  if (formula.divides && recipe.output().dtype.code == MORTISE_DTYPE_INT &&
+      plan.items > 0) {
     recipe.RefuseZero(1);
   }
 }
 
-void BiasAdd(Recipe& recipe, int op) {
+void BiasAdd(Recipe& recipe, int) {
   Shape strides(recipe.output().shape.size(), 0);
   const bool is_last = recipe.Get<std::string>("data_format") == "NHWC";
   strides[is_last ? strides.size() - 1 : 1] = 1;
-  AddPairs(recipe, op, strides);
-}
-
-void Select(Recipe& recipe, int) {
-  Plan plan = OverOutput(recipe);
-  plan.outer =
-      MakeWalk(recipe.output().shape,
-               {Spread(recipe, 0), Spread(recipe, 1), Spread(recipe, 2)});
-  recipe.AddPass("choose", MoverOf(recipe.output().dtype), plan,
-                 {{0}, {1}, {2}, recipe.output_slot()});
-}
-
-// Copies a box of `sizes` to the output.
-void AddMove(Recipe& recipe, const Shape& sizes, Slot from,
-             const Shape& from_strides, int64_t to_element = 0) {
-  const TensorType& output = recipe.output();
-  Plan plan{};
-  plan.items = ElementCount(sizes);
-  plan.outer = MakeWalk(sizes, {from_strides, Strides(output.shape)});
-  Slot to = recipe.output_slot();
-  to.offset = to_element * ElementSize(output.dtype);
-  recipe.AddPass("move", MoverOf(output.dtype), plan, {from, to});
-}
-
-void Cast(Recipe& recipe, int) {
-  const TensorType& x = recipe.input(0);
-  if (x == recipe.output()) {
-    return AddMove(recipe, x.shape, {0}, Strides(x.shape));
-  }
-  Plan plan = OverOutput(recipe);
-  plan.from = CodeFor(x.dtype);
-  plan.to = CodeFor(recipe.output().dtype);
-  recipe.AddPass("cast", x.dtype, plan, {{0}, recipe.output_slot()});
-}
-
-int64_t Saturated(double value, int64_t least, int64_t most) {
-  if (std::isnan(value)) return 0;
-  if (value <= static_cast<double>(least)) return least;
-  return value >= static_cast<double>(most) ? most
-                                            : static_cast<int64_t>(value);
-}
-
-// The kernel casts from float32 or int64, so that it needs no doubles.
-void Fill(Recipe& recipe, int) {
-  const double value = recipe.Get<double>("value");
-  const DType dtype = recipe.output().dtype;
-  Plan plan = OverOutput(recipe);
-  plan.to = CodeFor(MoverOf(dtype));
-  DType source = kInt64;
-  if (dtype == kFloat64) {
-    plan.bits = std::bit_cast<int64_t>(value);
-  } else if (dtype == kInt64) {
-    plan.bits = Saturated(value, INT64_MIN, INT64_MAX);
-  } else if (dtype == kInt32) {
-    plan.bits = Saturated(value, INT32_MIN, INT32_MAX);
-  } else if (dtype == kUInt8) {
-    plan.bits = Saturated(value, 0, UINT8_MAX);
-  } else if (dtype == kBool) {
-    plan.bits = value != 0;
-  } else {
-    source = kFloat32;
-    plan.bits = std::bit_cast<uint32_t>(static_cast<float>(value));
-  }
-  recipe.AddPass("fill", source, plan, {recipe.output_slot()});
+  AddFormula(recipe, *std::ranges::find(Formulas(), "Add", &Formula::op),
+             strides);
 }
 
 void Reduce(Recipe& recipe, int op) {
@@ -124,66 +40,36 @@ void ArgMax(Recipe& recipe, int op) {
   recipe.AddReduction(op, {recipe.Get<int64_t>("axis")}, recipe.output_slot());
 }
 
-void Transpose(Recipe& recipe, int) {
-  const Shape own = Strides(recipe.input(0).shape);
-  Shape strides;
-  for (const int64_t axis : recipe.Get<Integers>("perm")) {
-    strides.push_back(own[axis]);
-  }
-  AddMove(recipe, recipe.output().shape, {0}, strides);
+void Iota(Recipe& recipe, int op) {
+  Plan plan = recipe.OverOutput(op);
+  plan.to = CodeFor(recipe.output().dtype);
+  recipe.AddPass("fill", kInt64, plan, {recipe.output_slot()});
 }
 
-void Slice(Recipe& recipe, int) {
-  if (ElementCount(recipe.output().shape) == 0) return;
-  const TensorType& x = recipe.input(0);
-  const Shape strides = Strides(x.shape);
-  const uint64_t first =
-      std::inner_product(strides.begin(), strides.end(),
-                         recipe.Get<Integers>("begin").begin(), int64_t{0});
-  AddMove(recipe, recipe.output().shape, {0, first * ElementSize(x.dtype)},
-          strides);
+// A block of the stream gives `per_block` of the `count` values.
+void AddDraws(Recipe& recipe, const char* function, DType dtype, int64_t count,
+              int64_t per_block) {
+  Plan plan{};
+  plan.items = (count + per_block - 1) / per_block;
+  plan.terms = count;
+  plan.from = CodeFor(recipe.input(0).dtype);
+  plan.to = CodeFor(recipe.output().dtype);
+  recipe.AddPass(function, dtype, plan, {{0}, recipe.output_slot()});
 }
 
-void Concat(Recipe& recipe, int) {
-  const int64_t axis = recipe.Get<int64_t>("axis");
-  const int64_t step = Strides(recipe.output().shape)[axis];
-  int64_t done = 0;
-  for (size_t i = 0; i < recipe.signature.inputs.size(); ++i) {
-    const Shape& shape = recipe.input(i).shape;
-    AddMove(recipe, shape, {i}, Strides(shape), done * step);
-    done += shape[axis];
-  }
+void Split(Recipe& recipe, int) {
+  const TensorType& y = recipe.output();
+  AddDraws(recipe, "draw_words", kInt64,
+           ElementCount(y.shape) * (y.dtype.bits / 32), 4);
 }
 
-// Sees x as [batch, outer, limit, inner], and the indices as [batch, picks].
-void Gather(Recipe& recipe, int) {
-  const auto count = [&](size_t input, int64_t begin, int64_t end) {
-    const Shape& shape = recipe.input(input).shape;
-    return ElementCount({shape.begin() + begin,
-                         shape.begin() + std::min(end, std::ssize(shape))});
-  };
-  const int64_t axis = recipe.Get<int64_t>("axis");
-  const int64_t batch_dims = recipe.Get<int64_t>("batch_dims");
-  const int64_t limit = recipe.input(0).shape[axis];
-  const int64_t outer = count(0, batch_dims, axis);
-  const int64_t inner = count(0, axis + 1, kMostAxes);
-  const int64_t picks = count(1, batch_dims, kMostAxes);
-  Plan plan = OverOutput(recipe);
-  plan.from = CodeFor(recipe.input(1).dtype);
-  plan.limit = limit;
-  plan.step = inner;
-  plan.outer = MakeWalk(
-      {count(0, 0, batch_dims), outer, picks, inner},
-      {{outer * limit * inner, limit * inner, 0, 1}, {picks, 0, 1, 0}});
-  recipe.AddPass("gather", MoverOf(recipe.output().dtype), plan,
-                 {{0}, {1}, recipe.output_slot()});
-  recipe.RefuseOutside(1, limit, "index");
+// The 16-bit floats are made from float32.
+void TruncatedNormal(Recipe& recipe, int) {
+  const TensorType& y = recipe.output();
+  const bool doubles = y.dtype == kFloat64;
+  AddDraws(recipe, "draw_truncated", doubles ? kFloat64 : kFloat32,
+           ElementCount(y.shape), doubles ? 2 : 4);
 }
-
-// Sets of dtypes, by their codes.
-constexpr int kFloats = 1 << kAsFloat32 | 1 << kAsFloat64;
-constexpr int kNumbers = kFloats | 1 << kAsInt32 | 1 << kAsInt64;
-constexpr int kAll = (2 << kAsBool) - 1;
 
 struct KnownOp {
   std::string_view name;
@@ -192,44 +78,36 @@ struct KnownOp {
   int op = 0;
   // Each name, with the kind of value: integer, list, real or text.
   std::string_view attributes{};
+  bool takes_indices = false;  // As its second input.
 };
 
 constexpr KnownOp kOps[] = {
-    {"Add", kNumbers, Pairs, kAdd},
-    {"Sub", kNumbers, Pairs, kSub},
-    {"Mul", kNumbers, Pairs, kMul},
-    {"Div", kNumbers, Pairs, kDiv},
-    {"Minimum", kNumbers, Pairs, kMinimum},
-    {"Maximum", kNumbers, Pairs, kMaximum},
-    {"Equal", kNumbers | 1 << kAsBool, Pairs, kEqual},
-    {"NotEqual", kNumbers | 1 << kAsBool, Pairs, kNotEqual},
-    {"Less", kNumbers, Pairs, kLess},
-    {"LessEqual", kNumbers, Pairs, kLessEqual},
-    {"Greater", kNumbers, Pairs, kGreater},
-    {"GreaterEqual", kNumbers, Pairs, kGreaterEqual},
     {"Select", kAll, Select},
     {"Cast", kAll, Cast, 0, "dtype:t "},
-    {"Neg", kNumbers, Map, kNeg},
-    {"Exp", kFloats, Map, kExp},
-    {"Log", kFloats, Map, kLog},
-    {"Sqrt", kFloats, Map, kSqrt},
-    {"Tanh", kFloats, Map, kTanh},
-    {"Sigmoid", kFloats, Map, kSigmoid},
-    {"Relu", kNumbers, Map, kRelu},
-    {"ReluGrad", kFloats, Pairs, kReluGrad},
     {"Sum", kNumbers, Reduce, kSum, "axes:l keep_dims:i "},
     {"Mean", kNumbers, Reduce, kMean, "axes:l keep_dims:i "},
     {"Max", kNumbers, Reduce, kMax, "axes:l keep_dims:i "},
+    {"Min", kNumbers, Reduce, kMin, "axes:l keep_dims:i "},
     {"ArgMax", kNumbers, ArgMax, kFindGreatest, "axis:i "},
+    {"TopK", kNumbers, TopK, 0, "k:i smallest:i "},
     {"MatMul", kNumbers, MatMul, 0, "transpose_a:i transpose_b:i "},
-    {"BiasAdd", kNumbers, BiasAdd, kAdd, "data_format:t "},
+    {"BiasAdd", kNumbers, BiasAdd, 0, "data_format:t "},
     {"Softmax", kFloats, Softmax},
-    {"SparseSoftmaxCrossEntropyWithLogits", kFloats, CrossEntropy},
+    {"SparseSoftmaxCrossEntropyWithLogits", kFloats, CrossEntropy, 0, "", true},
     {"Fill", kAll, Fill, 0, "shape:l dtype:t value:r "},
+    {"Iota", kAll & ~kBools, Iota, kCount, "count:i dtype:t "},
+    {"BroadcastTo", kAll, BroadcastTo, 0, "shape:l "},
     {"Transpose", kAll, Transpose, 0, "perm:l "},
     {"Concat", kAll, Concat, 0, "axis:i "},
     {"Slice", kAll, Slice, 0, "begin:l size:l "},
-    {"Gather", kAll, Gather, 0, "axis:i batch_dims:i "}};
+    {"StridedSlice", kAll, Slice, 0, "begin:l size:l strides:l "},
+    {"Reverse", kAll, Reverse, 0, "axes:l "},
+    {"Gather", kAll, Gather, 0, "axis:i batch_dims:i ", true},
+    {"GatherElements", kAll, GatherElements, 0, "axis:i ", true},
+    {"ScatterNd", kAll, ScatterNd, 0, "reduction:t ", true},
+    {"StatelessSplit", kIntegers, Split, 0, "num:i "},
+    {"StatelessTruncatedNormal", kIntegers, TruncatedNormal, 0,
+     "shape:l dtype:t "}};
 
 // The letter that stands for an attribute's type in KnownOp::attributes.
 char LetterOf(const Attribute& attribute) {
@@ -243,21 +121,58 @@ bool HasAttributesOf(const Op& op, const KnownOp& known) {
   for (const Attribute& attribute : op.attributes) {
     given += attribute.name + ':' + LetterOf(attribute) + ' ';
   }
-  const auto* format = op.Find<std::string>("data_format");
+  const auto is_either = [&](const char* name, const char* a, const char* b) {
+    const auto* text = op.Find<std::string>(name);
+    return !text || *text == a || *text == b;
+  };
   return given == known.attributes &&
-         (!format || *format == "NHWC" || *format == "NCHW");
+         is_either("data_format", "NHWC", "NCHW") &&
+         is_either("reduction", "set", "add");
 }
 
-bool HasDTypesOf(const Signature& signature, const KnownOp& known) {
+bool HasAttributesOf(const Op& op, const Formula& formula) {
+  if (formula.attribute.empty()) return op.attributes.empty();
+  const auto* value = op.Find<int64_t>(formula.attribute);
+  return op.attributes.size() == 1 && value && *value == formula.value;
+}
+
+bool HasDTypes(const Signature& signature, int dtypes, bool takes_indices) {
   std::vector<TensorType> types = signature.inputs;
   types.insert(types.end(), signature.outputs.begin(), signature.outputs.end());
   for (const TensorType& type : types) {
     if (CodeFor(type.dtype) < 0) return false;
   }
-  const bool takes_indices =
-      known.write == Gather || known.write == CrossEntropy;
-  return !types.empty() && (known.dtypes >> CodeFor(types[0].dtype) & 1) &&
-         (!takes_indices || types[1].dtype.code == MORTISE_DTYPE_INT);
+  const auto* reduction = signature.op.Find<std::string>("reduction");
+  if (reduction && *reduction == "add") dtypes &= kNumbers;
+  return !types.empty() && (dtypes >> CodeFor(types[0].dtype) & 1) &&
+         (!takes_indices || (kIntegers >> CodeFor(types[1].dtype) & 1));
+}
+
+// Gives what the device lacks, to follow the op in a message, or null.
+const char* Write(Recipe& recipe) {
+  const Signature& signature = recipe.signature;
+  static constexpr char kAttributes[] = " with those attributes";
+  static constexpr char kDTypes[] = " on those dtypes";
+  const char* lack = "";
+  for (const Formula& formula : Formulas()) {
+    if (formula.op != signature.op.name) continue;
+    if (!HasAttributesOf(signature.op, formula)) {
+      if (*lack == '\0') lack = kAttributes;
+    } else if (!HasDTypes(signature, formula.dtypes, false)) {
+      lack = kDTypes;
+    } else {
+      AddFormula(recipe, formula, recipe.Spread(signature.inputs.size() - 1));
+      return nullptr;
+    }
+  }
+  const KnownOp* known =
+      std::ranges::find(kOps, signature.op.name, &KnownOp::name);
+  if (known == std::end(kOps)) return lack;
+  if (!HasAttributesOf(signature.op, *known)) return kAttributes;
+  if (!HasDTypes(signature, known->dtypes, known->takes_indices))
+    return kDTypes;
+  known->write(recipe, known->op);
+  return nullptr;
 }
 
 bool NeedsDoubles(const Pass& pass) {
@@ -267,25 +182,15 @@ bool NeedsDoubles(const Pass& pass) {
 }  // namespace
 
 absl::StatusOr<Recipe> RecipeFor(const Signature& signature, bool has_doubles) {
-  const auto lack = [&](const char* what) {
-    return Error(MORTISE_UNIMPLEMENTED, "no kernel for ",
-                 ToString(signature.op), what);
-  };
-  const KnownOp* known = std::find_if(
-      std::begin(kOps), std::end(kOps),
-      [&](const KnownOp& op) { return op.name == signature.op.name; });
-  if (known == std::end(kOps)) return lack("");
-  if (!HasAttributesOf(signature.op, *known)) {
-    return lack(" with those attributes");
-  }
-  if (!HasDTypesOf(signature, *known)) return lack(" on those dtypes");
   Recipe recipe(signature);
-  known->write(recipe, known->op);
-  if (!has_doubles &&
-      std::any_of(recipe.passes.begin(), recipe.passes.end(), NeedsDoubles)) {
-    return lack(": the device has no float64");
+  const char* lack = Write(recipe);
+  if (!lack && !has_doubles &&
+      std::ranges::any_of(recipe.passes, NeedsDoubles)) {
+    lack = ": the device has no float64";
   }
-  return recipe;
+  if (!lack) return recipe;
+  return Error(MORTISE_UNIMPLEMENTED, "no kernel for ", ToString(signature.op),
+               lack);
 }
 
 }  // namespace mortise::opencl

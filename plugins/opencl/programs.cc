@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "elementwise.h"
+
 namespace mortise::opencl {
 namespace {
 
@@ -19,7 +21,7 @@ const char* Definitions(DType dtype) {
   if (dtype == kFloat32) return "-DT=float -DBITS=uint -DFLOATS";
   if (dtype == kFloat64) return "-DT=double -DBITS=ulong -DFLOATS";
   if (dtype == kInt32) return "-DT=int -DBITS=uint -DINTEGERS";
-  if (dtype == kInt64) return "-DT=long -DBITS=ulong -DINTEGERS";
+  if (dtype == kInt64) return "-DT=long -DBITS=ulong -DINTEGERS -DLONGS";
   return dtype.bits == 16 ? "-DT=ushort -DBITS=ushort -DHALVES"
                           : "-DT=uchar -DBITS=uchar -DBYTES";
 }
@@ -72,12 +74,11 @@ cl_int Function::Enqueue(cl_command_queue queue, cl_mem plan, int64_t items,
 
 absl::StatusOr<const Function*> Programs::Find(const Context& context,
                                                DType dtype, const char* name) {
-  const std::string options = OptionsFor(dtype);
-  std::string key = Cat(name, " ", options);
+  std::string key = Cat(name, " ", OptionsFor(dtype));
   if (const auto found = functions_.find(key); found != functions_.end()) {
     return &found->second;
   }
-  MORTISE_ASSIGN_OR_RETURN(cl_program program, ProgramFor(context, options));
+  MORTISE_ASSIGN_OR_RETURN(cl_program program, ProgramFor(context, dtype));
   cl_int code = CL_SUCCESS;
   Function function{Owned<cl_kernel>(clCreateKernel(program, name, &code))};
   MORTISE_RETURN_IF_ERROR(Checked(code, Cat("making the kernel ", name)));
@@ -107,18 +108,20 @@ std::string Programs::OptionsFor(DType dtype) const {
 }
 
 absl::StatusOr<cl_program> Programs::ProgramFor(const Context& context,
-                                                const std::string& options) {
+                                                DType dtype) {
+  const std::string options = OptionsFor(dtype);
   MORTISE_ASSIGN_OR_RETURN(const auto lock, Lock(context, hardware_.mutex));
   Owned<cl_program>& program = hardware_.programs[options];
   if (program) return program.get();
   MORTISE_RETURN_IF_ERROR(context.Check());
+  const std::string source = FormulasSource(dtype) + kSource;
   const std::string key =
-      Cat(traits_.identity, "\n", options, "\n", kSource, "\n");
+      Cat(traits_.identity, "\n", options, "\n", source, "\n");
   if ((program = Load(key, options))) {
     services_.Count("opencl.programs.loaded");
     return program.get();
   }
-  MORTISE_ASSIGN_OR_RETURN(program, Compile(options));
+  MORTISE_ASSIGN_OR_RETURN(program, Compile(source, options));
   services_.Count("opencl.programs.compiled");
   if (const absl::Status stored = Store(key, program.get()); !stored.ok()) {
     services_.Log(MORTISE_LOG_WARNING,
@@ -153,11 +156,11 @@ Owned<cl_program> Programs::Load(const std::string& key,
 }
 
 absl::StatusOr<Owned<cl_program>> Programs::Compile(
-    const std::string& options) {
-  const char* source = kSource;
+    const std::string& source, const std::string& options) {
+  const char* text = source.c_str();
   cl_int code = CL_SUCCESS;
   Owned<cl_program> program(clCreateProgramWithSource(
-      hardware_.context.get(), 1, &source, nullptr, &code));
+      hardware_.context.get(), 1, &text, nullptr, &code));
   MORTISE_RETURN_IF_ERROR(Checked(code, "making a program"));
   const absl::Status built =
       Checked(clBuildProgram(program.get(), 1, &hardware_.device,

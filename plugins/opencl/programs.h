@@ -39,11 +39,11 @@ class Programs {
 
  private:
   std::string OptionsFor(DType dtype) const;
-  absl::StatusOr<cl_program> ProgramFor(const Context& context,
-                                        const std::string& options);
+  absl::StatusOr<cl_program> ProgramFor(const Context& context, DType dtype);
   // Null if the disk has none that the driver takes.
   Owned<cl_program> Load(const std::string& key, const std::string& options);
-  absl::StatusOr<Owned<cl_program>> Compile(const std::string& options);
+  absl::StatusOr<Owned<cl_program>> Compile(const std::string& source,
+                                            const std::string& options);
   absl::Status Store(const std::string& key, cl_program program);
 
   Hardware& hardware_;

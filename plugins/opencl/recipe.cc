@@ -14,8 +14,8 @@ static_assert(kMostAxes == MORTISE_MAX_RANK);
 
 int CodeFor(DType dtype) {
   // In the order of the codes.
-  constexpr DType kKnown[] = {kFloat16, kBFloat16, kFloat32, kFloat64,
-                              kInt32,   kInt64,    kUInt8,   kBool};
+  constexpr DType kKnown[] = {kFloat16, kBFloat16, kFloat32, kFloat64, kInt32,
+                              kInt64,   kInt8,     kInt16,   kUInt8,   kBool};
   const DType* found = std::find(std::begin(kKnown), std::end(kKnown), dtype);
   return found == std::end(kKnown) ? -1 : static_cast<int>(found - kKnown);
 }
@@ -63,6 +63,22 @@ int64_t Locate(const Walk& walk, int operand, int64_t position) {
     position /= walk.size[axis];
   }
   return element;
+}
+
+void SetBounds(Plan& plan, const Shape& bounds) {
+  plan.depth = std::ssize(bounds);
+  std::copy(bounds.begin(), bounds.end(), plan.bounds);
+}
+
+Plan Recipe::OverOutput(int op) const {
+  Plan plan{};
+  plan.items = ElementCount(output().shape);
+  plan.op = op;
+  return plan;
+}
+
+Shape Recipe::Spread(size_t i) const {
+  return BroadcastStrides(input(i).shape, output().shape.size());
 }
 
 Slot Recipe::AddScratch(uint64_t bytes) {
@@ -130,14 +146,16 @@ void Recipe::RefuseZero(size_t divisors) {
   });
 }
 
-void Recipe::RefuseOutside(size_t indices, int64_t limit, const char* noun) {
+void Recipe::RefuseOutside(size_t indices, const Shape& bounds,
+                           const char* noun) {
   Plan plan{};
   plan.op = kFindOutside;
-  plan.limit = limit;
+  SetBounds(plan, bounds);
   AddCheck(plan, indices, [=](Check::Finding found) {
-    if (found.value >= 0 && found.value < limit) return absl::OkStatus();
+    const int64_t bound = bounds[found.position % bounds.size()];
+    if (found.value >= 0 && found.value < bound) return absl::OkStatus();
     return Error(MORTISE_INVALID_ARGUMENT, noun, " ", found.value,
-                 ", at position ", found.position, ", is not in [0, ", limit,
+                 ", at position ", found.position, ", is not in [0, ", bound,
                  ")");
   });
 }

@@ -64,6 +64,11 @@ class Recipe {
     return *signature.op.Find<T>(attribute);
   }
 
+  // A plan with an item for each element of output 0.
+  Plan OverOutput(int op = 0) const;
+  // The strides of an input that is broadcast to output 0.
+  Shape Spread(size_t input) const;
+
   Slot AddScratch(uint64_t bytes);
   // A pass with no items is left out, since OpenCL has no empty range.
   void AddPass(const char* function, DType dtype, const Plan& plan,
@@ -71,8 +76,8 @@ class Recipe {
   // Reduces input 0 over `axes`, which are in order.
   void AddReduction(int op, const Integers& axes, Slot result, Slot peaks = {});
   void RefuseZero(size_t divisors);
-  // `noun` names one of the values.
-  void RefuseOutside(size_t indices, int64_t limit, const char* noun);
+  // The bounds repeat. `noun` names one of the values.
+  void RefuseOutside(size_t indices, const Shape& bounds, const char* noun);
 
   Signature signature;
   std::vector<uint64_t> scratch;  // The sizes.
@@ -95,6 +100,36 @@ void MatMul(Recipe& recipe, int);
 void Softmax(Recipe& recipe, int);
 void CrossEntropy(Recipe& recipe, int);
 
+// The recipes of moves.cc.
+void Select(Recipe& recipe, int);
+void Cast(Recipe& recipe, int);
+void Fill(Recipe& recipe, int);
+void BroadcastTo(Recipe& recipe, int);
+void Transpose(Recipe& recipe, int);
+void Slice(Recipe& recipe, int);
+void Reverse(Recipe& recipe, int);
+void Concat(Recipe& recipe, int);
+void Gather(Recipe& recipe, int);
+void GatherElements(Recipe& recipe, int);
+
+// Adds a pass that sets output 0 to elements of input 0 along an axis.
+// `indices` has the output's shape.
+void AddPicks(Recipe& recipe, int64_t axis, Slot indices, DType index_dtype);
+
+// The recipes of sorting.cc.
+void TopK(Recipe& recipe, int);
+void ScatterNd(Recipe& recipe, int);
+
+// Sets of dtypes, by their codes.
+inline constexpr int kFloats = 1 << kAsFloat32 | 1 << kAsFloat64;
+inline constexpr int kIntegers = 1 << kAsInt32 | 1 << kAsInt64;
+inline constexpr int kNumbers = kFloats | kIntegers;
+inline constexpr int kBools = 1 << kAsBool;
+inline constexpr int kAll = (2 << kAsBool) - 1;
+
+// The dtype whose program moves elements of a dtype. It needs no doubles.
+inline DType MoverOf(DType dtype) { return dtype == kFloat64 ? kInt64 : dtype; }
+
 inline int64_t ElementSize(DType dtype) { return dtype.bits / 8; }
 
 // For Plan.from and Plan.to. It is -1 for a dtype that no kernel knows.
@@ -107,6 +142,7 @@ Shape BroadcastStrides(const Shape& shape, size_t rank, int64_t unit = 1);
 
 // It joins the axes that it can, since each costs a division for each item.
 Walk MakeWalk(const Shape& sizes, std::initializer_list<Shape> strides);
+void SetBounds(Plan& plan, const Shape& bounds);
 int64_t Locate(const Walk& walk, int operand, int64_t position);
 
 }  // namespace mortise::opencl

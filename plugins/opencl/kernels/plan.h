@@ -14,35 +14,20 @@ using Integer = int64_t;
 
 enum { kMostAxes = 16, kWalkedOperands = 3 };
 
-// Plan.op.
+// Plan.op, except for an element-wise op, where it is the number of a formula.
 enum {
-  kAdd,
-  kSub,
-  kMul,
-  kDiv,
-  kMinimum,
-  kMaximum,
-  kReluGrad,
-  kEqual,
-  kNotEqual,
-  kLess,
-  kLessEqual,
-  kGreater,
-  kGreaterEqual,
-  kNeg,
-  kRelu,
-  kExp,
-  kLog,
-  kSqrt,
-  kTanh,
-  kSigmoid,
+  kSet,
+  kCount,  // Fills with each element's own position.
+  kRankValues,
+  kRankSlices,
   kSum,
   kMean,
   kMax,
+  kMin,
   kSumOfExp,  // Of each term less a peak.
   kFindGreatest,
   kFindZero,
-  kFindOutside  // Of 0 to limit - 1.
+  kFindOutside  // Of 0 to its bound less 1.
 };
 
 // Plan.from and Plan.to.
@@ -53,6 +38,8 @@ enum {
   kAsFloat64,
   kAsInt32,
   kAsInt64,
+  kAsInt8,
+  kAsInt16,
   kAsUInt8,
   kAsBool
 };
@@ -75,6 +62,16 @@ typedef struct {
   Integer step;   // In the first operand, from one index to the next.
   Walk outer;     // Over the results.
   Walk inner;     // Over the terms of one result.
+
+  // Indices come in vectors of `depth`, whose elements each have a bound.
+  Integer depth;
+  Integer bounds[kMostAxes];
+
+  // A sort goes in rounds, each of which merges pairs of sorted runs in each
+  // row of `terms`. A run stands for `run` terms, and holds the best `limit` at
+  // most.
+  Integer run;
+  Integer descends;
 
   // A reduction goes in rounds. In each, an item reduces every `parts`-th of
   // the `terms` of one result: the input's, or the parts of the round before.

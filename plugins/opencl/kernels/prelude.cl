@@ -1,6 +1,7 @@
 // One program is built for each type of element. The host defines
 //   T     the type, and BITS, the unsigned integer of its size;
-//   one of FLOATS, INTEGERS (signed), BYTES and HALVES (the 16-bit floats);
+//   one of FLOATS, INTEGERS (signed), BYTES and HALVES (all of 16 bits);
+//   LONGS for int64, whose program also has the kernels that need no T;
 //   FP64, if the device has doubles.
 // No kernel has a barrier or an atomic, so no result depends on the size of a
 // work-group or on the order in which items run.

@@ -5,6 +5,7 @@
 // sum does not. sum_of and mean_of give the result.
 #ifdef INTEGERS
 
+#define GREATEST (sizeof(T) == 4 ? INT_MAX : LONG_MAX)
 #define LEAST (sizeof(T) == 4 ? INT_MIN : LONG_MIN)
 typedef long Total;
 Total total_of(T x) { return x; }
@@ -14,6 +15,7 @@ T mean_of(Total total, long count) { return sum_of(count ? total / count : 0); }
 
 #elif defined(FP64)
 
+#define GREATEST INFINITY
 #define LEAST (-INFINITY)
 typedef double Total;
 Total total_of(T x) { return x; }
@@ -26,6 +28,7 @@ T mean_of(Total total, long count) { return (T)(total / count); }
 // With no doubles, x is the sum of the ordinary terms, and y that of the huge
 // ones in units of HUGE_TERM. Neither can overflow.
 #define HUGE_TERM 0x1p64f
+#define GREATEST INFINITY
 #define LEAST (-INFINITY)
 typedef float2 Total;
 Total total_of(T x) {
@@ -65,12 +68,14 @@ kernel void reduce(constant Plan* plan, OPERAND(x), OPERAND(peaks),
     const Share share = share_of(plan, i);
     const long start = locate(&plan->outer, share.result).a;
     Total total = total_of(0);
-    T most = LEAST;
+    const bool picks = plan->op == kMax || plan->op == kMin;
+    T most = plan->op == kMax ? LEAST : GREATEST;
     for (long term = share.part; term < plan->terms; term += plan->parts) {
       const long at = plan->is_first ? start + locate(&plan->inner, term).a
                                      : earlier_item(plan, share.result, term);
-      if (plan->op == kMax) {
-        most = greater(most, plan->is_first ? AS(T, x)[at] : AS(T, earlier)[at]);
+      if (picks) {
+        const T value = plan->is_first ? AS(T, x)[at] : AS(T, earlier)[at];
+        most = plan->op == kMax ? greater(most, value) : lesser(most, value);
       } else if (plan->is_first) {
         T value = AS(T, x)[at];
 #ifdef FLOATS
@@ -83,7 +88,7 @@ kernel void reduce(constant Plan* plan, OPERAND(x), OPERAND(peaks),
         total = plus(total, AS(Total, earlier)[at]);
       }
     }
-    if (plan->op == kMax) {
+    if (picks) {
       AS(T, y)[i] = most;
     } else if (plan->parts > 1) {
       AS(Total, y)[i] = total;
@@ -94,10 +99,12 @@ kernel void reduce(constant Plan* plan, OPERAND(x), OPERAND(peaks),
   }
 }
 
-T score(constant Plan* plan, T x) {
+T score(constant Plan* plan, T x, long position) {
 #ifdef INTEGERS
   if (plan->op == kFindZero) return x == 0;
-  if (plan->op == kFindOutside) return x < 0 || x >= plan->limit;
+  if (plan->op == kFindOutside) {
+    return x < 0 || x >= plan->bounds[position % plan->depth];
+  }
 #endif
   return x;
 }
@@ -116,8 +123,8 @@ kernel void find(constant Plan* plan, OPERAND(x), OPERAND(unused),
           plan->is_first
               ? term
               : AS(long, earlier)[earlier_item(plan, share.result, term)];
-      const T own =
-          score(plan, AS(T, x)[start + locate(&plan->inner, position).a]);
+      const T own = score(
+          plan, AS(T, x)[start + locate(&plan->inner, position).a], position);
       const bool ties = own == highest || (is_nan(own) && is_nan(highest));
       if (ties ? position < best : is_nan(own) || own > highest) {
         best = position;

@@ -11,7 +11,7 @@ set_target_properties(mortise_python PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${package}")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/mortise"
-     mortise/*.py mortise/*.pyi mortise/py.typed)
+     mortise/*.py mortise/*.pyi mortise/py.typed mortise/*.cc mortise/*.h)
 set(copies)
 foreach(source IN LISTS sources)
   list(APPEND copies "${package}/${source}")
@@ -24,3 +24,6 @@ foreach(source IN LISTS sources)
 endforeach()
 add_custom_target(mortise_python_sources DEPENDS ${copies})
 add_dependencies(mortise_python mortise_python_sources mortise_plugins)
+
+# mortise.torch compiles its shim against the C API, which a wheel has in include/.
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/c_api/include" "${PROJECT_BINARY_DIR}/include" SYMBOLIC)

@@ -204,6 +204,36 @@ static PyObject* Execute(PyObject* module, PyObject* arguments) {
   return outputs;
 }
 
+// The next three let other native code in the process, such as mortise.torch's,
+// work on the same places and tensors.
+static PyObject* RuntimeAddress(PyObject* module, PyObject* unused) {
+  (void)module;
+  (void)unused;
+  return PyLong_FromVoidPtr((void*)mortise_host_runtime());
+}
+
+static PyObject* AddressOf(PyObject* module, PyObject* capsule) {
+  (void)module;
+  Handle* handle;
+  return ToHandle(capsule, &handle) ? PyLong_FromVoidPtr(handle->pointer)
+                                    : NULL;
+}
+
+static PyObject* TensorAt(PyObject* module, PyObject* arguments) {
+  (void)module;
+  Handle* place;
+  PyObject* address;
+  int is_given;
+  if (!PyArg_ParseTuple(arguments, "O&Op", ToHandle, &place, &address,
+                        &is_given)) {
+    return NULL;
+  }
+  mortise_tensor* tensor = PyLong_AsVoidPtr(address);
+  if (!tensor) return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+  if (!is_given) mortise_host_runtime()->retain_tensor(tensor);
+  return NewHandle(place, tensor, ReleaseTensor);
+}
+
 PyMethodDef kTensorFunctions[] = {
     {"count_devices", CountDevices, METH_VARARGS, NULL},
     {"open_place", OpenPlace, METH_VARARGS, NULL},
@@ -214,5 +244,8 @@ PyMethodDef kTensorFunctions[] = {
     {"read_tensor", ReadTensor, METH_VARARGS, NULL},
     {"copy_tensor", CopyTensor, METH_VARARGS, NULL},
     {"execute", Execute, METH_VARARGS, NULL},
+    {"runtime_address", RuntimeAddress, METH_NOARGS, NULL},
+    {"address_of", AddressOf, METH_O, NULL},
+    {"tensor_at", TensorAt, METH_VARARGS, NULL},
     {0},
 };

@@ -34,6 +34,7 @@ import torch
 from .. import _native
 from .._errors import code_of
 from .._tensors import Device, _attribute, _host
+from . import _recording
 from ._layout import Shape, box_of, contiguous_strides, merged, reshaped_strides
 
 if TYPE_CHECKING:
@@ -131,6 +132,8 @@ class Place:
         # without its overload, as in "aten::add".
         self.on_device: Counter[str] = Counter()
         self.in_torch: Counter[str] = Counter()
+        self.replayed: dict[str, ctypes.c_int64] = {}
+        """More of `on_device`: the counters that the eager device's plans advance."""
         self._bytes_in = self._bytes_out = 0
         self._hardware = _hardware_of(device)
         self._constants: dict[tuple[torch.dtype, str], Value] = {}
@@ -153,13 +156,16 @@ class Place:
             _attribute(name, DTYPES[given] if isinstance(given, torch.dtype) else given)
             for name, given in attributes.items()
         ]
-        with _as_torch_errors():
-            try:
-                made = _native.execute(self.handle, op.encode(), raw, handles)
-            except (OSError, ValueError) as error:
-                if code_of(error) in ("INVALID_ARGUMENT", "UNIMPLEMENTED"):
-                    raise Unsupported(str(error)) from error
+        try:
+            made = _native.execute(self.handle, op.encode(), raw, handles)
+        except (OSError, ValueError) as error:
+            _recording.spoil()
+            if code_of(error) in ("INVALID_ARGUMENT", "UNIMPLEMENTED"):
+                raise Unsupported(str(error)) from error
+            with _as_torch_errors():
                 raise
+        if recording := _recording.current.get():
+            recording.add_step(op, raw, handles, made)
         outputs = tuple(self.adopt(handle) for handle in made)
         return outputs[0] if len(outputs) == 1 else outputs
 
@@ -185,6 +191,8 @@ class Place:
             if len(self._constants) >= _MOST_CONSTANTS:
                 self._constants.clear()
             value = self._constants[key] = self._create(tensor.to(dtype))
+        if recording := _recording.current.get():
+            recording.add_constant(value.handle)
         return value
 
     def scalar(
@@ -213,6 +221,7 @@ class Place:
         order = sorted(range(tensor.dim()), key=lambda axis: -tensor.stride(axis))
         dense = tensor.detach().resolve_neg().permute(order).contiguous()
         self._bytes_in += dense.nbytes
+        _recording.spoil()
         return self._create(dense).unpermute(order)
 
     def _create(self, dense: torch.Tensor) -> "Value":
@@ -226,6 +235,7 @@ class Place:
 
     def download(self, value: "Value") -> torch.Tensor:
         """Waits for a Value, and copies it to a new CPU tensor in the same order."""
+        _recording.spoil()
         order = value.order
         dense = value.permute(order).dense()
         tensor = torch.empty(dense.shape, dtype=dense.dtype, device="cpu")
@@ -237,11 +247,14 @@ class Place:
 
     def seed(self, generator: torch.Generator | None = None) -> "Value":
         """A fresh int64 [2] for a Stateless op. It advances the generator."""
+        _recording.spoil()
+        return self._create(self.draw_seed(generator))
+
+    def draw_seed(self, generator: torch.Generator | None) -> torch.Tensor:
+        """As `seed`, on the CPU."""
         generator = generator or self.generator
         if generator is None or generator.device.type == "cpu":
-            return self._create(
-                torch.randint(2**62, (2,), generator=generator, device="cpu")
-            )
+            return torch.randint(2**62, (2,), generator=generator, device="cpu")
         with self._seeding:
             offset = generator.get_offset()
             generator.set_offset(offset + 4)
@@ -249,7 +262,7 @@ class Place:
             (each + 2**63) % 2**64 - 2**63
             for each in (generator.initial_seed(), offset)
         ]
-        return self._create(torch.tensor(pair, device="cpu"))
+        return torch.tensor(pair, device="cpu")
 
     def synchronize(self) -> None:
         """Waits for the work here, and raises if any has failed."""
@@ -263,9 +276,10 @@ class Place:
             name, _, op = counter.partition(".fallback.")
             if op and name in names:
                 in_fallback[op] += int(count)
+        replayed = {op: count.value for op, count in self.replayed.copy().items()}
         return Counts(
-            +self.on_device,
-            +self.in_torch,
+            self.on_device.copy() + Counter(replayed),
+            self.in_torch.copy(),
             in_fallback,
             self._bytes_in,
             self._bytes_out,

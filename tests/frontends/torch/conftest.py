@@ -1,0 +1,46 @@
+"""Sets the environment up before any test imports PyTorch."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "support"))
+
+from pytest_setup import BUILD
+
+# `./dev test models` fetches the pretrained models beforehand.
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mortise"
+os.environ["HF_HUB_CACHE"] = str(_CACHE / "models")
+os.environ["HF_HUB_OFFLINE"] = "1"
+# Other tests run beside these, and threads that spin would only be in their way.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: runs only under ./dev test models")
+    config.option.markexpr = config.option.markexpr or "not long"
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder."""
+    return BUILD
+
+
+@pytest.fixture
+def device():
+    """cpu:0 as a torch.device. An op that it lacks runs in PyTorch."""
+    import mortise.torch
+
+    return mortise.torch.register("cpu:0", fallback=True)
+
+
+@pytest.fixture
+def strict(device):
+    """The same device, on which an op that would run in PyTorch is an error."""
+    import mortise.torch
+
+    yield mortise.torch.register("cpu:0", fallback=False)
+    mortise.torch.register("cpu:0", fallback=True)

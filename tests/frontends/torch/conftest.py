@@ -11,8 +11,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "support"))
 from pytest_setup import BUILD
 
 # `./dev test models` fetches the pretrained models beforehand.
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mortise"
-os.environ["HF_HUB_CACHE"] = str(_CACHE / "models")
 os.environ["HF_HUB_OFFLINE"] = "1"
 # Other tests run beside these, and threads that spin would only be in their way.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")

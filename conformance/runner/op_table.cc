@@ -24,7 +24,7 @@ std::string_view NameOf(Support support) {
 
 bool OpRow::is_primitive() const {
   const OpDefinition* definition = FindOp(op);
-  return definition && !definition->expand;
+  return definition && IsPrimitive(*definition);
 }
 
 std::string ToText(const std::vector<OpRow>& rows) {

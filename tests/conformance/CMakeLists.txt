@@ -4,8 +4,8 @@ find_package(ZLIB REQUIRED)
 add_library(mortise_broken_variants STATIC
   broken/attributes.cc broken/calls.cc broken/composites.cc broken/devices.cc
   broken/honest_kernels.cc broken/kernels.cc broken/links.cc broken/precisions.cc
-  broken/reading.cc broken/services.cc broken/tampering.cc broken/vendor_ops.cc
-  broken/writing.cc)
+  broken/reading.cc broken/services.cc broken/sizes.cc broken/tampering.cc
+  broken/vendor_ops.cc broken/writing.cc)
 target_link_libraries(mortise_broken_variants PUBLIC mortise_ops mortise_rules mortise_sdk_internal)
 mortise_add_test_plugin(broken SOURCES broken/wrapper.cc
   LIBRARIES mortise_broken_variants ${CMAKE_DL_LIBS})
@@ -26,10 +26,12 @@ foreach(name IN LISTS broken_builds)
 endforeach()
 
 mortise_add_test(conformance_test
-  SOURCES devices_test.cc runner_test.cc suites_test.cc
-  LIBRARIES mortise_broken_variants Mortise::gtest pugixml::pugixml
+  SOURCES devices_test.cc expansions_test.cc runner_test.cc suites_test.cc
+  LIBRARIES mortise_broken_variants mortise_conformance Mortise::gtest pugixml::pugixml
   DEPENDS mortise_cli mortise_test_plugins ${broken_builds} hello_c hello_cpp
           example_matmul example_swish)
+# The test of the expansions borrows the device suite's comparison.
+target_include_directories(conformance_test PRIVATE "${PROJECT_SOURCE_DIR}/conformance")
 target_compile_definitions(conformance_test PRIVATE
   MORTISE_HELLO_C="$<TARGET_FILE:hello_c>"
   MORTISE_HELLO_CPP="$<TARGET_FILE:hello_cpp>"

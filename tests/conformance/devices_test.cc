@@ -26,7 +26,7 @@ TEST(DeviceSuite, HasACaseForEachKernelAndEachOfTheirGradients) {
 
 TEST(DeviceSuite, NamesTheOpTheElementAndBothValues) {
   const Outcome run = Broken{"reference", "tail_unwritten"}.Check(
-      {"--filter=op/Relu", "--seed=1"});
+      {"--filter=op/Relu", "--seed=1", "--quick"});
   EXPECT_THAT(run.out,
               ContainsRegex("step: +element \\[65536\\] of output 0 of Relu of "
                             "float32\\[65537\\]; at that index the inputs hold "
@@ -35,16 +35,32 @@ TEST(DeviceSuite, NamesTheOpTheElementAndBothValues) {
 
 TEST(DeviceSuite, TabulatesAWrongDTypeAndGoesOnToTheOthers) {
   const Broken plugin{"reference", "coarse_exp"};
-  const Words flags = {"--filter=op/Exp", "--filter=op/Log"};
+  const Words flags = {"--filter=op/Exp", "--filter=op/Sigmoid", "--quick"};
   EXPECT_THAT(plugin.Check(flags).out,
-              ContainsRegex("the ops of broken:0:\n"
-                            " +op +float32 +float64 +int32 .*\n"
-                            " +Exp +wrong +native +- .*\n"
-                            " +Log +native +native +- .*\n"
-                            " +3 native, 0 fallback, 1 wrong\ntotal: "));
-  EXPECT_THAT(plugin.Check(flags + Words{"--format=json"}).out,
-              ContainsRegex(R"("ops": \{\s+"broken:0": \{\s+"Exp": \{\s+)"
-                            R"("float32": "wrong",\s+"float64": "native")"));
+              ContainsRegex("the ops of broken:0, on small samples only:\n"
+                            " +op +float32 +float64 +int32 .* int8 +int16\n"
+                            " +Exp +wrong +native +- .* primitive\n"
+                            " +Sigmoid +native +native +- .* -\n"
+                            " +7 native, 0 fallback, 1 wrong\ntotal: "));
+  const std::string json = plugin.Check(flags + Words{"--format=json"}).out;
+  EXPECT_THAT(json, ContainsRegex(R"("ops": \{\s+"broken:0": \{\s+"Exp": \{[^}]+)"
+                                  R"("float32": "wrong",\s+"float64": "native")"));
+  EXPECT_THAT(json, ContainsRegex(R"("primitives": \[\s+"Exp"\s+\])"));
+}
+
+TEST(DeviceSuite, SaysHowToRepeatAFailureAtASizeThatTheSeedChose) {
+  const Broken plugin{"reference", "columns_past_512"};
+  const Outcome first = plugin.Check({"--filter=op/MatMul"});
+  const auto line = [](const Outcome& run, const std::string& heading) {
+    const size_t start = run.out.find(heading) + heading.size();
+    return run.out.substr(start, run.out.find('\n', start) - start);
+  };
+  ASSERT_THAT(first.out, HasSubstr("rerun: "));
+  const Outcome again = RunProgram(plugin.Environment() +
+                                   Words{"sh", "-c", line(first, "rerun: ")});
+  EXPECT_THAT(line(first, "step: "), HasSubstr(",512] of output 0 of MatMul"));
+  EXPECT_EQ(line(again, "step: "), line(first, "step: "));
+  EXPECT_EQ(line(again, "expected: "), line(first, "expected: "));
 }
 
 TEST(DeviceSuite, NamesTheSignatureThatCrashed) {
@@ -139,7 +155,7 @@ TEST(DeviceSuite, DoesNotVouchForAVendorsOpThatHasNoExpansion) {
 }
 
 TEST(DeviceSuite, KeepsOptionsFromTheReference) {
-  const Outcome run = Check({"--device=reference", "--filter=op/Neg", "-o",
+  const Outcome run = Check({"--device=reference", "--filter=op/Neg", "--quick", "-o",
                              "fault_rate=1", "-o", "fault_operations=launch"});
   EXPECT_THAT(run.out, ContainsRegex("step: +Neg of float32"));
   EXPECT_THAT(run.out, Not(HasSubstr("the reference's")));

@@ -15,12 +15,6 @@ struct Correct {
   Words flags;
 };
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool kSanitized = true;
-#else
-constexpr bool kSanitized = false;
-#endif
-
 Words Filters(std::initializer_list<const char*> globs) {
   Words flags;
   for (const char* glob : globs) flags.push_back(Cat("--filter=", glob));

@@ -1,8 +1,37 @@
 #include "suites/device/examples.h"
 
 #include "expect.h"
+#include "suites/device/products.h"
+#include "suites/device/sizes.h"
 
 namespace mortise::conformance {
+namespace {
+
+// These keep a run on a fast device to half a minute on two cores. Nearly all
+// of that is the reference's time. Products get the most, since their kernels
+// have the most tiles and paths.
+constexpr Effort kProductEffort{200'000, true, 6};
+constexpr Effort kOtherProductEffort{60'000, true, 2};
+constexpr Effort kFirstEffort{100'000, true, 3};
+constexpr Effort kOtherEffort{20'000, false, 1};
+
+Specimen SpecimenOf(const OpDefinition& definition, Sample sample,
+                    DType dtype) {
+  Signature signature = Must(SignatureOf(definition, sample, dtype),
+                             Cat("a sample of ", definition.name));
+  return {&definition, std::move(sample), dtype, std::move(signature)};
+}
+
+// Makes the last element the one that the op would pick, or else the greatest.
+// Losing it then shows in a maximum, and stands out from the rounding of a sum.
+void MarkTheEnd(const Op& op, Array& input) {
+  const int64_t* smallest = op.Find<int64_t>("smallest");
+  const bool picks_least = op.name == "Min" || (smallest && *smallest);
+  const double size = IsFloat(input.type.dtype) ? 3 : 100;
+  input.Set(input.count() - 1, picks_least ? -size : size);
+}
+
+}  // namespace
 
 std::vector<const OpDefinition*> KernelOps() {
   std::vector<const OpDefinition*> definitions;
@@ -25,13 +54,11 @@ Example Specimen::Draw(Flavor flavor, std::mt19937_64& random) const {
   Example example =
       Must(mortise::Draw(*definition, sample, dtype, flavor, random),
            Cat("drawing a sample of ", definition->name));
-  // The last element of a long input is its greatest, so that losing it shows
-  // in a maximum, and stands out from the rounding of a sum.
   for (size_t i = 0; i < example.inputs.size(); ++i) {
     Array& input = example.inputs[i];
-    if (flavor == Flavor::kPlain && input.count() >= kLong &&
+    if (flavor == Flavor::kPlain && input.count() >= (real_size ? 2 : kLong) &&
         sample.inputs[i].domain == SampleInput::kAny) {
-      input.Set(input.count() - 1, IsFloat(input.type.dtype) ? 3 : 100);
+      MarkTheEnd(signature.op, input);
     }
   }
   return example;
@@ -50,18 +77,47 @@ bool Specimen::is_long() const {
 
 std::vector<Specimen> SpecimensOf(const OpDefinition& definition, DType dtype) {
   std::vector<Specimen> specimens;
-  std::mt19937_64 unused;  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   for (Sample& sample : SamplesOf(definition, dtype)) {
-    // The signature does not depend on the values, which take time to draw.
-    Sample blank = sample;
-    for (SampleInput& input : blank.inputs) {
-      input = {input.shape, SampleInput::kListed, input.dtype};
-    }
-    Example example =
-        Must(mortise::Draw(definition, blank, dtype, Flavor::kPlain, unused),
-             Cat("drawing a sample of ", definition.name));
-    specimens.push_back(
-        {&definition, std::move(sample), dtype, std::move(example.signature)});
+    specimens.push_back(SpecimenOf(definition, std::move(sample), dtype));
+  }
+  return specimens;
+}
+
+std::vector<Specimen> RealSizeSpecimensOf(const OpDefinition& definition,
+                                          DType dtype, bool first,
+                                          std::mt19937_64& random) {
+  if (!definition.sized || definition.accuracy == Accuracy::kDistribution) {
+    return {};
+  }
+  const auto work_of = [&](const Sizes& sizes) -> std::optional<double> {
+    const Sample sample = definition.sized(sizes);
+    const auto signature = SignatureOf(definition, sample, dtype);
+    if (!signature.ok() || !Applies(sample, dtype)) return std::nullopt;
+    return WorkOf(*signature);
+  };
+  const bool product =
+      MultiplyAdds(SpecimensOf(definition, dtype)[0].signature).has_value();
+  const Effort& effort = product
+                             ? (first ? kProductEffort : kOtherProductEffort)
+                             : (first ? kFirstEffort : kOtherEffort);
+  std::vector<Sample> samples;
+  for (const Sizes& sizes :
+       ChooseSizes(definition.size_count, work_of, effort, random)) {
+    samples.push_back(definition.sized(sizes));
+  }
+  std::vector<Sample> models;
+  if (definition.model_samples) models = definition.model_samples();
+  std::erase_if(models,
+                [&](const Sample& one) { return !Applies(one, dtype); });
+  if (first) {
+    samples.insert(samples.end(), models.begin(), models.end());
+  } else if (!models.empty() && product && dtype.bits <= 16) {
+    samples.push_back(models[random() % models.size()]);
+  }
+  std::vector<Specimen> specimens;
+  for (Sample& sample : samples) {
+    specimens.push_back(SpecimenOf(definition, std::move(sample), dtype));
+    specimens.back().real_size = true;
   }
   return specimens;
 }

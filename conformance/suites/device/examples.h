@@ -32,7 +32,14 @@ struct Specimen {
   std::optional<Example> fixed{};  // What Draw gives, if `definition` is null.
 };
 
+// Gives the op's small samples.
 std::vector<Specimen> SpecimensOf(const OpDefinition& definition, DType dtype);
+
+// Gives samples past the edges of tiles, of random shapes, and of real models.
+// The `first` dtype that a device claims gets more and larger ones.
+std::vector<Specimen> RealSizeSpecimensOf(const OpDefinition& definition,
+                                          DType dtype, bool first,
+                                          std::mt19937_64& random);
 
 }  // namespace mortise::conformance
 

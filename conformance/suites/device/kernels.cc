@@ -207,10 +207,16 @@ class KernelCheck {
 
 void CheckOp(Trial& trial, const OpDefinition& definition) {
   Oracle oracle;
-  CheckKernels(trial, oracle, definition.name, definition.dtypes,
-               [&](DType dtype, bool /*first*/) {
-                 return SpecimensOf(definition, dtype);
-               });
+  const auto specimens_in = [&](DType dtype, bool first) {
+    std::vector<Specimen> specimens = SpecimensOf(definition, dtype);
+    if (trial.options().quick) return specimens;
+    for (Specimen& specimen :
+         RealSizeSpecimensOf(definition, dtype, first, trial.random())) {
+      specimens.push_back(std::move(specimen));
+    }
+    return specimens;
+  };
+  CheckKernels(trial, oracle, definition.name, definition.dtypes, specimens_in);
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ constexpr int64_t kLongEdge = 1024;
 
 class Chooser {
  public:
-  using WorkFunction = absl::FunctionRef<std::optional<double>(const Extents&)>;
+  using WorkFunction = absl::FunctionRef<std::optional<double>(const Sizes&)>;
 
   Chooser(size_t count, WorkFunction work_of, const Effort& effort,
           std::mt19937_64& random)
@@ -28,7 +28,7 @@ class Chooser {
         random_(random),
         next_variant_(static_cast<int64_t>(random() % 1000)) {}
 
-  std::vector<Extents> Choose() && {
+  std::vector<Sizes> Choose() && {
     for (size_t axis = 0; axis < count_; ++axis) {
       const int64_t by_chance = kFirstEdge << (random_() % (kEdgeCount - 1));
       for (int64_t edge = kFirstEdge; edge <= kLastEdge; edge *= 2) {
@@ -49,26 +49,26 @@ class Chooser {
 
  private:
   // Consecutive variants give each of the op's attributes its turn.
-  Extents Small() {
-    Extents extents{Integers(count_), next_variant_++};
-    for (int64_t& size : extents.sizes) {
+  Sizes Small() {
+    Sizes n{Integers(count_), next_variant_++};
+    for (int64_t& size : n.numbers) {
       size = 2 + static_cast<int64_t>(random_() % 2);
     }
-    return extents;
+    return n;
   }
 
-  bool Fits(const Extents& extents) const {
-    const std::optional<double> work = work_of_(extents);
+  bool Fits(const Sizes& n) const {
+    const std::optional<double> work = work_of_(n);
     return work && *work <= effort_.most_work;
   }
 
   // Halves the greatest size but that of `kept`, until the sample fits. Gives
   // false if it does not even with those at 1.
-  bool Shrink(Extents& extents, std::optional<size_t> kept) const {
-    while (!Fits(extents)) {
+  bool Shrink(Sizes& n, std::optional<size_t> kept) const {
+    while (!Fits(n)) {
       int64_t* greatest = nullptr;
       for (size_t axis = 0; axis < count_; ++axis) {
-        int64_t& size = extents.sizes[axis];
+        int64_t& size = n.numbers[axis];
         if (axis != kept && size > (greatest ? *greatest : 1)) greatest = &size;
       }
       if (!greatest) return false;
@@ -79,42 +79,42 @@ class Chooser {
 
   // No edge is given up for the sake of time, as long as the op takes it.
   void AddThin(size_t axis, int64_t size) {
-    Extents extents = Small();
-    extents.sizes[axis] = size;
-    Extents shrunk = extents;
+    Sizes n = Small();
+    n.numbers[axis] = size;
+    Sizes shrunk = n;
     if (Shrink(shrunk, axis) || work_of_(shrunk)) {
       chosen_.push_back(std::move(shrunk));
-    } else if (work_of_(extents)) {
-      chosen_.push_back(std::move(extents));
+    } else if (work_of_(n)) {
+      chosen_.push_back(std::move(n));
     }
   }
 
   // Raises the sizes in turn, to `past` beyond one power of two after another,
   // for as long as the sample fits. That of `long_axis` is long from the start.
   void AddBulky(std::optional<size_t> long_axis, int64_t past) {
-    Extents extents = Small();
-    if (long_axis) extents.sizes[*long_axis] = kLongEdge + past;
-    if (!Shrink(extents, long_axis)) return;
+    Sizes n = Small();
+    if (long_axis) n.numbers[*long_axis] = kLongEdge + past;
+    if (!Shrink(n, long_axis)) return;
     const size_t first = random_() % count_;
     for (int64_t edge = 4; edge <= kLastEdge; edge *= 2) {
       for (size_t turn = 0; turn < count_; ++turn) {
-        Extents raised = extents;
-        int64_t& size = raised.sizes[(first + turn) % count_];
+        Sizes raised = n;
+        int64_t& size = raised.numbers[(first + turn) % count_];
         size = std::max(size, edge + past);
-        if (Fits(raised)) extents = std::move(raised);
+        if (Fits(raised)) n = std::move(raised);
       }
     }
-    chosen_.push_back(std::move(extents));
+    chosen_.push_back(std::move(n));
   }
 
   // Each power of two is as likely as another to bound a size.
   void AddRandom() {
-    Extents extents = Small();
-    for (int64_t& size : extents.sizes) {
+    Sizes n = Small();
+    for (int64_t& size : n.numbers) {
       const uint64_t least = uint64_t{1} << (random_() % 12);
       size = static_cast<int64_t>(least + random_() % least);
     }
-    if (Shrink(extents, std::nullopt)) chosen_.push_back(std::move(extents));
+    if (Shrink(n, std::nullopt)) chosen_.push_back(std::move(n));
   }
 
   size_t count_;
@@ -122,7 +122,7 @@ class Chooser {
   const Effort& effort_;
   std::mt19937_64& random_;
   int64_t next_variant_;
-  std::vector<Extents> chosen_;
+  std::vector<Sizes> chosen_;
 };
 
 }  // namespace
@@ -138,9 +138,9 @@ double WorkOf(const Signature& signature) {
   return work;
 }
 
-std::vector<Extents> ChooseExtents(
+std::vector<Sizes> ChooseSizes(
     size_t count,
-    absl::FunctionRef<std::optional<double>(const Extents&)> work_of,
+    absl::FunctionRef<std::optional<double>(const Sizes&)> work_of,
     const Effort& effort, std::mt19937_64& random) {
   if (count == 0) return {};
   return Chooser(count, work_of, effort, random).Choose();

@@ -8,15 +8,9 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "mortise/sdk/device.h"
+#include "ops/samples.h"
 
 namespace mortise::conformance {
-
-// The free sizes of one sample, such as a product's rows, depth and columns.
-struct Extents {
-  Integers sizes;
-  int64_t variant = 0;  // It picks among the op's attributes.
-};
 
 // How hard one op is tried in one dtype.
 struct Effort {
@@ -39,9 +33,9 @@ double WorkOf(const Signature& signature);
 //  - all at once just past an edge, and all exactly on one;
 //  - random ones.
 // `work_of` gives nothing for sizes that the op does not take.
-std::vector<Extents> ChooseExtents(
+std::vector<Sizes> ChooseSizes(
     size_t count,
-    absl::FunctionRef<std::optional<double>(const Extents&)> work_of,
+    absl::FunctionRef<std::optional<double>(const Sizes&)> work_of,
     const Effort& effort, std::mt19937_64& random);
 
 }  // namespace mortise::conformance

@@ -394,16 +394,25 @@ Tolerance ToleranceOf(Oracle& oracle, const Example& example, size_t output,
   if (!definition) {
     return within(VendorBound(oracle, example, output, expected, leeway));
   }
-  if (OnlyMoves(op)) return {.signed_zeros = true};
+  if (OnlyMoves(op)) return {.signed_zeros = op.name != "Resize"};
   if (Epsilons own = OwnBound(oracle, example, output, leeway)) {
     return within(std::move(own));
   }
-  const Accuracy accuracy = definition->accuracy;
-  if (accuracy == Accuracy::kRounded) return within(OfValue(kRoundedEpsilons));
-  if (accuracy == Accuracy::kSummed) {
-    return within(SumBound(oracle, example, output, leeway));
+  switch (definition->accuracy) {
+    case Accuracy::kRounded:
+      return within(OfValue(kRoundedEpsilons));
+    case Accuracy::kSeries:
+      return within(OfValue(kSeriesEpsilons));
+    case Accuracy::kCancelling:
+      return within([&x = example.inputs[0]](int64_t index, double size) {
+        return kSeriesEpsilons * std::max(size, std::fabs(x.Get(index)));
+      });
+    case Accuracy::kSummed:
+      return within(SumBound(oracle, example, output, leeway));
+    case Accuracy::kExact:
+    case Accuracy::kDistribution:
+      break;
   }
-  if (accuracy != Accuracy::kExact) return within(OfValue(kSeriesEpsilons));
   return {.signed_zeros = !ComparesZeros(op.name)};
 }
 

@@ -39,7 +39,7 @@ Array DrawInput(const VendorSample::Input& input, std::mt19937_64& random) {
 class VendorCheck {
  public:
   VendorCheck(Trial& trial, const VendorOp& op, Oracle& oracle)
-      : trial_(trial), op_(op), oracle_(oracle) {
+      : trial_(trial), op_(op), oracle_(oracle), bench_(trial) {
     trial.BlameCrashOn(Rule::kReturns, Cat("infer of ", op.standard.name));
     samples_ = FindSamples(oracle.host(), op);
   }
@@ -73,12 +73,11 @@ class VendorCheck {
     return samples;
   }
 
-  void NoteClaims(const std::vector<DType>& dtypes) const {
-    Bench bench(trial_);
+  void NoteClaims(const std::vector<DType>& dtypes) {
     for (const DType dtype : dtypes) {
       const bool claimed =
           std::ranges::any_of(SamplesIn(dtype), [&](const auto& sample) {
-            return bench.Prepare(SignatureOf(sample)) != nullptr;
+            return bench_.Prepare(SignatureOf(sample)) != nullptr;
           });
       trial_.NoteSupport(op_.standard.name, dtype,
                          claimed ? Support::kUntested : Support::kFallback);
@@ -87,21 +86,26 @@ class VendorCheck {
   }
 
   // Gives false if the expansion refuses a guess, which then means nothing.
-  bool Add(const VendorSample& sample, std::vector<Specimen>& specimens) const {
+  // Values are drawn only for a sample that the device claims.
+  bool Add(const VendorSample& sample, std::vector<Specimen>& specimens) {
     Example example{SignatureOf(sample), {}};
-    for (const VendorSample::Input& input : sample.inputs) {
-      example.inputs.push_back(DrawInput(input, trial_.random()));
+    const std::string step = Describe(example.signature);
+    trial_.BlameCrashOn(Rule::kPrepare, Cat("prepare of ", step));
+    if (bench_.Prepare(example.signature)) {
+      for (const VendorSample::Input& input : sample.inputs) {
+        example.inputs.push_back(DrawInput(input, trial_.random()));
+      }
+      const std::string expanding = Cat("the expansion of ", step);
+      trial_.BlameCrashOn(Rule::kReturns, expanding);
+      const absl::Status expanded = oracle_.Try(example).status();
+      if (sample.declared) Must(expanded, expanding, Rule::kDescriptor);
+      if (!expanded.ok()) return false;
     }
-    const std::string step =
-        Cat("the expansion of ", Describe(example.signature));
-    trial_.BlameCrashOn(Rule::kReturns, step);
-    const absl::Status expanded = oracle_.Try(example).status();
-    if (sample.declared) Must(expanded, step, Rule::kDescriptor);
-    if (expanded.ok()) specimens.push_back(Specimen::Of(std::move(example)));
-    return expanded.ok();
+    specimens.push_back(Specimen::Of(std::move(example)));
+    return true;
   }
 
-  std::vector<Specimen> SpecimensIn(DType dtype) const {
+  std::vector<Specimen> SpecimensIn(DType dtype) {
     std::vector<Specimen> specimens;
     std::vector<VendorSample> small = SamplesIn(dtype);
     std::erase_if(small, [&](const VendorSample& sample) {
@@ -109,10 +113,9 @@ class VendorCheck {
     });
     if (trial_.options().quick) return specimens;
     for (const VendorSample& sample : small) {
+      const Effort& effort = sample.declared ? kDeclaredEffort : kGuessedEffort;
       for (const VendorSample& large :
-           AtRealSizes(oracle_.host(), op_, sample,
-                       sample.declared ? kDeclaredEffort : kGuessedEffort,
-                       trial_.random())) {
+           AtRealSizes(oracle_.host(), op_, sample, effort, trial_.random())) {
         if (Add(large, specimens)) specimens.back().real_size = true;
       }
     }
@@ -122,6 +125,7 @@ class VendorCheck {
   Trial& trial_;
   const VendorOp& op_;
   Oracle& oracle_;
+  Bench bench_;  // It is asked what the device claims, and launches nothing.
   std::vector<VendorSample> samples_;
 };
 

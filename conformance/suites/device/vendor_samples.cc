@@ -169,27 +169,26 @@ std::vector<VendorSample> AtRealSizes(const Host& host, const VendorOp& op,
     sizes[i] *= 2;
     if (op.Infer(host, resized(sizes)).ok()) movable.push_back(i);
   }
-  const auto at = [&](const Extents& extents) {
+  const auto at = [&](const Sizes& n) {
     Integers sizes = free;
     for (size_t i = 0; i < movable.size(); ++i) {
-      sizes[movable[i]] = extents.sizes[i];
+      sizes[movable[i]] = n.numbers[i];
     }
     return resized(sizes);
   };
-  const auto work_of = [&](const Extents& extents) -> std::optional<double> {
-    const auto signature = op.Infer(host, at(extents));
+  const auto work_of = [&](const Sizes& n) -> std::optional<double> {
+    const auto signature = op.Infer(host, at(n));
     if (!signature.ok()) return std::nullopt;
     // At worst the op is a product over all of its sizes.
     double multiply_adds = 1;
-    for (const int64_t size : extents.sizes) {
+    for (const int64_t size : n.numbers) {
       multiply_adds *= static_cast<double>(size);
     }
     return WorkOf(*signature) + multiply_adds / kMultiplyAddsPerElement;
   };
   std::vector<VendorSample> samples;
-  for (const Extents& extents :
-       ChooseExtents(movable.size(), work_of, effort, random)) {
-    samples.push_back(at(extents));
+  for (const Sizes& n : ChooseSizes(movable.size(), work_of, effort, random)) {
+    samples.push_back(at(n));
   }
   return samples;
 }

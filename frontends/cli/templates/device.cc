@@ -1,7 +1,7 @@
 // The device scaffold:0. As generated its memory is the host's, and each call
 // finishes its work before it returns: put calls to your driver in their place.
-// The host runs on the CPU each op that has no kernel here. The contract is in
-// mortise/device.h.
+// The host expands an op that has no kernel here into simpler ones, and runs on
+// the CPU the primitives that are left. The contract is in mortise/device.h.
 
 #include <algorithm>
 #include <cmath>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/definitions.h"
 #include "tampering.h"
 
 namespace mortise::broken {
@@ -65,7 +66,40 @@ void LackAllButMatMul() {
   };
 }
 
+// Those that only move or make elements are needed in every dtype. The host
+// widens the numbers of the others to 32 bits.
+bool IsNeeded(const mortise_signature& signature) {
+  const Op op = *FromC(signature.op);
+  const OpDefinition* definition = FindOp(op.name);
+  if (!definition || !IsPrimitive(*definition)) return false;
+  static constexpr std::string_view kMoving[] = {"Select", "Transpose",
+                                                 "Concat", "Slice", "Gather"};
+  const auto* reduction = op.Find<std::string>("reduction");
+  if (std::ranges::count(kMoving, op.name) > 0 ||
+      op.Find<std::string>("dtype") || (reduction && *reduction == "set")) {
+    return true;
+  }
+  const DType dtype = signature.inputs[0].dtype;
+  return dtype.bits >= 32 || (dtype == kBool && op.name == "Equal");
+}
+
+void LackAllButPrimitives() {
+  offered.device.prepare = [](auto call, auto device, auto signature,
+                              auto kernel) -> mortise_code {
+    if (!IsNeeded(*signature)) {
+      return mortise_fail(call, MORTISE_UNIMPLEMENTED, MORTISE_REASON_NONE,
+                          "no such kernel");
+    }
+    return real.device.prepare(call, device, signature, kernel);
+  };
+}
+
 }  // namespace
+
+Variant OnlyPrimitives() {
+  return {"only_primitives", "reference",          "",
+          Rule::kPrepare,    LackAllButPrimitives, "pass"};
+}
 
 Variant OnlyMatMul() {
   return {"only_mat_mul", "reference",      "",

@@ -1,5 +1,6 @@
 #include "tampering.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -126,20 +127,22 @@ mortise_code Accumulate(Run& run, int bits) {
 }
 
 mortise_code MultiplyInOrder(Run& run, int bits, int64_t block) {
-  const Signature& signature = run.signature;
-  if (signature.outputs[0].shape.size() != 2 ||
-      *signature.op.Find<int64_t>("transpose_a") ||
-      *signature.op.Find<int64_t>("transpose_b")) {
-    return run.Launch();
-  }
+  const bool flip_a = *run.signature.op.Find<int64_t>("transpose_a");
+  const bool flip_b = *run.signature.op.Find<int64_t>("transpose_b");
   const Array a = run.Input(0);
   const Array b = run.Input(1);
-  const int64_t depth = b.type.shape[0];
-  const int64_t width = b.type.shape[1];
-  return run.ChangeOutput([&](int64_t i, double) {
+  const Shape& result = run.signature.outputs[0].shape;
+  const int64_t rows = result[result.size() - 2];
+  const int64_t columns = result.back();
+  const int64_t depth = a.type.shape[a.type.shape.size() - (flip_a ? 2 : 1)];
+  return run.ChangeOutput([&](int64_t i, double y) {
+    const int64_t row = i / columns;
+    const int64_t column = i % columns;
+    if (row >= std::min<int64_t>(rows, 8) || column >= 8) return y;
     double sum = 0;
     for (int64_t k = 0; k < depth; ++k) {
-      sum += a.Get(i / width * depth + k) * b.Get(k * width + i % width);
+      sum += a.Get(flip_a ? k * rows + row : row * depth + k) *
+             b.Get(flip_b ? column * depth + k : k * columns + column);
       if ((k + 1) % block == 0) sum = Shortened(sum, bits);
     }
     return sum;

@@ -41,13 +41,9 @@ double Shortened(double value, int bits);
 // Makes a Sum of everything one term after another, in so many bits.
 mortise_code Accumulate(Run& run, int bits);
 
-// Makes each element of a MatMul of two plain matrices one term after another,
-// and rounds the sum to `bits` after every `block` terms.
+// Makes the first 8 by 8 elements of a MatMul one term after another, and
+// rounds the sum to `bits` after every `block` terms.
 mortise_code MultiplyInOrder(Run& run, int bits, int64_t block);
-template <int Bits, int64_t Block = 1>
-mortise_code MultiplyInOrder(Run& run) {
-  return MultiplyInOrder(run, Bits, Block);
-}
 
 // Has `instead` serve an op's launches whose first input or output has `dtype`.
 void Tamper(const char* op, mortise_code (*instead)(Run& run),

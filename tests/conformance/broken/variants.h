@@ -48,14 +48,16 @@ std::vector<Variant> LinkVariants();
 std::vector<Variant> ServiceVariants();
 std::vector<Variant> DeviceVariants();
 std::vector<Variant> KernelVariants();
+std::vector<Variant> SizeVariants();
 std::vector<Variant> PrecisionVariants();
 std::vector<Variant> VendorOpVariants();
 std::vector<Variant> CompositeVariants();
 
 // These have no defect.
-Variant HonestKernels();  // They differ from the reference as far as they may.
-Variant OnlyMatMul();     // In float32.
-Variant HonestTf32();     // It declares TF32, and loses all that this allows.
+Variant HonestKernels();   // They differ from the reference as far as they may.
+Variant OnlyMatMul();      // In float32.
+Variant OnlyPrimitives();  // And only in the dtypes that it needs them in.
+Variant HonestTf32();      // It declares TF32, and loses all that this allows.
 std::vector<Variant> HonestVendorOps();
 Variant ForbidsBucketCalls();  // It aborts if a bucket is made or removed.
 
@@ -64,7 +66,7 @@ inline std::vector<Variant> AllVariants() {
   for (const auto some :
        {CallVariants, ReadingVariants, WritingVariants, AttributeVariants,
         LinkVariants, ServiceVariants, DeviceVariants, KernelVariants,
-        PrecisionVariants, VendorOpVariants, CompositeVariants}) {
+        SizeVariants, PrecisionVariants, VendorOpVariants, CompositeVariants}) {
     for (const Variant& variant : some()) all.push_back(variant);
   }
   return all;

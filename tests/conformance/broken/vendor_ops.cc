@@ -179,7 +179,8 @@ std::vector<Variant> VendorOpVariants() {
 std::vector<Variant> HonestVendorOps() {
   return {{"own_op_of_revision_1", "reference", "", Rule::kKernelValues,
            [] {
-             Tamper("MatMul", MultiplyInOrder<24>);
+             Tamper("MatMul",
+                    [](Run& run) { return MultiplyInOrder(run, 24, 1); });
              ClaimOnly(kFloat32);
              FuseAsInRevision1("MatMul");
            },

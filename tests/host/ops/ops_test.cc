@@ -188,6 +188,42 @@ TEST_P(EveryOp, GivesTheSameInATraceThatKnowsNoSizes) {
   }
 }
 
+// Each op of the expansion runs by the reference's kernel. The device suite's
+// tests run the expansions all the way down, in every dtype.
+TEST_P(EveryOp, HasAnExpansionThatAgreesWithItsKernel) {
+  if (definition().runner != Runner::kKernel || !definition().expand ||
+      definition().accuracy == Accuracy::kDistribution) {
+    return;
+  }
+  const Place reference = Open("reference:0");
+  for (const Use& use : UsesOf(definition(), Widest())) {
+    SCOPED_TRACE(ToString(use.op));
+    OpChain ops(kForever, reference);
+    const Tensors expanded =
+        definition().expand(ops, use.signature, use.On(reference));
+    if (use.refused) {
+      EXPECT_ERROR(ops.status(), INVALID_ARGUMENT);
+      continue;
+    }
+    Must(ops.status());
+    ExpectSame(expanded, use(ops, use.On(reference)));
+  }
+}
+
+TEST_P(EveryOp, HasValidSamplesOfRealSizes) {
+  if (definition().runner != Runner::kKernel) return;
+  ASSERT_TRUE(definition().model_samples && definition().sized);
+  for (const Sample& sample : definition().model_samples()) {
+    EXPECT_OK(SignatureOf(definition(), sample, Widest()));
+  }
+  std::mt19937_64 random(5);
+  for (int64_t variant = 0; variant < 60; ++variant) {
+    Sizes sizes{Integers(definition().size_count), variant};
+    for (int64_t& size : sizes.numbers) size = 1 + random() % 3;
+    EXPECT_OK(SignatureOf(definition(), definition().sized(sizes), Widest()));
+  }
+}
+
 // Changes one number in the attributes or the shapes, or how many there are.
 void Mutate(Op& op, std::vector<TensorType>& types, std::mt19937_64& random) {
   constexpr int64_t kNumbers[] = {0,

@@ -6,7 +6,7 @@
 
 #include "mortise/host/model.h"
 #include "ops/samples.h"
-#include "support/testing.h"
+#include "support/tensors.h"
 
 namespace mortise {
 namespace {
@@ -17,10 +17,12 @@ using nlohmann::json;
 const std::vector<json>& Cases() {
   static const auto* const kCases = [] {
     auto* cases = new std::vector<json>;
-    std::istringstream lines(
-        Get(InSourceTree("tests/plugins/reference/reference_cases.jsonl")));
-    for (std::string line; std::getline(lines, line);) {
-      cases->push_back(json::parse(line));
+    for (const char* name : {"reference_cases.jsonl", "model_cases.jsonl"}) {
+      std::istringstream lines(
+          Get(InSourceTree(Cat("tests/plugins/reference/", name))));
+      for (std::string line; std::getline(lines, line);) {
+        cases->push_back(json::parse(line));
+      }
     }
     return cases;
   }();
@@ -75,7 +77,7 @@ struct Tolerance {
 // TensorFlow computes in the dtype, and so is the less accurate of the two.
 Tolerance ToleranceOf(Accuracy accuracy) {
   if (accuracy == Accuracy::kExact) return {};
-  return accuracy == Accuracy::kRounded ? Tolerance{8, 0} : Tolerance{8, 1};
+  return {8, accuracy == Accuracy::kRounded || accuracy == Accuracy::kSeries ? 0.0 : 1.0};
 }
 
 testing::AssertionResult Matches(const Tensor& tensor, const std::string& text,
@@ -175,6 +177,63 @@ TEST_F(ReferenceDevice, GivesTensorFlowsValuesAndGradients) {
   for (const json& given : Cases()) EXPECT_NO_THROW(Check(given)) << given;
 }
 
+// Whether an op in this dtype is tested against itself in a wider one.
+bool IsTestedByWidening(const OpDefinition& op, DType dtype) {
+  return dtype.bits < 32 && dtype != kBool && op.dtypes[0].bits >= 32 &&
+         std::none_of(op.attributes.begin(), op.attributes.end(),
+                      [](const auto& each) { return each.standard.name == "dtype"; });
+}
+
+TEST_F(ReferenceDevice, ComputesANarrowDTypeAsAWideOneAndThenCasts) {
+  std::mt19937_64 random(3);
+  for (const OpDefinition* op : OpsWithValues()) {
+    for (const DType dtype : op->dtypes) {
+      if (!IsTestedByWidening(*op, dtype)) continue;
+      for (const Sample& sample : SamplesOf(*op, dtype)) {
+        const Signature signature = Must(SignatureOf(*op, sample, dtype));
+        const int64_t count = ElementCount(signature.inputs[0].shape);
+        // Max of nothing is the one exception, and a long sample adds nothing.
+        if (sample.refused || count == 0 || count > 1000) continue;
+        const Example example =
+            Must(Draw(*op, sample, dtype, Flavor::kSpecial, random));
+        OpChain ops(kForever, place_);
+        const auto cast = [&](const Tensor& tensor, DType to) {
+          return ops("Cast", {tensor}, {{"dtype", ToString(to)}});
+        };
+        std::vector<Tensor> narrow, wide;
+        for (const Array& input : example.inputs) {
+          narrow.push_back(Must(input.CreateOn(kForever, place_)));
+          wide.push_back(input.type.dtype != dtype
+                             ? narrow.back()
+                             : cast(narrow.back(), IsFloat(dtype) ? kFloat32 : kInt32));
+        }
+        const auto got = ops.Execute(signature.op, narrow, op->output_count);
+        const auto wanted = ops.Execute(signature.op, wide, op->output_count);
+        Must(ops.status());
+        for (size_t i = 0; i < got.size(); ++i) {
+          EXPECT_THAT(ValuesOf(got[i]),
+                      testing::Pointwise(
+                          testing::NanSensitiveDoubleEq(),
+                          ValuesOf(cast(wanted[i], got[i].type().dtype))))
+              << ToString(signature.op) << " in " << ToString(dtype);
+        }
+      }
+    }
+  }
+}
+
+TEST_F(ReferenceDevice, GivesANarrowIntegersOwnEndsForTheExtremesOfNothing) {
+  EXPECT_TRUE(Matches(Must(Run({"Max"}, {"int8 0:"})), "int8 : -128", {}));
+  EXPECT_TRUE(Matches(Must(Run({"Min"}, {"uint8 0:"})), "uint8 : 255", {}));
+}
+
+TEST_F(ReferenceDevice, GivesZerosForAQueryThatSeesNoKey) {
+  const std::string two = "float32 1,1,2,1: 3 5";
+  EXPECT_TRUE(Matches(Must(Run({"Attention", {{"causal", 1}}},
+                               {two, two, two, "bool : 1", "int32 : -1"})),
+                      "float32 1,1,2,1: 0 3", {}));
+}
+
 TEST_F(ReferenceDevice, HasCasesOfEveryOpInEveryDTypeAndOfEveryGradient) {
   std::set<std::string> covered;
   for (const json& given : Cases()) {
@@ -189,6 +248,7 @@ TEST_F(ReferenceDevice, HasCasesOfEveryOpInEveryDTypeAndOfEveryGradient) {
   for (const OpDefinition* op : OpsWithValues()) {
     if (op->accuracy == Accuracy::kDistribution) continue;
     for (const DType dtype : op->dtypes) {
+      if (IsTestedByWidening(*op, dtype)) continue;
       EXPECT_EQ(covered.count(Cat(op->name, " ", ToString(dtype))), 1U)
           << op->name << " has no case in " << ToString(dtype);
     }
@@ -271,6 +331,8 @@ TEST_F(ReferenceDevice, SpendsNoTimeOnTheVastAxesOfAnEmptyTensor) {
   EXPECT_OK(Run({"Softmax"}, {vast}));
   EXPECT_OK(Run({"MatMul"}, {vast, "float32 0,0:"}));
   EXPECT_OK(Run({"Max", {{"axes", Integers{0}}}}, {vast}));
+  EXPECT_OK(Run({"CumSum", {{"axis", 1}}}, {vast}));
+  EXPECT_OK(Run({"RmsNorm"}, {vast, "float32 0:"}));
   EXPECT_OK(Run({"Gather", {{"axis", 1}}}, {vast, "int32 0:"}));
   EXPECT_EQ(Must(Run({"Repeat"}, {vast, "int32 : 2"})).type().shape,
             (Shape{int64_t{1} << 41, 0}));

@@ -178,7 +178,8 @@ TEST_P(EveryOp, GivesTheSameInATraceThatKnowsNoSizes) {
 
     std::vector<TensorType> types = use.signature.inputs;
     for (TensorType& type : types) type.shape.assign(type.shape.size(), -1);
-    if (definition().name.starts_with("GatherNd")) {  // It decides the rank.
+    if (definition().name.find("Nd") != std::string::npos) {
+      // The length of the vectors of indices decides the rank.
       types[1].shape.back() = use.signature.inputs[1].shape.back();
     }
     const Function function =

@@ -7,6 +7,8 @@ for is written here in TensorFlow's ops, as its usual formula.
 """
 
 import itertools
+import math
+from fractions import Fraction
 from functools import partial
 
 from make_reference_cases import (
@@ -194,11 +196,11 @@ def bicubic(x, size):
         old, new = x.shape[axis], size[axis - 1]
         weights = np.zeros((new, old))
         for i in range(new):
-            centre = (i + 0.5) * old / new - 0.5
-            for pixel in range(int(np.floor(centre)) - 1, int(np.floor(centre)) + 3):
+            centre = Fraction((2 * i + 1) * old - new, 2 * new)
+            for pixel in range(math.floor(centre) - 1, math.floor(centre) + 3):
                 d = abs(centre - pixel)
-                near, far = [1.25, -2.25, 0, 1], [-0.75, 3.75, -6, 3]
-                weight = np.polyval(near if d <= 1 else far, d)
+                near, far = [5, -9, 0, 4], [-3, 15, -24, 12]
+                weight = float(np.polyval(near if d <= 1 else far, d) / 4)
                 weights[i, np.clip(pixel, 0, old - 1)] += weight
         formula = "ih,nhwc->niwc" if axis == 1 else "iw,nhwc->nhic"
         x = tf.einsum(formula, listed(weights, x.dtype.name), x)

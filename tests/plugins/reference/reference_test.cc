@@ -77,7 +77,9 @@ struct Tolerance {
 // TensorFlow computes in the dtype, and so is the less accurate of the two.
 Tolerance ToleranceOf(Accuracy accuracy) {
   if (accuracy == Accuracy::kExact) return {};
-  return {8, accuracy == Accuracy::kRounded || accuracy == Accuracy::kSeries ? 0.0 : 1.0};
+  return {8, accuracy == Accuracy::kRounded || accuracy == Accuracy::kSeries
+                 ? 0.0
+                 : 1.0};
 }
 
 testing::AssertionResult Matches(const Tensor& tensor, const std::string& text,
@@ -180,8 +182,9 @@ TEST_F(ReferenceDevice, GivesTensorFlowsValuesAndGradients) {
 // Whether an op in this dtype is tested against itself in a wider one.
 bool IsTestedByWidening(const OpDefinition& op, DType dtype) {
   return dtype.bits < 32 && dtype != kBool && op.dtypes[0].bits >= 32 &&
-         std::none_of(op.attributes.begin(), op.attributes.end(),
-                      [](const auto& each) { return each.standard.name == "dtype"; });
+         std::none_of(
+             op.attributes.begin(), op.attributes.end(),
+             [](const auto& each) { return each.standard.name == "dtype"; });
 }
 
 TEST_F(ReferenceDevice, ComputesANarrowDTypeAsAWideOneAndThenCasts) {
@@ -203,9 +206,10 @@ TEST_F(ReferenceDevice, ComputesANarrowDTypeAsAWideOneAndThenCasts) {
         std::vector<Tensor> narrow, wide;
         for (const Array& input : example.inputs) {
           narrow.push_back(Must(input.CreateOn(kForever, place_)));
-          wide.push_back(input.type.dtype != dtype
-                             ? narrow.back()
-                             : cast(narrow.back(), IsFloat(dtype) ? kFloat32 : kInt32));
+          wide.push_back(
+              input.type.dtype != dtype
+                  ? narrow.back()
+                  : cast(narrow.back(), IsFloat(dtype) ? kFloat32 : kInt32));
         }
         const auto got = ops.Execute(signature.op, narrow, op->output_count);
         const auto wanted = ops.Execute(signature.op, wide, op->output_count);

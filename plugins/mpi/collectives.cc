@@ -30,17 +30,15 @@ void Divide(std::span<char> bytes, int64_t divisor) {
   }
 }
 
-// From int64 to int32, in place.
-void Narrow(Staged& staged) {
-  const size_t count = staged.bytes.size() / sizeof(int64_t);
-  for (size_t i = 0; i < count; ++i) {
-    int64_t wide = 0;
-    std::memcpy(&wide, &staged.bytes[i * sizeof wide], sizeof wide);
-    const auto narrow = static_cast<int32_t>(wide);
-    std::memcpy(&staged.bytes[i * sizeof narrow], &narrow, sizeof narrow);
+// The dtype in which values are combined. MPI has no 16-bit floats, and as in
+// the ops Sum and Mean they are rounded only once. A mean of integers cannot
+// overflow, and narrow integers wrap around when they are cast back.
+DType WorkingDType(DType dtype, bool mean) {
+  if (dtype == kFloat16 || dtype == kBFloat16) return kFloat32;
+  if (dtype.code != MORTISE_DTYPE_INT && dtype.code != MORTISE_DTYPE_UINT) {
+    return dtype;
   }
-  staged.type.dtype = kInt32;
-  staged.bytes = staged.bytes.first(count * sizeof(int32_t));
+  return mean || dtype == kInt64 ? kInt64 : kInt32;
 }
 
 class Collective {
@@ -58,6 +56,7 @@ class Collective {
         [&](uint64_t) { return Transfer(); }));
     auto result = hardware_.CreateFromBytes(
         context_, staged_.type, {staged_.bytes.data(), staged_.bytes.size()});
+    if (result.ok()) result = CastTo(part->type().dtype, *result);
     if (!result.ok()) team_.agreement().ReportFailure(result.status());
     return result;
   }
@@ -70,6 +69,11 @@ class Collective {
     return reduction && *reduction == "mean";
   }
 
+  absl::StatusOr<Tensor> CastTo(DType dtype, const Tensor& x) const {
+    if (x.type().dtype == dtype) return x;
+    return x.place().Run(context_, {"Cast", {{"dtype", ToString(dtype)}}}, {x});
+  }
+
   absl::StatusOr<Tensor> WithinComponent(Tensor part) {
     const Place component = part.place();
     Op op = op_;
@@ -80,15 +84,10 @@ class Collective {
       }
       const bool here = team_.RankOf(root()) == team_.rank();
       op.attributes = {{"root", here ? root() - team_.first_replica() : 0}};
-    } else if (is_mean()) {
-      op.attributes = {{"reduction", "sum"}};
-      // As the op Mean does, so that the mean of int32 cannot overflow.
-      widened_ = part.type().dtype == kInt32;
-      if (widened_) {
-        MORTISE_ASSIGN_OR_RETURN(
-            part,
-            component.Run(context_, {"Cast", {{"dtype", "int64"}}}, {part}));
-      }
+    } else if (op.name == "AllReduce") {
+      if (is_mean()) op.attributes = {{"reduction", "sum"}};
+      MORTISE_ASSIGN_OR_RETURN(
+          part, CastTo(WorkingDType(part.type().dtype, is_mean()), part));
     }
     return component.Run(context_, op, {part});
   }
@@ -146,7 +145,6 @@ class Collective {
                         : dtype == kFloat64 ? Divide<double>
                                             : Divide<int64_t>;
     divide(staged_.bytes, team_.replica_count());
-    if (widened_) Narrow(staged_);
     return absl::OkStatus();
   }
 
@@ -156,7 +154,6 @@ class Collective {
   const Op& op_;
   Place hardware_;
   Staged staged_;
-  bool widened_ = false;
   std::vector<size_t> offsets_;  // Of each rank's rows; then the size.
 };
 

@@ -59,6 +59,23 @@ const Tensors& EvenParts(const Device& device, const Runtime& runtime,
   return parts;
 }
 
+bool IsInteger(mortise_dtype dtype) {
+  return dtype.code == MORTISE_DTYPE_INT || dtype.code == MORTISE_DTYPE_UINT;
+}
+
+bool IsFloat(mortise_dtype dtype) {
+  return dtype.code == MORTISE_DTYPE_FLOAT ||
+         dtype.code == MORTISE_DTYPE_BFLOAT;
+}
+
+// The dtype in which values are combined, or null for their own. As in the ops
+// Sum and Mean, a 16-bit float is rounded only once, and a mean of integers
+// cannot overflow.
+const char* WiderDType(mortise_dtype dtype, bool mean) {
+  if (IsFloat(dtype) && dtype.bits == 16) return "float32";
+  return mean && IsInteger(dtype) && dtype.bits < 64 ? "int64" : nullptr;
+}
+
 // Combines one value from each component, in a binary tree, and hands the
 // result back down it. The order depends on the number of components alone.
 class Reduction {
@@ -67,9 +84,8 @@ class Reduction {
             const mortise_tensor_type& type)
       : device_(device),
         mean_(reduction == "mean"),
-        // As the op Mean does, so that the mean of int32 cannot overflow.
-        widens_(mean_ && type.dtype.code == MORTISE_DTYPE_INT &&
-                type.dtype.bits == 32),
+        dtype_(type.dtype),
+        wider_(WiderDType(dtype_, mean_)),
         combine_(reduction == "product" ? "Mul"
                  : reduction == "min"   ? "Minimum"
                  : reduction == "max"   ? "Maximum"
@@ -79,16 +95,12 @@ class Reduction {
                 : reduction == "min"   ? "min"
                 : reduction == "max"   ? "max"
                                        : "sum"),
-        is_number_((type.dtype.code == MORTISE_DTYPE_FLOAT ||
-                    type.dtype.code == MORTISE_DTYPE_INT) &&
-                   (type.dtype.bits == 32 || type.dtype.bits == 64) &&
-                   type.dtype.lanes == 1),
         cost_(CostOf(type)),
         values_(device.size()) {}
 
   Tensors Run(Runtime& runtime, const Tensors& parts) {
     const bool nests = device_.replica_count() > std::ssize(parts);
-    device_.ForEach(runtime, nests || widens_ ? cost_ : 0,
+    device_.ForEach(runtime, nests || wider_ ? cost_ : 0,
                     [&](Runtime& own, size_t i) { Start(own, parts, i); });
     // The root of the tree joins components 0 and `half`.
     const size_t half = std::bit_ceil(values_.size()) / 2;
@@ -108,13 +120,13 @@ class Reduction {
 
   void Start(Runtime& runtime, const Tensors& parts, size_t i) {
     mortise_place* place = device_.components()[i].place;
-    Tensor part = widens_
-                      ? runtime.Run(place, *SimpleOp("Cast", "dtype", "int64"),
+    Tensor part = wider_
+                      ? runtime.Run(place, *SimpleOp("Cast", "dtype", wider_),
                                     parts[i].get())
                       : runtime.Retain(parts[i].get());
     // On hardware, all that the op would do is refuse another dtype.
     values_[i] =
-        place == HardwareOf(i) && is_number_
+        place == HardwareOf(i) && (IsInteger(dtype_) || IsFloat(dtype_))
             ? std::move(part)
             : FirstValue(runtime, runtime.Run(place, *within_, part.get()));
   }
@@ -165,7 +177,15 @@ class Reduction {
   }
 
   Tensor Finish(Runtime& runtime, Tensor total) const {
-    if (!mean_) return total;
+    if (mean_) total = Average(runtime, total);
+    if (!wider_) return total;
+    const std::string dtype = ToString(dtype_);
+    return runtime.Run(runtime.Describe(total.get()).place,
+                       *SimpleOp("Cast", "dtype", dtype.c_str()), total.get());
+  }
+
+  // `total` is float32, float64 or int64.
+  Tensor Average(Runtime& runtime, const Tensor& total) const {
     const mortise_tensor_info info = runtime.Describe(total.get());
     const mortise_tensor_type scalar{info.type.dtype, 0, nullptr};
     const int64_t count = device_.replica_count();
@@ -178,10 +198,7 @@ class Reduction {
     }
     const Tensor divisor = runtime.Create(info.place, scalar, bytes);
     mortise_tensor* const inputs[] = {total.get(), divisor.get()};
-    Tensor mean = runtime.Run(info.place, *SimpleOp("Div"), inputs);
-    if (!widens_) return mean;
-    return runtime.Run(info.place, *SimpleOp("Cast", "dtype", "int32"),
-                       mean.get());
+    return runtime.Run(info.place, *SimpleOp("Div"), inputs);
   }
 
   void Descend(Runtime& runtime, size_t step) {
@@ -196,10 +213,10 @@ class Reduction {
 
   Device& device_;
   const bool mean_;
-  const bool widens_;
+  const mortise_dtype dtype_;
+  const char* const wider_;
   const SimpleOp combine_;
   const SimpleOp within_;
-  const bool is_number_;
   const double cost_;
   Tensors values_;  // On each component's hardware, or null.
 };

@@ -24,43 +24,78 @@ struct Rate {
   double weight;
 };
 
-// In order of name.
+// In order of name. Convolutions, attention and other ops that are seldom small
+// are left out, so that they always get threads.
 constexpr Rate kRates[] = {
+    {"Abs", kTotal, 1},
     {"Add", kLargest, 1},
+    {"And", kLargest, 1},
     {"ArgMax", kTotal, 2},
+    {"BatchNorm", kTotal, 2},
     {"BiasAdd", kTotal, 1},
+    {"Bitcast", kTotal, 0},
     {"BooleanMask", kTotal, 2},
+    {"BroadcastTo", kAttributes, 1},
     {"Cast", kTotal, 1},
+    {"Ceil", kTotal, 1},
     {"Concat", kTotal, 1},
+    {"Cos", kTotal, 8},
+    {"CumSum", kTotal, 4},
+    {"Dequantize", kTotal, 2},
     {"Div", kLargest, 2},
     {"Equal", kLargest, 1},
+    {"Erf", kTotal, 8},
     {"Exp", kTotal, 4},
+    {"Expm1", kTotal, 8},
     {"Fill", kAttributes, 1},
     {"FillLike", kTotal, 1},
+    {"Floor", kTotal, 1},
     {"Gather", kProduct, 1},
+    {"GatherElements", kTotal, 4},
     {"GatherNd", kProduct, 1},
+    {"Gelu", kTotal, 8},
     {"Greater", kLargest, 1},
     {"GreaterEqual", kLargest, 1},
+    {"IntegerMatMul", kMatrices, 0.125},
     {"InvertPermutation", kTotal, 4},
+    {"Iota", kAttributes, 1},
+    {"LayerNorm", kTotal, 4},
     {"Less", kLargest, 1},
     {"LessEqual", kLargest, 1},
     {"Log", kTotal, 4},
+    {"Log1p", kTotal, 8},
+    {"LogSoftmax", kTotal, 8},
     {"MatMul", kMatrices, 0.125},
     {"MatrixTranspose", kTotal, 2},
     {"Max", kTotal, 1},
     {"Maximum", kLargest, 1},
     {"Mean", kTotal, 1},
+    {"Min", kTotal, 1},
     {"Minimum", kLargest, 1},
+    {"Mod", kLargest, 16},
+    {"Moments", kTotal, 4},
     {"Mul", kLargest, 1},
     {"Neg", kTotal, 1},
+    {"Not", kTotal, 1},
     {"NotEqual", kLargest, 1},
+    {"Or", kLargest, 1},
     {"Pad", kAttributes, 1},
+    {"Pow", kLargest, 16},
+    {"Prod", kTotal, 1},
+    {"Quantize", kTotal, 4},
     {"Relu", kTotal, 1},
     {"ReluGrad", kLargest, 1},
     {"Reshape", kTotal, 0},
     {"Reverse", kTotal, 1},
+    {"RmsNorm", kTotal, 4},
+    {"Round", kTotal, 1},
+    {"Rsqrt", kTotal, 2},
+    {"ScatterElements", kTotal, 4},
+    {"ScatterNd", kTotal, 2},
     {"Select", kLargest, 1},
     {"Sigmoid", kTotal, 4},
+    {"Silu", kTotal, 4},
+    {"Sin", kTotal, 8},
     {"Slice", kTotal, 1},
     {"Softmax", kTotal, 8},
     {"SparseSoftmaxCrossEntropyWithLogits", kTotal, 8},
@@ -72,10 +107,13 @@ constexpr Rate kRates[] = {
     {"StatelessSplit", kAttributes, 8},
     {"StatelessTruncatedNormal", kAttributes, 32},
     {"StopGradient", kTotal, 0},
+    {"StridedSlice", kTotal, 1},
     {"Sub", kLargest, 1},
     {"Sum", kTotal, 1},
     {"Tanh", kTotal, 4},
+    {"TopK", kTotal, 32},
     {"Transpose", kTotal, 2},
+    {"UpdateSlice", kTotal, 1},
 };
 static_assert(std::is_sorted(std::begin(kRates), std::end(kRates),
                              [](Rate a, Rate b) { return a.op < b.op; }));
@@ -118,7 +156,8 @@ double Attributes(const mortise_op& op) {
   double product = 1;
   for (size_t i = 0; i < op.attribute_count; ++i) {
     const mortise_attribute attribute = AttributeOf(op, i);
-    if (View(attribute.name) == "num") product *= Extent(attribute.integer);
+    const std::string_view name = View(attribute.name);
+    if (name == "num" || name == "count") product *= Extent(attribute.integer);
     if (attribute.kind != MORTISE_ATTRIBUTE_INTEGERS) continue;
     for (size_t j = 0; j < attribute.integer_count; ++j) {
       product *= Extent(attribute.integers[j]);

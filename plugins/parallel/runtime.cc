@@ -50,16 +50,20 @@ uint64_t ByteSize(const mortise_tensor_type& type) {
   return size;
 }
 
-std::string ToString(const mortise_tensor_type& type) {
-  const uint8_t code = type.dtype.code;
+std::string ToString(mortise_dtype dtype) {
+  const uint8_t code = dtype.code;
   std::string text = code == MORTISE_DTYPE_INT      ? "int"
                      : code == MORTISE_DTYPE_UINT   ? "uint"
                      : code == MORTISE_DTYPE_FLOAT  ? "float"
                      : code == MORTISE_DTYPE_BFLOAT ? "bfloat"
                      : code == MORTISE_DTYPE_BOOL   ? "bool"
                                                     : "other";
-  if (code != MORTISE_DTYPE_BOOL) text += std::to_string(type.dtype.bits);
-  text += '[';
+  if (code != MORTISE_DTYPE_BOOL) text += std::to_string(dtype.bits);
+  return text;
+}
+
+std::string ToString(const mortise_tensor_type& type) {
+  std::string text = ToString(type.dtype) + '[';
   for (uint32_t axis = 0; axis < type.rank; ++axis) {
     if (axis > 0) text += ',';
     text += std::to_string(type.shape[axis]);

@@ -47,6 +47,7 @@ inline std::span<const int64_t> ShapeOf(const mortise_tensor_type& type) {
 }
 // For the type of a tensor on hardware.
 uint64_t ByteSize(const mortise_tensor_type& type);
+std::string ToString(mortise_dtype dtype);
 std::string ToString(const mortise_tensor_type& type);  // "float32[2,3]"
 
 mortise_attribute AttributeOf(const mortise_op& op, size_t index);

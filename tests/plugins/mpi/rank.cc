@@ -115,6 +115,31 @@ TEST_F(Ranks, ReduceEveryDTypeInEveryWay) {
             Ints{INT32_MAX});
 }
 
+TEST_F(Ranks, TakeNarrowDTypesAndRoundOnce) {
+  const auto apply = [&](const Op& op, const char* dtype, float own) {
+    const Tensor y =
+        Must(Apply(op, Must(Apply({"Cast", {{"dtype", dtype}}}, Pack({own})))));
+    EXPECT_EQ(ToString(y.type().dtype), dtype);
+    return Own(Apply({"Cast", {{"dtype", "float32"}}}, y));
+  };
+  const auto by = [](const char* reduction) {
+    return Op{"AllReduce", {{"reduction", reduction}}};
+  };
+  // In float16, the sum of two of these would be infinite.
+  for (const char* dtype : {"float16", "bfloat16"}) {
+    EXPECT_EQ(apply(by("mean"), dtype, 49152), Floats{49152});
+    EXPECT_EQ(apply(by("sum"), dtype, number_), Floats(1, total_));
+  }
+  for (const char* dtype : {"int8", "uint8", "int16"}) {
+    EXPECT_EQ(apply(by("mean"), dtype, 127), Floats{127});
+    EXPECT_EQ(apply(by("max"), dtype, number_), Floats(1, size_));
+    EXPECT_EQ(apply({"Broadcast"}, dtype, number_), Floats{1});
+    EXPECT_EQ(apply({"AllGather"}, dtype, 5), Floats(size_, 5));
+  }
+  EXPECT_EQ(apply(by("sum"), "int8", 100),
+            Floats(1, static_cast<int8_t>(100 * size_)));
+}
+
 TEST_F(Peers, MinAndMaxKeepNaNAndAgreeOnTheSignOfZero) {
   const Tensor x =
       Pack({rank_ == 0 ? NAN : 1, last_ ? NAN : 1, last_ ? -0.0F : 0.0F});

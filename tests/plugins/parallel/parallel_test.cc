@@ -246,6 +246,39 @@ TEST_F(Parallel, TheMeanOfIntegersRoundsTowardZeroAndDoesNotOverflow) {
             std::vector(3, std::vector{INT32_MAX, -1, 1}));
 }
 
+TEST_F(Parallel, CollectivesTakeNarrowDTypesAndRoundOnce) {
+  const auto on_all = [&](const Op& op, const char* dtype, const Rows& rows) {
+    OpChain ops(kForever, nested_);
+    const Tensor x = ops("Cast", {Pack(nested_, rows)}, {{"dtype", dtype}});
+    const Tensor y = Must(nested_.Run(kForever, op, {x}));
+    EXPECT_EQ(ToString(y.type().dtype), dtype);
+    const Rows all =
+        Leaves(ops.Finish(ops("Cast", {y}, {{"dtype", "float32"}})));
+    EXPECT_EQ(all, Rows(3, all[0]));
+    return all[0];
+  };
+  const auto by = [](const char* reduction) {
+    return Op{"AllReduce", {{"reduction", reduction}}};
+  };
+  // Adding 1 to `big` rounds back to it, in whichever pair that is done.
+  for (const auto& [dtype, big] :
+       {std::pair{"float16", 2048.0F}, {"bfloat16", 256.0F}}) {
+    const Rows rows = {{big, 1, 1}, {1, big, 1}, {1, 1, big}};
+    EXPECT_EQ(on_all(by("sum"), dtype, rows), std::vector(3, big + 2));
+    EXPECT_THAT(on_all(by("mean"), dtype, Rows(3, {49152})),
+                ElementsAre(49152));
+  }
+  const Rows rows = {{100}, {120}, {7}};
+  for (const char* dtype : {"int8", "uint8", "int16"}) {
+    EXPECT_THAT(on_all(by("mean"), dtype, rows), ElementsAre(75));
+    EXPECT_THAT(on_all(by("max"), dtype, rows), ElementsAre(120));
+    EXPECT_THAT(on_all({"Broadcast", {{"root", 2}}}, dtype, rows),
+                ElementsAre(7));
+    EXPECT_THAT(on_all({"AllGather"}, dtype, rows), ElementsAre(100, 120, 7));
+  }
+  EXPECT_THAT(on_all(by("sum"), "int8", rows), ElementsAre(227 - 256));
+}
+
 TEST_F(Parallel, AnyNumberOfComponentsGetTheSameBitsOnThreadsOrNot) {
   const Host threaded = NewHost({"async"});
   Must(threaded.SetOption("parallel", "inline_below", "0"));
@@ -559,7 +592,10 @@ TEST_F(ParallelThreads, CostlyOpsRunAtOnceEvenWithTinyInputs) {
   const std::pair<Op, Tensors> works[] = {
       {{"Fill", {{"shape", Integers{kLarge}}}}, {}},
       {{"StatelessRandomNormal", {{"shape", Integers{5000}}}}, {seed}},
+      {{"Iota", {{"count", kLarge}}}, {}},
+      {{"BroadcastTo", {{"shape", Integers{300, 300}}}}, {row}},
       {{"Add"}, {column, row}},
+      {{"Pow"}, {column, row}},
       {{"MatMul"}, {column, row}},
       {{"Neg"}, {Pack(place_, {{1}, {2}, std::vector<float>(kLarge)})}}};
   for (const auto& work : works) {

@@ -19,7 +19,7 @@ add_library(mortise_ops STATIC
   normalisations.cc
   pools.cc
   quantisation.cc
-  random.cc
+  random.cc random_expansions.cc random_rejection.cc
   rearranging.cc
   reductions.cc
   resizing.cc

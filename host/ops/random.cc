@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "groups.h"
+#include "random_expansions.h"
 
 namespace mortise::ops {
 namespace {
@@ -27,7 +28,8 @@ Samples Draws() {
 }
 
 OpDefinition Drawn(const char* name, std::vector<DType> dtypes,
-                   const char* meaning, Accuracy accuracy) {
+                   const char* meaning, Accuracy accuracy,
+                   Expansion expand = {}) {
   return {.name = name,
           .operands = "seed",
           .dtypes = dtypes,
@@ -39,7 +41,19 @@ OpDefinition Drawn(const char* name, std::vector<DType> dtypes,
                 RequireSeed(in, 0);
                 in.Output(in.DTypeAttribute(), in.ShapeAttribute("shape"));
               },
-          .samples = Draws};
+          .expand = std::move(expand),
+          .samples = Draws,
+          .model_samples = []() -> Samples {
+            // A dropout mask, and a layer's first weights.
+            return {With({Seed()}, {Sized({2, 128, 768})}),
+                    With({Seed(-7, 99, kInt32)}, {Sized({384, 1536})})};
+          },
+          .sized =
+              [](const Sizes& n) {
+                return With({Below(1e9, {2}, n.Choose(2) ? kInt32 : kInt64)},
+                            {Sized({n[0], n[1]})});
+              },
+          .size_count = 2};
 }
 
 OpDefinition UniformInt() {
@@ -47,7 +61,7 @@ OpDefinition UniformInt() {
       "StatelessRandomUniformInt", {kInt32, kInt64},
       "Integers from `minval` up to, but without, `maxval`: `minval` plus the "
       "random bits of T modulo the difference.",
-      Accuracy::kExact);
+      Accuracy::kExact, By(ExpandUniformInt));
   op.attributes.push_back(Optional({"minval", 0}));
   op.attributes.push_back(Required({"maxval", 0}));
   op.shape_rule = [drawn = op.shape_rule](Inference& in) {
@@ -59,16 +73,27 @@ OpDefinition UniformInt() {
                "minval and maxval must fit the dtype");
     drawn(in);
   };
-  op.samples = [] {
-    Samples samples = Draws();
-    for (Sample& sample : samples) {
-      const bool widest = &sample == &samples[1];
-      sample.attributes.push_back({"minval", widest ? INT32_MIN : -3});
-      sample.attributes.push_back({"maxval", widest ? INT32_MAX : 100});
-    }
-    return samples;
+  // The draws with an int32 seed get the widest range that int32 has.
+  ChangeSamples(op, [](Sample& sample) {
+    const bool widest = sample.inputs[0].dtype == kInt32;
+    sample.attributes.push_back({"minval", widest ? INT32_MIN : -3});
+    sample.attributes.push_back({"maxval", widest ? INT32_MAX : 100});
+  });
+  // A range may need every bit of an unsigned int64.
+  const auto from = [](int64_t least) {
+    return With({Seed()}, {Sized({37}),
+                           {"dtype", "int64"},
+                           {"minval", least},
+                           {"maxval", int64_t{3} << 61}});
   };
+  AddSamples(op, {from(5), from(INT64_MIN + 9)});
   return op;
+}
+
+Sample Choosing(SampleInput logits, int64_t count,
+                const char* dtype = "int64") {
+  return With({std::move(logits), Seed()},
+              {{"num_samples", count}, {"dtype", dtype}});
 }
 
 OpDefinition Multinomial() {
@@ -95,24 +120,29 @@ OpDefinition Multinomial() {
                        "there must be from 1 to ", INT32_MAX, " classes");
             in.Output(in.DTypeAttribute(), {in.shape(0)[0], count});
           },
+      .expand = By(ExpandMultinomial),
       .samples =
           [] {
-            const auto draw = [](SampleInput logits, int64_t count,
-                                 const char* dtype = "int64") {
-              return With({std::move(logits), Seed()},
-                          {{"num_samples", count}, {"dtype", dtype}});
-            };
-            Samples samples = {
-                draw(Listed({2, 4}, {0.5, -1, 2, 0, 800, 799, -HUGE_VAL, NAN}),
-                     9),
-                draw(Below(4, {3, 19}, {}), 5, "int32"),
-                draw(Below(4, {0, 3}, {}), 2),
-                draw(Below(4, {2, 3}, {}), 0),
-                draw(Below(4, {1, 3}, {}), kLong),
-                draw(Listed({2, 1}, {0, -HUGE_VAL}), 2)};
+            Samples samples = {Choosing(Listed({2, 4}, {0.5, -1, 2, 0, 800, 799,
+                                                        -HUGE_VAL, NAN}),
+                                        9),
+                               Choosing(Below(4, {3, 19}, {}), 5, "int32"),
+                               Choosing(Below(4, {0, 3}, {}), 2),
+                               Choosing(Below(4, {2, 3}, {}), 0),
+                               Choosing(Below(4, {1, 3}, {}), kLong),
+                               Choosing(Listed({2, 1}, {0, -HUGE_VAL}), 2)};
             samples.back().refused = true;
             return samples;
-          }};
+          },
+      .model_samples = []() -> Samples {
+        return {Choosing(Below(8, {4, 50'257}, {}), 1)};
+      },
+      .sized =
+          [](const Sizes& n) {
+            return Choosing(Below(4, {n[0], n[1]}, {}), n[2],
+                            n.Choose(2) ? "int32" : "int64");
+          },
+      .size_count = 3};
 }
 
 OpDefinition Split() {
@@ -130,7 +160,16 @@ OpDefinition Split() {
           .samples = []() -> Samples {
             return {With({Seed(1, 2, {})}), Of({{2}}, {{"num", 5}}),
                     Of({{2}}, {{"num", 0}})};
-          }};
+          },
+          // The bits from which the host makes a dropout mask.
+          .model_samples = []() -> Samples {
+            return {Of({{2}}, {{"num", 128 * 768}})};
+          },
+          .sized =
+              [](const Sizes& n) {
+                return Of({{2}}, {{"num", n[0]}});
+              },
+          .size_count = 1};
 }
 
 OpDefinition FoldIn() {
@@ -148,6 +187,7 @@ OpDefinition FoldIn() {
             in.RequireRank(1, 0);
             in.Output(in.T({1}), {2});
           },
+      .expand = By(ExpandFoldIn),
       .samples = []() -> Samples {
         return {With({Seed(), Any({})}), With({Seed(-7, 99, kInt32), Any({})})};
       }};
@@ -189,7 +229,17 @@ OpDefinition Gamma() {
           "and above 0.",
       .accuracy = Accuracy::kDistribution,
       .shape_rule = [](Inference& in) { in.Output(in.T(), Parameterised(in)); },
-      .samples = Parameters};
+      .expand = By(ExpandGamma),
+      .samples = Parameters,
+      // A parameter for each element, as a model's output gives.
+      .model_samples = []() -> Samples {
+        return {With({Positive({64, 1000}), Seed()}, {Sized({64, 1000})})};
+      },
+      .sized =
+          [](const Sizes& n) {
+            return With({Positive({n[1]}), Seed()}, {Sized({n[0], n[1]})});
+          },
+      .size_count = 2};
 }
 
 OpDefinition Poisson() {
@@ -203,6 +253,7 @@ OpDefinition Poisson() {
   op.shape_rule = [](Inference& in) {
     in.Output(in.DTypeAttribute(), Parameterised(in));
   };
+  op.expand = By(ExpandPoisson);
   op.samples = [] {
     Samples samples = Parameters();
     samples.push_back(With({Listed({3}, {0, 9.5, 1e6}), Seed(3, 4)},
@@ -226,10 +277,11 @@ OpGroup Random() {
       "and Poisson variates may differ from TensorFlow's, and between kinds of "
       "device. Where there is no other input, T is the attribute `dtype`.",
       {Drawn("StatelessRandomUniform", Floats(),
-             "Uniform from 0 up to, but without, 1.", Accuracy::kExact),
+             "Uniform from 0 up to, but without, 1.", Accuracy::kExact,
+             By(ExpandUniform)),
        UniformInt(),
        Drawn("StatelessRandomNormal", Floats(), "Standard normal variates.",
-             Accuracy::kRounded),
+             Accuracy::kRounded, By(ExpandNormal)),
        Drawn("StatelessTruncatedNormal", Floats(),
              "Standard normal variates, drawn again until less than 2 in size. "
              "A 16-bit one may then round to 2.",

@@ -1,5 +1,7 @@
 #include "device/call.h"
 
+#include <algorithm>
+
 namespace mortise::tensorflow {
 
 template <typename T>
@@ -9,10 +11,19 @@ T Call::Take(absl::StatusOr<T> result) {
   return {};
 }
 
+void Call::Widen() {
+  if (IsShortFloat(dtype(0))) narrow_ = dtype(0);
+}
+
+Tensor Call::operator[](size_t i) {
+  const Tensor x = Load(*input(i).value);
+  return narrow_ == dtype(i) ? Cast(x, kFloat32) : x;
+}
+
 std::vector<Tensor> Call::LoadAll() {
   std::vector<Tensor> tensors;
   tensors.reserve(input_count());
-  for (const Content& input : inputs_) tensors.push_back(Load(*input.value));
+  for (size_t i = 0; i < input_count(); ++i) tensors.push_back((*this)[i]);
   return tensors;
 }
 
@@ -48,7 +59,42 @@ std::optional<DType> Call::DTypeAttribute(std::string_view name) {
   return eager::DTypeOf(static_cast<eager::DataType>(attribute(name).integer));
 }
 
+Tensor Call::Gradient(Op op, const std::vector<Tensor>& x,
+                      const std::vector<Tensor>& y, const Tensor& dy,
+                      int64_t input, int64_t output) {
+  std::vector<Tensor> all = x;
+  all.insert(all.end(), y.begin(), y.end());
+  all.push_back(dy);
+  op.attributes.push_back({"gradient.output", output});
+  op.attributes.push_back({"gradient.input", input});
+  return ops_("Gradient/" + op.name, all, std::move(op.attributes));
+}
+
+Tensor Call::Filled(const Shape& shape, DType dtype, double value) {
+  return ops_("Fill", {},
+              {{"shape", IntegersOf(shape)},
+               {"dtype", ToString(dtype)},
+               {"value", value}});
+}
+
+Tensor Call::Constant(const Shape& shape, const Integers& values) {
+  return ops_.Constant({kInt64, shape},
+                       {reinterpret_cast<const char*>(values.data()),
+                        values.size() * sizeof(int64_t)});
+}
+
+Tensor Call::BroadcastTo(const Tensor& x, const Shape& shape) {
+  if (x.get() && x.type().shape == shape) return x;
+  return ops_("BroadcastTo", {x}, {{"shape", IntegersOf(shape)}});
+}
+
+Tensor Call::Transpose(const Tensor& x, const Integers& perm) {
+  if (std::is_sorted(perm.begin(), perm.end())) return x;
+  return ops_("Transpose", {x}, {{"perm", perm}});
+}
+
 Tensor Call::Reshape(const Tensor& x, const Shape& shape) {
+  if (x.get() && x.type().shape == shape) return x;
   return ops_("Reshape", {x}, {{"shape", IntegersOf(shape)}});
 }
 
@@ -63,6 +109,9 @@ SharedValue Call::Keep(Tensor tensor) {
 }
 
 bool Call::Give(Tensor output) {
+  if (narrow_ && output.get() && output.type().dtype == kFloat32) {
+    output = Cast(output, *narrow_);
+  }
   return Give(Content{.value = Keep(std::move(output))});
 }
 
@@ -84,6 +133,14 @@ bool Call::GiveSizes(DType dtype, Shape shape, const Integers& sizes) {
 std::optional<int64_t> AxisBelow(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank) return std::nullopt;
   return axis < 0 ? axis + rank : axis;
+}
+
+bool BroadcastsTo(const Shape& from, const Shape& to) {
+  return from.size() <= to.size() &&
+         std::equal(from.rbegin(), from.rend(), to.rbegin(),
+                    [](int64_t size, int64_t wanted) {
+                      return size == wanted || size == 1;
+                    });
 }
 
 }  // namespace mortise::tensorflow

@@ -26,8 +26,13 @@ class Call {
   const Shape& shape(size_t i) const { return input(i).value->type().shape; }
   int64_t rank(size_t i) const { return std::ssize(shape(i)); }
 
+  // From now on, inputs and scalars of a 16-bit float come as float32, and
+  // outputs of float32 are rounded back. A rule that has several steps then
+  // rounds once. The first input must be a value.
+  void Widen();
+
   // An input, on the device.
-  Tensor operator[](size_t i) { return Load(*input(i).value); }
+  Tensor operator[](size_t i);
   Tensor Load(Value& value) { return ops_.Take(value.OnDevice()); }
   std::vector<Tensor> LoadAll();
 
@@ -49,9 +54,21 @@ class Call {
                     std::vector<Attribute> attributes = {}) {
     return ops_(std::move(op), inputs, std::move(attributes));
   }
+  // Runs the gradient of `op`, whose inputs are `x` and whose outputs are `y`.
+  // It gives what `dy`, the gradient of one output, adds to that of one input.
+  Tensor Gradient(Op op, const std::vector<Tensor>& x,
+                  const std::vector<Tensor>& y, const Tensor& dy,
+                  int64_t input = 0, int64_t output = 0);
   OpChain& ops() { return ops_; }
   // A scalar of the first input's dtype.
-  Tensor Scalar(double value) { return ops_.Scalar(value, dtype(0)); }
+  Tensor Scalar(double value) {
+    return ops_.Scalar(value, narrow_ ? kFloat32 : dtype(0));
+  }
+  Tensor Filled(const Shape& shape, DType dtype, double value);
+  Tensor Constant(const Shape& shape, const Integers& values);  // Of int64.
+  // These run no op if it would change nothing.
+  Tensor BroadcastTo(const Tensor& x, const Shape& shape);
+  Tensor Transpose(const Tensor& x, const Integers& perm);
   Tensor Reshape(const Tensor& x, const Shape& shape);
   Tensor Cast(const Tensor& x, DType dtype);
 
@@ -76,11 +93,19 @@ class Call {
   const Context context_;
   OpChain ops_;
   std::optional<Attributes> attributes_;
+  std::optional<DType> narrow_;  // The dtype that Widen has replaced.
   std::vector<Content> outputs_;
 };
 
 // `axis` counted from the start, if it is one.
 std::optional<int64_t> AxisBelow(int64_t axis, int64_t rank);
+
+// Whether BroadcastTo takes the one shape to the other.
+bool BroadcastsTo(const Shape& from, const Shape& to);
+
+inline bool IsShortFloat(DType dtype) {
+  return dtype == kFloat16 || dtype == kBFloat16;
+}
 
 inline Integers IntegersOf(const Shape& shape) {
   return {shape.begin(), shape.end()};

@@ -1,5 +1,7 @@
 #include "device/content.h"
 
+#include <algorithm>
+
 namespace mortise::tensorflow {
 namespace {
 
@@ -29,6 +31,27 @@ constexpr eager::HandleMethods kHandleMethods{
     // TensorFlow then prints a copy, in its own way.
     .summarize = nullptr};
 
+absl::StatusOr<Content> WordsOf(eager::TensorHandle* handle) {
+  const eager::Outcome outcome;
+  if (Api().TFE_TensorHandleNumDims(handle, outcome.get()) != 1 ||
+      Api().TFE_TensorHandleDim(handle, 0, outcome.get()) > 2) {
+    return Content{};
+  }
+  MORTISE_ASSIGN_OR_RETURN(const auto tensor, eager::Resolve(handle));
+  const auto words = eager::ElementsOf<uint64_t>(tensor);
+  return Content{.words = {words.begin(), words.end()}};
+}
+
+absl::StatusOr<eager::Owned<eager::TensorHandle>> HandleOfWords(
+    std::span<const uint64_t> words) {
+  MORTISE_ASSIGN_OR_RETURN(
+      const auto tensor,
+      eager::Allocate(eager::kUInt64, {std::ssize(words)}, words.size_bytes()));
+  std::copy(words.begin(), words.end(),
+            eager::ElementsOf<uint64_t>(tensor).begin());
+  return eager::HandleOf(tensor);
+}
+
 }  // namespace
 
 const Content* FindContent(eager::TensorHandle* handle) {
@@ -48,12 +71,16 @@ absl::StatusOr<Content> ContentOn(Bridge& bridge, eager::TensorHandle* handle) {
     MORTISE_ASSIGN_OR_RETURN(copy, found->value->InTensorFlow());
     handle = copy.get();
   }
+  if (Api().TFE_TensorHandleDataType(handle) == eager::kUInt64) {
+    return WordsOf(handle);
+  }
   MORTISE_ASSIGN_OR_RETURN(SharedValue value, Value::Of(bridge, handle));
   return Content{.value = std::move(value)};
 }
 
 absl::StatusOr<eager::Owned<eager::TensorHandle>> NewHandle(
     Bridge& bridge, eager::Session* session, Content content) {
+  if (!content.words.empty()) return HandleOfWords(content.words);
   const eager::DataType type =
       content.value ? eager::DataTypeOf(content.value->type().dtype)
                     : eager::kResource;

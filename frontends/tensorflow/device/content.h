@@ -8,11 +8,14 @@
 
 namespace mortise::tensorflow {
 
-// At most one is set. With neither, the tensor is one that stays TensorFlow's:
-// a string, a dataset, a complex number.
+// At most one is set. With none, the tensor is one that stays TensorFlow's: a
+// string, a dataset, a complex number.
 struct Content {
   SharedValue value{};
   std::shared_ptr<Variable> variable{};
+  // A uint64 vector of one or two elements, as the key and the counter of a
+  // random op are. Mortise has no uint64, so its handle is TensorFlow's own.
+  std::vector<uint64_t> words{};
 };
 
 // What a handle on any of our devices holds; null for another handle.

@@ -64,7 +64,7 @@ class Dispatcher {
     if (found == AllRules().end()) return nullptr;
     const Rule& rule = found->second;
     const bool applies =
-        rule.Accepts(inputs_) && (rule.is_free || !WorksOnSizes());
+        rule.Accepts(inputs_) && (rule.applies_to_sizes || !WorksOnSizes());
     return applies ? &rule : nullptr;
   }
 

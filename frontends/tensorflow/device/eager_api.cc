@@ -9,8 +9,8 @@ namespace mortise::tensorflow::eager {
 namespace {
 
 constexpr std::pair<DataType, DType> kTypes[] = {
-    {1, kFloat32}, {2, kFloat64}, {3, kInt32},     {4, kUInt8},
-    {9, kInt64},   {10, kBool},   {14, kBFloat16}, {19, kFloat16}};
+    {1, kFloat32}, {2, kFloat64}, {3, kInt32}, {4, kUInt8},     {5, kInt16},
+    {6, kInt8},    {9, kInt64},   {10, kBool}, {14, kBFloat16}, {19, kFloat16}};
 
 Functions functions;
 
@@ -54,6 +54,33 @@ Owned<TensorHandle> Share(TensorHandle* handle) {
   // It fails only for null.
   return Owned<TensorHandle>(
       Api().TFE_TensorHandleCopySharingTensor(handle, Outcome().get()));
+}
+
+absl::StatusOr<Owned<HostTensor>> Allocate(DataType type, const Shape& shape,
+                                           size_t size) {
+  Owned<HostTensor> tensor(Api().TF_AllocateTensor(
+      type, shape.data(), static_cast<int>(shape.size()), size));
+  if (!tensor || (size > 0 && !Api().TF_TensorData(tensor.get()))) {
+    return Error(MORTISE_RESOURCE_EXHAUSTED, "TensorFlow has no memory for ",
+                 size, " bytes");
+  }
+  return tensor;
+}
+
+absl::StatusOr<Owned<TensorHandle>> HandleOf(const Owned<HostTensor>& tensor) {
+  const Outcome outcome;
+  Owned<TensorHandle> handle(
+      Api().TFE_NewTensorHandle(tensor.get(), outcome.get()));
+  MORTISE_RETURN_IF_ERROR(outcome.status());
+  return handle;
+}
+
+absl::StatusOr<Owned<HostTensor>> Resolve(TensorHandle* handle) {
+  const Outcome outcome;
+  Owned<HostTensor> tensor(
+      Api().TFE_TensorHandleResolve(handle, outcome.get()));
+  MORTISE_RETURN_IF_ERROR(outcome.status());
+  return tensor;
 }
 
 absl::StatusOr<Owned<Operation>> NewHostOperation(Session* session,

@@ -28,6 +28,7 @@ struct TensorHandle;
 using DataType = int;
 inline constexpr DataType kResource = 20;
 inline constexpr DataType kVariant = 21;
+inline constexpr DataType kUInt64 = 23;
 
 // Nothing for a type that Mortise's ops do not take.
 std::optional<DType> DTypeOf(DataType type);
@@ -147,6 +148,18 @@ class Outcome {
 
 // Another reference to the handle.
 Owned<TensorHandle> Share(TensorHandle* handle);
+
+// A tensor in TensorFlow's own memory, whose elements take `size` bytes.
+absl::StatusOr<Owned<HostTensor>> Allocate(DataType type, const Shape& shape,
+                                           size_t size);
+absl::StatusOr<Owned<TensorHandle>> HandleOf(const Owned<HostTensor>& tensor);
+absl::StatusOr<Owned<HostTensor>> Resolve(TensorHandle* handle);
+
+template <typename T>
+std::span<T> ElementsOf(const Owned<HostTensor>& tensor) {
+  return {static_cast<T*>(Api().TF_TensorData(tensor.get())),
+          Api().TF_TensorByteSize(tensor.get()) / sizeof(T)};
+}
 
 // An op for TensorFlow's own CPU.
 absl::StatusOr<Owned<Operation>> NewHostOperation(Session* session,

@@ -26,8 +26,21 @@ bool BatchMatMul(Call& c) {
          BatchMatMulV2(c);
 }
 
+// The two factors and the product may each have another dtype.
 bool BatchMatMulV3(Call& c) {
-  return c.DTypeAttribute("Tout") == c.dtype(0) && BatchMatMulV2(c);
+  const std::optional<DType> product = c.DTypeAttribute("Tout");
+  if (product == c.dtype(0) && product == c.dtype(1)) {
+    return product != kBool && BatchMatMulV2(c);
+  }
+  const auto is_byte = [](DType t) { return t == kInt8 || t == kUInt8; };
+  if (product != kInt32 || !is_byte(c.dtype(0)) || !is_byte(c.dtype(1))) {
+    return false;
+  }
+  const Tensor a =
+      c.attribute("adj_x").integer ? c("MatrixTranspose", {c[0]}) : c[0];
+  return c.Give(c("IntegerMatMul",
+                  {a, c[1], c.Scalar(0), c.ops().Scalar(0, c.dtype(1))},
+                  {{"transpose_b", c.attribute("adj_y").integer}}));
 }
 
 bool BiasAdd(Call& c) {
@@ -46,20 +59,14 @@ bool BiasAddGrad(Call& c) {
   return c.Give(c("Sum", {c[0]}, {{"axes", axes}}));
 }
 
-Tensor AlongClasses(Call& c, const char* op, const Tensor& x, int64_t keep) {
-  return c(op, {x}, {{"axes", Integers{-1}}, {"keep_dims", keep}});
-}
-
-Tensor LogSoftmax(Call& c) {
-  const Tensor z = c("Sub", {c[0], AlongClasses(c, "Max", c[0], 1)});
-  return c("Sub", {z, c("Log", {AlongClasses(c, "Sum", c("Exp", {z}), 1)})});
-}
-
 bool CrossEntropy(Call& c) {
   if (c.rank(0) != 2 || c.shape(0) != c.shape(1)) return false;
-  const Tensor terms = c("Mul", {c[1], c("Neg", {LogSoftmax(c)})});
-  return c.GiveAll({AlongClasses(c, "Sum", terms, 0),
-                    c("Sub", {c("Softmax", {c[0]}), c[1]})});
+  c.Widen();
+  const Tensor logits = c[0], labels = c[1];
+  const Tensor terms =
+      c("Mul", {labels, c("Neg", {c("LogSoftmax", {logits})})});
+  return c.GiveAll({c("Sum", {terms}, {{"axes", Integers{1}}}),
+                    c("Sub", {c("Softmax", {logits}), labels})});
 }
 
 bool SparseCrossEntropy(Call& c) {
@@ -75,12 +82,11 @@ Rules LayerRules() {
       {"MatMul", "TT", kNumbers, MatMul},
       {"BatchMatMul", "TT", kNumbers, BatchMatMul},
       {"BatchMatMulV2", "TT", kNumbers, BatchMatMulV2},
-      {"BatchMatMulV3", "TT", kNumbers, BatchMatMulV3},
+      {"BatchMatMulV3", "xx", kAny, BatchMatMulV3},
       {"BiasAdd", "TT", kNumbers, BiasAdd},
       {"BiasAddGrad", "T", kNumbers, BiasAddGrad},
       {"Softmax", "T", kFloats, Directly("Softmax")},
-      {"LogSoftmax", "T", kFloats,
-       [](Call& c) { return c.Give(LogSoftmax(c)); }},
+      {"LogSoftmax", "T", kFloats, Directly("LogSoftmax")},
       {"SoftmaxCrossEntropyWithLogits", "TT", kFloats, CrossEntropy},
       {"SparseSoftmaxCrossEntropyWithLogits", "Ti", kFloats,
        SparseCrossEntropy},

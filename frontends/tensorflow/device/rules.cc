@@ -4,17 +4,15 @@ namespace mortise::tensorflow {
 namespace {
 
 bool Includes(Rule::Types types, DType dtype) {
-  const bool is_float = dtype == kFloat32 || dtype == kFloat64;
-  const bool is_integer = dtype == kInt32 || dtype == kInt64;
+  const bool is_integer =
+      dtype.code == MORTISE_DTYPE_INT || dtype.code == MORTISE_DTYPE_UINT;
   switch (types) {
     case Rule::kFloats:
-      return is_float;
+      return !is_integer && dtype != kBool;
     case Rule::kIntegers:
       return is_integer;
     case Rule::kNumbers:
-      return is_float || is_integer;
-    case Rule::kComparable:
-      return is_float || is_integer || dtype == kBool;
+      return dtype != kBool;
     case Rule::kAny:
       break;
   }
@@ -24,10 +22,13 @@ bool Includes(Rule::Types types, DType dtype) {
 // The first input that has the dtype T sets `t`.
 bool Fits(char letter, const Content& content, std::optional<DType>& t) {
   if (letter == '?') return content.value || content.variable;
+  if (letter == 'w') return !content.words.empty();
   if (letter == 'v' ? !content.variable : !content.value) return false;
   const DType dtype =
       content.value ? content.value->type().dtype : content.variable->dtype();
-  if (letter == 'i') return Includes(Rule::kIntegers, dtype);
+  if (letter == 'i') return dtype == kInt32 || dtype == kInt64;
+  if (letter == 'f') return dtype == kFloat32;
+  if (letter == 'x') return true;
   if (letter == 'b') return dtype == kBool;
   if (!t) t = dtype;
   return *t == dtype;
@@ -54,12 +55,35 @@ std::function<bool(Call&)> Directly(const char* op) {
   return [op](Call& call) { return call.Give(call(op, call.LoadAll())); };
 }
 
+std::function<bool(Call&)> By(Tensor (*formula)(Call&)) {
+  return [formula](Call& call) {
+    call.Widen();
+    return call.Give(formula(call));
+  };
+}
+
+std::function<bool(Call&)> OnOneShape(Tensor (*formula)(Call&)) {
+  return [run = By(formula)](Call& call) {
+    for (size_t i = 1; i < call.input_count(); ++i) {
+      if (call.shape(i) != call.shape(0)) return false;
+    }
+    return run(call);
+  };
+}
+
+bool RefusesBadIndices(Call& call) {
+  const std::string& policy = call.attribute("bad_indices_policy").text;
+  return policy.empty() || policy == "DEFAULT" || policy == "ERROR";
+}
+
 const std::map<std::string_view, Rule>& AllRules() {
   static const auto* const all = [] {
     auto* rules = new std::map<std::string_view, Rule>;
     for (const auto group :
-         {ElementwiseRules, ReductionRules, LayerRules, WindowRules, ShapeRules,
-          SlicingRules, RandomRules, VariableRules}) {
+         {ElementwiseRules, ActivationRules, ReductionRules, LayerRules,
+          EinsumRules, BatchNormRules, WindowRules, ImageRules, ShapeRules,
+          SlicingRules, StridedRules, ScatterRules, RandomRules,
+          VariableRules}) {
       for (const Rule& rule : group()) rules->emplace(rule.op, rule);
     }
     return rules;

@@ -1,15 +1,13 @@
 // Ops that ask for a shape, change one, or fill one.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "device/rules.h"
 
 namespace mortise::tensorflow {
 namespace {
-
-constexpr bool kFree = true;
 
 bool PassOn(Call& c) {
   for (size_t i = 0; i < c.input_count(); ++i) c.Give(c.input(i));
@@ -88,43 +86,27 @@ bool Reverse(Call& c) {
   return axes && c.Give(c("Reverse", {c[0]}, {{"axes", *axes}}));
 }
 
-Tensor Filled(Call& c, const Shape& shape, DType dtype, double value) {
-  return c("Fill", {},
-           {{"shape", IntegersOf(shape)},
-            {"dtype", ToString(dtype)},
-            {"value", value}});
-}
-
-// Select broadcasts every dtype, and changes no bit.
-Tensor Broadcast(Call& c, const Tensor& x, const Shape& shape) {
-  return c("Select", {Filled(c, shape, kBool, 1), x, x});
-}
-
 bool Fill(Call& c) {
   const std::optional<Shape> shape = ShapeAt(c, 0);
   if (!shape || c.rank(1) != 0) return false;
   if (c.input(1).value->is_in_tensorflow()) {
     if (const std::optional<double> value = c.ScalarAt(1)) {
-      return c.Give(Filled(c, *shape, c.dtype(1), *value));
+      return c.Give(c.Filled(*shape, c.dtype(1), *value));
     }
   }
-  return c.Give(Broadcast(c, c[1], *shape));
+  return c.Give(c.BroadcastTo(c[1], *shape));
 }
 
 std::function<bool(Call&)> FillLike(double value) {
   return [value](Call& c) {
-    return c.Give(Filled(c, c.shape(0), c.dtype(0), value));
+    return c.Give(c.Filled(c.shape(0), c.dtype(0), value));
   };
 }
 
 bool BroadcastTo(Call& c) {
   const std::optional<Shape> shape = ShapeAt(c, 1);
-  return shape && std::ssize(*shape) >= c.rank(0) &&
-         std::equal(c.shape(0).rbegin(), c.shape(0).rend(), shape->rbegin(),
-                    [](int64_t from, int64_t to) {
-                      return from == to || from == 1;
-                    }) &&
-         c.Give(Broadcast(c, c[0], *shape));
+  return shape && BroadcastsTo(c.shape(0), *shape) &&
+         c.Give(c.BroadcastTo(c[0], *shape));
 }
 
 // Puts an axis before each that is repeated, and broadcasts along those.
@@ -147,7 +129,7 @@ bool Tile(Call& c) {
     }
   }
   return ByteSize({c.dtype(0), repeated}).ok() &&
-         c.Give(c.Reshape(Broadcast(c, c.Reshape(c[0], spread), repeated),
+         c.Give(c.Reshape(c.BroadcastTo(c.Reshape(c[0], spread), repeated),
                           result));
 }
 
@@ -162,14 +144,54 @@ bool OneHot(Call& c) {
   Shape of_indices = c.shape(0), of_classes(c.rank(0) + 1, 1);
   of_indices.insert(of_indices.begin() + axis, 1);
   of_classes[axis] = *depth;
-  Integers numbers(*depth);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  const Tensor classes = c.ops().Constant(
-      {kInt64, of_classes}, {reinterpret_cast<const char*>(numbers.data()),
-                             numbers.size() * sizeof(int64_t)});
+  const Tensor classes =
+      c.Reshape(c("Iota", {}, {{"count", *depth}}), of_classes);
   const Tensor hits =
       c("Equal", {c.Reshape(c.Cast(c[0], kInt64), of_indices), classes});
   return c.Give(c("Select", {hits, c[2], c[3]}));
+}
+
+// The length of a range of floats. TensorFlow's versions round this in several
+// ways, so there is none unless they agree.
+template <typename Real>
+std::optional<int64_t> RealCount(double start, double limit, double delta) {
+  const auto a = static_cast<Real>(start), b = static_cast<Real>(limit),
+             step = static_cast<Real>(delta);
+  const double count = std::ceil((b - a) / step);
+  if (count != std::ceil(b / step - a / step) || !(count < 0x1p53)) return {};
+  return static_cast<int64_t>(count);
+}
+
+bool Range(Call& c) {
+  // A short range of integers mostly ends up as axes, and so counts as sizes.
+  constexpr int64_t kMostAxes = MORTISE_MAX_RANK;
+  const auto start = c.ScalarAt(0), limit = c.ScalarAt(1),
+             delta = c.ScalarAt(2);
+  if (!start || !limit || !delta ||
+      !(*delta > 0 ? *start <= *limit : *delta < 0 && *start >= *limit)) {
+    return false;
+  }
+  const DType dtype = c.dtype(0);
+  std::optional<int64_t> count;
+  if (dtype == kFloat32) {
+    count = RealCount<float>(*start, *limit, *delta);
+  } else if (dtype == kFloat64) {
+    count = RealCount<double>(*start, *limit, *delta);
+  } else {
+    const auto first = static_cast<int64_t>(*start),
+               step = static_cast<int64_t>(*delta);
+    const int64_t span = std::abs(static_cast<int64_t>(*limit) - first);
+    count = (span + std::abs(step) - 1) / std::abs(step);
+    if (*count <= kMostAxes) {
+      Integers values;
+      for (int64_t i = 0; i < *count; ++i) values.push_back(first + i * step);
+      return c.GiveSizes(dtype, {*count}, values);
+    }
+  }
+  if (!count) return false;
+  Tensor y = c("Iota", {}, {{"count", *count}, {"dtype", ToString(dtype)}});
+  if (*delta != 1) y = c("Mul", {y, c.Scalar(*delta)});
+  return c.Give(*start == 0 ? y : c("Add", {y, c.Scalar(*start)}));
 }
 
 }  // namespace
@@ -178,23 +200,24 @@ Rules ShapeRules() {
   using enum Rule::Types;
   return {
       // What tf.constant runs.
-      {"_EagerConst", "T", kAny, PassOn, kFree},
-      {"Identity", "?", kAny, PassOn, kFree},
-      {"IdentityN", "?*", kAny, PassOn, kFree},
-      {"Snapshot", "T", kAny, PassOn, kFree},
-      {"StopGradient", "T", kAny, PassOn, kFree},
-      {"PreventGradient", "T", kAny, PassOn, kFree},
+      {"_EagerConst", "T", kAny, PassOn, kEvenOnSizes},
+      {"Identity", "?", kAny, PassOn, kEvenOnSizes},
+      {"IdentityN", "?*", kAny, PassOn, kEvenOnSizes},
+      {"Snapshot", "T", kAny, PassOn, kEvenOnSizes},
+      {"StopGradient", "T", kAny, PassOn, kEvenOnSizes},
+      {"PreventGradient", "T", kAny, PassOn, kEvenOnSizes},
 
-      {"Shape", "T", kAny, Shapes, kFree},
-      {"ShapeN", "T*", kAny, Shapes, kFree},
+      {"Shape", "T", kAny, Shapes, kEvenOnSizes},
+      {"ShapeN", "T*", kAny, Shapes, kEvenOnSizes},
       {"VariableShape", "v", kAny,
        [](Call& c) { return GiveShape(c, c.input(0).variable->Read()); },
-       kFree},
+       kEvenOnSizes},
       {"Size", "T", kAny,
        [](Call& c) { return GiveSizes(c, {}, {ElementCount(c.shape(0))}); },
-       kFree},
+       kEvenOnSizes},
       {"Rank", "T", kAny,
-       [](Call& c) { return c.GiveSizes(kInt32, {}, {c.rank(0)}); }, kFree},
+       [](Call& c) { return c.GiveSizes(kInt32, {}, {c.rank(0)}); },
+       kEvenOnSizes},
 
       {"Reshape", "Ti", kAny, Reshape},
       {"ExpandDims", "Ti", kAny, ExpandDims},
@@ -208,6 +231,7 @@ Rules ShapeRules() {
       {"BroadcastTo", "Ti", kAny, BroadcastTo},
       {"Tile", "Ti", kAny, Tile},
       {"OneHot", "iiTT", kAny, OneHot},
+      {"Range", "TTT", kNumbers, Range, kEvenOnSizes},
   };
 }
 

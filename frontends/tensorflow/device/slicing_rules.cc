@@ -1,7 +1,5 @@
 // Ops that take tensors apart, pick from them, and put them together.
 
-#include <algorithm>
-
 #include "device/rules.h"
 
 namespace mortise::tensorflow {
@@ -23,115 +21,6 @@ Tensor CutAlong(Call& c, size_t input, int64_t axis, int64_t begin,
 bool Slice(Call& c) {
   const std::optional<Integers> begin = c.IntegersAt(1), size = c.IntegersAt(2);
   return begin && size && c.Give(Cut(c, c[0], *begin, *size));
-}
-
-// What a strided slice takes, if each stride is 1 or -1.
-struct Box {
-  Integers begin, size, reversed;
-  Shape result;
-
-  void Add(int64_t first, int64_t count, bool is_kept = true) {
-    begin.push_back(first);
-    size.push_back(count);
-    if (is_kept) result.push_back(count);
-  }
-
-  // Python's [start:stop:stride], on the next axis.
-  void AddRange(int64_t length, std::optional<int64_t> start,
-                std::optional<int64_t> stop, int64_t stride) {
-    // Going backwards, an index stands for the edge after its element.
-    const int64_t shift = stride < 0 ? 1 : 0;
-    const auto edge = [&](std::optional<int64_t> index, int64_t otherwise) {
-      if (!index) return otherwise;
-      return shift + std::clamp(*index < 0 ? *index + length : *index, -shift,
-                                length - shift);
-    };
-    if (stride < 0) {
-      std::swap(start, stop);
-      reversed.push_back(std::ssize(begin));
-    }
-    const int64_t low = edge(start, 0);
-    Add(low, std::max<int64_t>(edge(stop, length) - low, 0));
-  }
-};
-
-// From inputs 1 to 3 and the masks, for a tensor of `shape`.
-std::optional<Box> BoxOf(Call& c, const Integers& shape) {
-  constexpr int64_t kMaskBits = 31;
-  const auto starts = c.IntegersAt(1), stops = c.IntegersAt(2),
-             strides = c.IntegersAt(3);
-  if (!starts || !stops || !strides || c.shape(1) != c.shape(2) ||
-      c.shape(1) != c.shape(3) || std::ssize(*starts) > kMaskBits) {
-    return std::nullopt;
-  }
-  const auto has = [&](const char* mask, size_t i) {
-    return (c.attribute(mask).integer >> i & 1) != 0;
-  };
-  int64_t unnamed = std::ssize(shape), ellipses = 0;
-  for (size_t i = 0; i < starts->size(); ++i) {
-    if (has("ellipsis_mask", i)) {
-      ++ellipses;
-    } else if (!has("new_axis_mask", i)) {
-      --unnamed;
-    }
-  }
-  if (unnamed < 0 || ellipses > 1) return std::nullopt;
-
-  Box box;
-  const auto next_length = [&] { return shape[box.begin.size()]; };
-  const auto take_unnamed = [&] {
-    for (; unnamed > 0; --unnamed) box.Add(0, next_length());
-  };
-  for (size_t i = 0; i < starts->size(); ++i) {
-    const int64_t start = (*starts)[i], stride = (*strides)[i];
-    if (has("ellipsis_mask", i)) {
-      take_unnamed();
-    } else if (has("new_axis_mask", i)) {
-      box.result.push_back(1);
-    } else if (has("shrink_axis_mask", i)) {
-      const std::optional<int64_t> index = AxisBelow(start, next_length());
-      if (!index || stride != 1) return std::nullopt;
-      box.Add(*index, 1, false);
-    } else if (stride == 1 || stride == -1) {
-      const auto unless = [&](const char* mask, int64_t index) {
-        return has(mask, i) ? std::nullopt : std::optional(index);
-      };
-      box.AddRange(next_length(), unless("begin_mask", start),
-                   unless("end_mask", (*stops)[i]), stride);
-    } else {
-      return std::nullopt;
-    }
-  }
-  take_unnamed();
-  if (box.result.size() > MORTISE_MAX_RANK) return std::nullopt;
-  return box;
-}
-
-Tensor Turn(Call& c, const Tensor& x, const Box& box) {
-  return box.reversed.empty() ? x : c("Reverse", {x}, {{"axes", box.reversed}});
-}
-
-bool StridedSlice(Call& c) {
-  const std::optional<Box> box = BoxOf(c, IntegersOf(c.shape(0)));
-  return box &&
-         c.Give(c.Reshape(Turn(c, Cut(c, c[0], box->begin, box->size), *box),
-                          box->result));
-}
-
-bool StridedSliceGrad(Call& c) {
-  const std::optional<Integers> shape = c.IntegersAt(0);
-  if (!shape || !ByteSize({c.dtype(4), {shape->begin(), shape->end()}}).ok()) {
-    return false;
-  }
-  const std::optional<Box> box = BoxOf(c, *shape);
-  if (!box || box->result != c.shape(4)) return false;
-  Integers paddings;
-  for (size_t axis = 0; axis < shape->size(); ++axis) {
-    paddings.push_back(box->begin[axis]);
-    paddings.push_back((*shape)[axis] - box->begin[axis] - box->size[axis]);
-  }
-  const Tensor dy = c.Reshape(c[4], {box->size.begin(), box->size.end()});
-  return c.Give(c("Pad", {Turn(c, dy, *box)}, {{"paddings", paddings}}));
 }
 
 bool GivePieces(Call& c, size_t input, int64_t axis, const Integers& sizes) {
@@ -218,6 +107,22 @@ bool PadV2(Call& c) {
   return value && PadWith(c, {"value", *value});
 }
 
+bool MirrorPadGrad(Call& c) {
+  const std::optional<Integers> paddings = c.IntegersAt(1, 2);
+  if (!paddings || c.shape(1) != Shape{c.rank(0), 2}) return false;
+  Shape shape = c.shape(0);
+  for (size_t i = 0; i < paddings->size(); ++i) {
+    const int64_t margin = (*paddings)[i];
+    if (margin < 0 || margin > shape[i / 2]) return false;
+    shape[i / 2] -= margin;
+  }
+  const Op pad{"Pad",
+               {{"paddings", *paddings}, {"mode", c.attribute("mode").text}}};
+  c.Widen();
+  const Tensor dy = c[0], x = c.BroadcastTo(c.Scalar(0), shape);
+  return c.Give(c.Gradient(pad, {x}, {dy}, dy));
+}
+
 bool Gather(Call& c) {
   const std::optional<int64_t> axis = c.AxisAt(2, c.rank(0));
   const int64_t batch_dims = c.attribute("batch_dims").integer;
@@ -230,8 +135,7 @@ bool Gather(Call& c) {
 }
 
 bool GatherNd(Call& c) {
-  const std::string& policy = c.attribute("bad_indices_policy").text;
-  return (policy.empty() || policy == "DEFAULT" || policy == "ERROR") &&
+  return RefusesBadIndices(c) &&
          c.rank(0) + c.rank(1) - 1 <= MORTISE_MAX_RANK &&
          c.Give(c("GatherNd", {c[0], c[1]}));
 }
@@ -242,8 +146,6 @@ Rules SlicingRules() {
   using enum Rule::Types;
   return {
       {"Slice", "Tii", kAny, Slice},
-      {"StridedSlice", "Tiii", kAny, StridedSlice},
-      {"StridedSliceGrad", "iiiiT", kAny, StridedSliceGrad},
       {"Split", "iT", kAny, Split},
       {"SplitV", "Tii", kAny, SplitV},
       {"Unpack", "T", kAny, Unstack},
@@ -258,6 +160,7 @@ Rules SlicingRules() {
        [](Call& c) {
          return PadWith(c, {"mode", c.attribute("mode").text});
        }},
+      {"MirrorPadGrad", "Ti", kFloats, MirrorPadGrad},
       {"GatherV2", "Tii", kAny, Gather},
       {"GatherNd", "Ti", kAny, GatherNd},
       {"InvertPermutation", "T", kIntegers, Directly("InvertPermutation")},

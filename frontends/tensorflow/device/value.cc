@@ -6,45 +6,19 @@ namespace mortise::tensorflow {
 namespace {
 
 using eager::Api;
+using eager::ElementsOf;
+using eager::HandleOf;
 using eager::HostTensor;
 using eager::Outcome;
 using eager::Owned;
+using eager::Resolve;
 using eager::TensorHandle;
 
 constexpr int64_t kMostSmallElements = 64;
 
-template <typename T>
-std::span<T> ElementsOf(const Owned<HostTensor>& tensor) {
-  return {static_cast<T*>(Api().TF_TensorData(tensor.get())),
-          Api().TF_TensorByteSize(tensor.get()) / sizeof(T)};
-}
-
 absl::StatusOr<Owned<HostTensor>> Allocate(const TensorType& type) {
   MORTISE_ASSIGN_OR_RETURN(const uint64_t size, ByteSize(type));
-  Owned<HostTensor> tensor(
-      Api().TF_AllocateTensor(eager::DataTypeOf(type.dtype), type.shape.data(),
-                              static_cast<int>(type.shape.size()), size));
-  if (!tensor || (size > 0 && !Api().TF_TensorData(tensor.get()))) {
-    return Error(MORTISE_RESOURCE_EXHAUSTED, "TensorFlow has no memory for a ",
-                 ToString(type));
-  }
-  return tensor;
-}
-
-absl::StatusOr<Owned<TensorHandle>> HandleOf(const Owned<HostTensor>& tensor) {
-  const Outcome outcome;
-  Owned<TensorHandle> handle(
-      Api().TFE_NewTensorHandle(tensor.get(), outcome.get()));
-  MORTISE_RETURN_IF_ERROR(outcome.status());
-  return handle;
-}
-
-absl::StatusOr<Owned<HostTensor>> Resolve(const Owned<TensorHandle>& handle) {
-  const Outcome outcome;
-  Owned<HostTensor> tensor(
-      Api().TFE_TensorHandleResolve(handle.get(), outcome.get()));
-  MORTISE_RETURN_IF_ERROR(outcome.status());
-  return tensor;
+  return eager::Allocate(eager::DataTypeOf(type.dtype), type.shape, size);
 }
 
 }  // namespace
@@ -102,7 +76,7 @@ bool Value::is_in_tensorflow() const {
 absl::StatusOr<Tensor> Value::OnDevice() {
   const MutexLock lock(mutex_);
   if (tensor_.get()) return tensor_;
-  MORTISE_ASSIGN_OR_RETURN(const auto source, Resolve(handle_));
+  MORTISE_ASSIGN_OR_RETURN(const auto source, Resolve(handle_.get()));
   const std::span<char> bytes = ElementsOf<char>(source);
   MORTISE_ASSIGN_OR_RETURN(tensor_,
                            bridge_.CopyIn(type_, {bytes.data(), bytes.size()}));
@@ -122,7 +96,7 @@ absl::StatusOr<Owned<TensorHandle>> Value::InTensorFlow() {
 
 absl::StatusOr<Integers> Value::ReadIntegers() {
   MORTISE_ASSIGN_OR_RETURN(const auto handle, InTensorFlow());
-  MORTISE_ASSIGN_OR_RETURN(const auto tensor, Resolve(handle));
+  MORTISE_ASSIGN_OR_RETURN(const auto tensor, Resolve(handle.get()));
   const auto widen = [](auto items) {
     return Integers(items.begin(), items.end());
   };
@@ -133,7 +107,7 @@ absl::StatusOr<Integers> Value::ReadIntegers() {
 absl::StatusOr<std::optional<double>> Value::ReadScalar() {
   constexpr int64_t kMostExact = int64_t{1} << 53;
   MORTISE_ASSIGN_OR_RETURN(const auto handle, InTensorFlow());
-  MORTISE_ASSIGN_OR_RETURN(const auto tensor, Resolve(handle));
+  MORTISE_ASSIGN_OR_RETURN(const auto tensor, Resolve(handle.get()));
   std::optional<double> scalar;
   if (type_.dtype == kFloat32) scalar = ElementsOf<float>(tensor)[0];
   if (type_.dtype == kFloat64) scalar = ElementsOf<double>(tensor)[0];

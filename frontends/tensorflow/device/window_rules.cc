@@ -48,11 +48,21 @@ class Geometry {
     attributes_.push_back({std::move(name), shape});
   }
 
-  // A filter with fewer channels than the image makes groups, which we lack.
-  void RequireOneGroup(const Integers& image, const Integers& filter) {
-    fits_ = fits_ && image.size() == 4 && filter.size() == 4 &&
-            image[height_axis_ == 1 ? 3 : 1] == filter[2];
+  // A filter with fewer channels than the image makes groups.
+  void AddGroups(const Integers& image, const Integers& filter) {
+    fits_ = fits_ && image.size() == 4 && filter.size() == 4;
+    if (!fits_) return;
+    const int64_t channels = image[channel_axis()];
+    if (channels == filter[2]) return;
+    fits_ = channels > 0 && filter[2] > 0 && channels % filter[2] == 0;
+    if (fits_) attributes_.push_back({"groups", channels / filter[2]});
+    prefix_ = "Grouped";
   }
+
+  // The name of a convolution op, or of its grouped form if that is needed.
+  std::string NameOf(const char* op) const { return prefix_ + op; }
+
+  int64_t channel_axis() const { return height_axis_ == 1 ? 3 : 1; }
 
  private:
   // The entries for height and width. The others must be `neutral`.
@@ -68,16 +78,10 @@ class Geometry {
 
   bool fits_;
   int64_t height_axis_;
+  std::string prefix_;
   Integers paddings_;
   std::vector<Attribute> attributes_;
 };
-
-Geometry OfConvolution(Call& c, const Integers& image, const Integers& filter) {
-  Geometry geometry(c, c.attribute("strides").integers);
-  geometry.Add("dilations", c.attribute("dilations").integers);
-  geometry.RequireOneGroup(image, filter);
-  return geometry;
-}
 
 // The V2 ops take the window and the strides as their last two inputs.
 Geometry OfPool(Call& c, bool is_v2 = false) {
@@ -90,26 +94,66 @@ Geometry OfPool(Call& c, bool is_v2 = false) {
   return geometry;
 }
 
-bool Conv2D(Call& c) {
-  const Geometry geometry =
-      OfConvolution(c, IntegersOf(c.shape(0)), IntegersOf(c.shape(1)));
-  return geometry && c.Give(c("Conv2D", {c[0], c[1]}, geometry.attributes()));
+// One of the three convolution ops, which take the same attributes.
+struct Convolution {
+  Geometry geometry;
+  Shape filter;  // As our op takes it.
+};
+
+// A depthwise filter is [height, width, channels, multiplier]. Its elements are
+// in the order of a filter that has a group for each channel.
+std::optional<Convolution> ConvolutionOf(Call& c, bool is_depthwise,
+                                         const Integers& image,
+                                         Integers filter) {
+  const Integers& strides = c.attribute("strides").integers;
+  const Integers& dilations = c.attribute("dilations").integers;
+  Geometry geometry(c, strides);
+  geometry.Add("dilations", dilations);
+  if (is_depthwise) {
+    // TensorFlow's kernels take only one stride, and ignore the dilations.
+    if (!geometry || image.size() != 4 || filter.size() != 4 ||
+        !ByteSize({kUInt8, {filter.begin(), filter.end()}}).ok() ||
+        image[geometry.channel_axis()] != filter[2] ||
+        strides[2] != strides[geometry.channel_axis() == 3 ? 1 : 3] ||
+        dilations != Integers(4, 1)) {
+      return std::nullopt;
+    }
+    filter[3] *= std::exchange(filter[2], 1);
+  }
+  geometry.AddGroups(image, filter);
+  if (!geometry) return std::nullopt;
+  return Convolution{geometry, {filter.begin(), filter.end()}};
 }
 
-bool Conv2DBackpropInput(Call& c) {
+template <bool kIsDepthwise>
+bool Convolve(Call& c) {
+  const auto use = ConvolutionOf(c, kIsDepthwise, IntegersOf(c.shape(0)),
+                                 IntegersOf(c.shape(1)));
+  return use && c.Give(c(use->geometry.NameOf("Conv2D"),
+                         {c[0], c.Reshape(c[1], use->filter)},
+                         use->geometry.attributes()));
+}
+
+template <bool kIsDepthwise>
+bool BackpropInput(Call& c) {
   const Integers image = c.IntegersAt(0).value_or(Integers());
-  Geometry geometry = OfConvolution(c, image, IntegersOf(c.shape(1)));
-  geometry.AddShape("input_shape", image);
-  return geometry &&
-         c.Give(c("Conv2DBackpropInput", {c[1], c[2]}, geometry.attributes()));
+  auto use = ConvolutionOf(c, kIsDepthwise, image, IntegersOf(c.shape(1)));
+  if (!use) return false;
+  use->geometry.AddShape("input_shape", image);
+  return c.Give(c(use->geometry.NameOf("Conv2DBackpropInput"),
+                  {c.Reshape(c[1], use->filter), c[2]},
+                  use->geometry.attributes()));
 }
 
-bool Conv2DBackpropFilter(Call& c) {
+template <bool kIsDepthwise>
+bool BackpropFilter(Call& c) {
   const Integers filter = c.IntegersAt(1).value_or(Integers());
-  Geometry geometry = OfConvolution(c, IntegersOf(c.shape(0)), filter);
-  geometry.AddShape("filter_shape", filter);
-  return geometry &&
-         c.Give(c("Conv2DBackpropFilter", {c[0], c[2]}, geometry.attributes()));
+  auto use = ConvolutionOf(c, kIsDepthwise, IntegersOf(c.shape(0)), filter);
+  if (!use) return false;
+  use->geometry.AddShape("filter_shape", IntegersOf(use->filter));
+  return c.Give(c.Reshape(c(use->geometry.NameOf("Conv2DBackpropFilter"),
+                            {c[0], c[2]}, use->geometry.attributes()),
+                          {filter.begin(), filter.end()}));
 }
 
 std::function<bool(Call&)> Pool(const char* op, bool is_v2 = false) {
@@ -150,9 +194,14 @@ bool AvgPoolGrad(Call& c) {
 Rules WindowRules() {
   using enum Rule::Types;
   return {
-      {"Conv2D", "TT", kFloats, Conv2D},
-      {"Conv2DBackpropInput", "iTT", kFloats, Conv2DBackpropInput},
-      {"Conv2DBackpropFilter", "TiT", kFloats, Conv2DBackpropFilter},
+      {"Conv2D", "TT", kFloats, Convolve<false>},
+      {"Conv2DBackpropInput", "iTT", kFloats, BackpropInput<false>},
+      {"Conv2DBackpropFilter", "TiT", kFloats, BackpropFilter<false>},
+      {"DepthwiseConv2dNative", "TT", kFloats, Convolve<true>},
+      {"DepthwiseConv2dNativeBackpropInput", "iTT", kFloats,
+       BackpropInput<true>},
+      {"DepthwiseConv2dNativeBackpropFilter", "TiT", kFloats,
+       BackpropFilter<true>},
       {"MaxPool", "T", kFloats, Pool("MaxPool")},
       {"MaxPoolV2", "Tii", kFloats, Pool("MaxPool", true)},
       {"MaxPoolWithArgmax", "T", kFloats, MaxPoolWithArgmax},

@@ -58,10 +58,10 @@ def test_results_stay_on_the_device(cpu):
 
 def test_ops_that_fall_back_are_counted_and_copy_once(cpu):
     with counting(cpu) as counts:
-        y = -tf.cumsum(tf.cumsum(tf.sin(-tf.constant(BIG))))
-    assert counts().in_tensorflow == {"Sin": 1, "Cumsum": 2}
+        y = -tf.atan(tf.atan(tf.sinh(-tf.constant(BIG))))
+    assert counts().in_tensorflow == {"Sinh": 1, "Atan": 2}
     assert (counts().bytes_in, counts().bytes_out) == (2 * BIG.nbytes, BIG.nbytes)
-    np.testing.assert_allclose(y, np.sin(BIG).cumsum(0).cumsum(0), 1e-5)
+    np.testing.assert_allclose(y, np.arctan(np.arctan(np.sinh(BIG))), 1e-5)
 
 
 def test_an_op_follows_its_inputs_unless_it_is_placed(cpu):
@@ -94,6 +94,32 @@ def test_a_tensor_prints_and_converts(cpu, capfd):
     assert list(np.asarray(x)) == [2, 4]
 
 
+def test_seeded_draws_run_on_the_device_and_have_tensorflows_bits(cpu):
+    def draws():
+        seed, random = tf.constant([7, -3]), tf.random
+        return [
+            random.stateless_uniform([999], seed),
+            random.stateless_uniform([999], seed, dtype=tf.bfloat16),
+            random.stateless_uniform([999], seed, -5, 2**62, tf.int64),
+            random.stateless_uniform([999], seed, None, None, tf.int32),
+            random.split(seed, 3),
+            random.split(tf.cast(seed, tf.int64)),
+            random.fold_in(seed, 5),
+            random.stateless_normal([999], seed),
+            random.stateless_truncated_normal([999], seed),
+        ]
+
+    with counting(cpu) as counts:
+        got = draws()
+    assert not counts().in_tensorflow and counts().bytes_out <= 16
+    for ours, theirs in zip(got, draws(), strict=True):
+        assert ours.numpy().tobytes() == theirs.numpy().tobytes()
+    with counting(cpu) as counts:
+        named = tf.random.stateless_uniform([999], [7, -3], alg="philox")
+    assert counts().on_device["StatelessRandomUniformV2"] == 1
+    np.testing.assert_array_equal(named, got[0])
+
+
 def test_a_variable_lives_on_the_device(cpu):
     with counting(cpu) as counts:
         v = tf.Variable(BIG)
@@ -110,11 +136,11 @@ def test_a_variable_survives_ops_that_fall_back(cpu):
         v = tf.Variable([1.0, 2.0])
         first = v.read_value()
         v.assign_add([10.0, 10.0])
-        v.scatter_nd_add([[1]], [100.0])
+        v.scatter_nd_max([[1]], [112.0])
         second = v.read_value()
-        v.scatter_nd_add([[0]], [100.0])
+        v.scatter_nd_max([[0]], [111.0])
         v.assign_sub([1.0, 1.0])
-    assert counts().in_tensorflow == {"ResourceScatterNdAdd": 2}
+    assert counts().in_tensorflow == {"ResourceScatterNdMax": 2}
     assert np.array_equal([first, second, v.numpy()], [[1, 2], [11, 112], [110, 111]])
 
 
@@ -246,6 +272,8 @@ def test_threads_lose_no_update(cpu):
             for _ in range(100):
                 if thread == 0:
                     v.scatter_add(tf.IndexedSlices(ones, tf.range(100)))
+                    # This one falls back.
+                    v.scatter_mul(tf.IndexedSlices(ones, tf.range(100)))
                 else:
                     v.assign_add(ones * ones)
                 assert 1 <= v.numpy()[0] <= 400

@@ -3,6 +3,8 @@
 # Arguments read best as keywords, and a run of op names as one string.
 # ruff: noqa: C408, SIM905
 
+import functools
+import math
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,9 @@ from mortise.tensorflow import devices
 F32, F64, I32, I64 = np.float32, np.float64, np.int32, np.int64
 FLOATS = [F32, F64]
 NUMBERS = [*FLOATS, I32, I64]
-ANY = [*NUMBERS, np.bool_, np.uint8, np.float16, tf.bfloat16.as_numpy_dtype]
+HALVES = [np.float16, tf.bfloat16.as_numpy_dtype]
+NARROW = [np.int8, np.int16, np.uint8]
+ANY = [*NUMBERS, np.bool_, *NARROW, *HALVES]
 EDGES = F32([-np.inf, -7, -1, -0.0, 0, 0.5, 6, 7, np.inf, np.nan])
 RANDOM = np.random.default_rng(8)
 
@@ -30,8 +34,17 @@ def values(*shape, dtype=F32):
 def arithmetic():
     comparisons = "Equal NotEqual Less LessEqual Greater GreaterEqual"
     for op in f"Add AddV2 Sub Mul Div Minimum Maximum {comparisons}".split():
-        for t in NUMBERS:
+        for t in NUMBERS + NARROW:
             yield op, dict(x=values(4, 1, 3, dtype=t), y=values(5, 1, dtype=t))
+    for op in ["FloorDiv", "FloorMod", "Mod", "TruncateMod"]:
+        for t in NUMBERS:
+            yield op, dict(x=values(9, 1, dtype=t) * t(3), y=values(9, dtype=t))
+        yield op, dict(x=I32([[-(2**31)], [2**31 - 1], [0]]), y=I32([3, -3]))
+    for t in NARROW:
+        yield "Mul", dict(x=t([100, 127]), y=t([100, 3]))
+        yield "FloorDiv", dict(x=values(9, 1, dtype=t), y=values(9, dtype=t))
+    yield "Pow", dict(x=EDGES[:, None], y=EDGES)
+    yield "Pow", dict(x=np.abs(values(3, 1)), y=values(4) / 4)
     for op in f"AddV2 Sub Mul RealDiv DivNoNan MulNoNan {comparisons}".split():
         yield op, dict(x=EDGES[:, None], y=EDGES)
     for op in ["Minimum", "Maximum", "SquaredDifference"]:
@@ -42,10 +55,17 @@ def arithmetic():
     yield "LogicalNot", dict(x=[True, False])
     yield "AddN", dict(inputs=[values(2, 3)])
     yield "AddN", dict(inputs=[values(2, 3, dtype=I64) for _ in range(3)])
-    for op in "Neg Abs Sign Square Reciprocal Exp Log Sqrt Rsqrt Tanh Sigmoid".split():
+    for op in (
+        "Neg Abs Sign Square Reciprocal Exp Log Sqrt Rsqrt Tanh Sigmoid Log1p Expm1 "
+        "Sin Cos Erf Floor Ceil Round Rint IsFinite IsInf IsNan"
+    ).split():
+        yield op, dict(x=np.abs(values(2, 3)))
         yield op, dict(x=EDGES)
         yield op, dict(x=values(2, 0))
         yield op, dict(x=np.abs(values(2, 3, dtype=F64)))
+    yield "Round", dict(x=F32([-2.5, -1.5, 0.5, 1.5, 2.5]))
+    yield "Erfc", dict(x=values(20) / 3)
+    yield "Erfc", dict(x=EDGES)
     for op in ["Neg", "Abs", "Sign", "Square"]:
         yield op, dict(x=I32([-(2**31), -3, 0, 4]))
     for op in "ReciprocalGrad SqrtGrad RsqrtGrad TanhGrad SigmoidGrad".split():
@@ -55,6 +75,12 @@ def arithmetic():
         yield op, dict(features=EDGES)
         yield op, dict(features=I32([-1, 0, 3, 9]))
         yield op + "Grad", dict(gradients=values(9), features=EDGES[:9])
+    for op in ["Elu", "Selu", "Softplus", "Softsign"]:
+        yield op, dict(features=values(20) / 3)
+        yield op, dict(features=EDGES)
+        yield op, dict(features=values(20, dtype=F64))
+        second = "outputs" if op.endswith("lu") else "features"
+        yield op + "Grad", {"gradients": values(20), second: values(20) / 9}
     for alpha in [0.1, 3.0]:
         yield "LeakyRelu", dict(features=EDGES, alpha=alpha)
         yield "LeakyReluGrad", dict(gradients=values(10), features=EDGES, alpha=alpha)
@@ -73,12 +99,12 @@ def reductions():
     for axis in [1, [-1, 0], I64([[0], [1]]), I32([])]:
         for keep in [False, True]:
             over = dict(axis=axis, keep_dims=keep)
-            for op in ["Sum", "Mean", "Max", "Min"]:
-                for t in [F32, I32]:
+            for op in ["Sum", "Mean", "Max", "Min", "Prod"]:
+                for t in [F32, I32, np.int8]:
                     yield op, dict(input=values(3, 4, 2, dtype=t), **over)
             for op in ["Any", "All"]:
                 yield op, dict(input=values(2, 2, 9, dtype=np.bool_), **over)
-    for op in ["Sum", "Mean", "Max", "Min"]:
+    for op in ["Sum", "Mean", "Max", "Min", "Prod"]:
         yield op, dict(input=values(0, 2), axis=0)
     for op in ["Max", "Min"]:
         yield op, dict(input=I32([[-(2**31), 0], [5, 2**31 - 1]]), axis=0)
@@ -89,7 +115,16 @@ def reductions():
         yield op, dict(input=values(3, 4), dimension=-1)
         ties = I32([[2, -(2**31), 2, -(2**31)]])
         yield op, dict(input=ties, dimension=1, output_type=I32)
+        for t in [np.uint8, np.int8]:
+            yield op, dict(input=I32([[5, 0, 255, 128, 127]]).astype(t), dimension=1)
     yield "L2Loss", dict(t=values(3, 4))
+    for exclusive, reverse in [(False, False), (False, True), (True, False)]:
+        for t, axis in [(F32, 1), (I64, -3), (np.int16, 2)]:
+            how = dict(axis=axis, exclusive=exclusive, reverse=reverse)
+            yield "Cumsum", dict(x=values(2, 3, 4, dtype=t), **how)
+    yield "TopKV2", dict(input=values(3, 9), k=4)
+    yield "TopKV2", dict(input=values(2, 40, dtype=I32), k=30, index_type=I64)
+    yield "TopKV2", dict(input=values(3), k=0)
 
 
 def layers():
@@ -103,6 +138,20 @@ def layers():
         spread = dict(x=values(2, 1, *left), y=values(3, *right), **flags)
         yield "BatchMatMulV2", spread
         yield "BatchMatMulV3", dict(spread, Tout=F32)
+        x, y = (I32(spread[key] * 14).astype(np.int8) for key in "xy")
+        yield "BatchMatMulV3", dict(x=x, y=y, Tout=I32, **flags)
+    for equation, *shapes in [
+        ("bthd,bshd->bhts", (2, 3, 4, 5), (2, 6, 4, 5)),
+        ("abc,cde->abde", (2, 3, 4), (4, 5, 2)),
+        ("...ij,...jk->...ki", (3, 1, 2, 4), (5, 4, 3)),
+        ("i...,j->j...", (2, 3, 4), (5,)),
+        ("ab,cb->", (2, 3), (4, 3)),
+        (",a->a", (), (3,)),
+        ("ab,bc->ac", (2, 0), (0, 3)),
+        ("a...b->b...", (2, 3, 4)),
+    ]:
+        inputs = [values(*shape) / 9 for shape in shapes]
+        yield "Einsum", dict(inputs=inputs, equation=equation)
     yield "MatMul", dict(a=values(2, 0), b=values(0, 3))
     for layout, channels in [("NHWC", 5), ("NCHW", 3)]:
         x = values(2, 3, 4, 5)
@@ -150,6 +199,53 @@ def windows():
             yield "AvgPoolGrad", dict(orig_input_shape=x.shape, grad=y, **how)
     dilated = dict(strides=[1] * 4, padding="SAME", dilations=[1, 2, 3, 1])
     yield "Conv2D", dict(input=x, filter=w, **dilated)
+    how = dict(strides=[1, 2, 2, 1], padding="SAME")
+    yield "Conv2D", dict(input=x, filter=values(3, 2, 1, 6) / 9, **how)
+    op = "DepthwiseConv2dNative"
+    for channels, multiplier in [(3, 1), (3, 2), (1, 4)]:
+        x, w = values(2, 7, 6, channels) / 9, values(3, 2, channels, multiplier) / 9
+        back = dict(out_backprop=values(2, 4, 3, channels * multiplier) / 9, **how)
+        yield op, dict(input=x, filter=w, **how)
+        yield op + "BackpropInput", dict(input_sizes=x.shape, filter=w, **back)
+        yield op + "BackpropFilter", dict(input=x, filter_sizes=w.shape, **back)
+
+
+def images():
+    x = values(2, 5, 4, 3)
+    for flags in [{}, dict(align_corners=True), dict(half_pixel_centers=True)]:
+        for size in [[10, 12], [3, 7], [1, 1]]:
+            dy = values(2, *size, 3)
+            yield "ResizeBilinear", dict(images=x, size=size, **flags)
+            yield "ResizeBilinearGrad", dict(grads=dy, original_image=x, **flags)
+            yield "ResizeNearestNeighbor", dict(images=x, size=size, **flags)
+            yield "ResizeNearestNeighborGrad", dict(grads=dy, size=[5, 4], **flags)
+    for op in ["ResizeBilinear", "ResizeNearestNeighbor"]:
+        yield op, dict(images=values(1, 2, 3, 1, dtype=np.uint8), size=[4, 5])
+    for block, edges in [([2, 3], [[1, 0], [1, 1]]), ([5], [[0, 0]])]:
+        y = tf.space_to_batch(x, block, edges).numpy()
+        yield "SpaceToBatchND", dict(input=x, block_shape=block, paddings=edges)
+        yield "BatchToSpaceND", dict(input=y, block_shape=block, crops=edges)
+
+
+def batch_norms():
+    for version in ["", "V2", "V3"]:
+        for training, rate, layout in [
+            (True, 1.0, "NHWC"),
+            (True, 0.25, "NCHW"),
+            (False, 1.0, "NHWC"),
+        ]:
+            x, mean, variance = values(2, 3, 4, 3), values(3), np.abs(values(3))
+            how = dict(x=x, scale=values(3) / 9, epsilon=0.01, data_format=layout)
+            how["is_training"] = training
+            forward = dict(offset=values(3), mean=mean, variance=variance, **how)
+            forward["exponential_avg_factor"] = rate
+            yield "FusedBatchNorm" + version, forward
+            kept = run("FusedBatchNorm" + version, forward)[3:]
+            if not training:
+                kept[:2] = tf.constant([mean, variance])
+            how |= {f"reserve_space_{i + 1}": t.numpy() for i, t in enumerate(kept)}
+            dy = values(*x.shape) / 9
+            yield "FusedBatchNormGrad" + version, dict(y_backprop=dy, **how)
 
 
 def shapes():
@@ -175,6 +271,11 @@ def shapes():
         yield "Fill", dict(dims=[2, 3], value=values(dtype=t))
         yield "BroadcastTo", dict(input=x, shape=[2, 2, 4, 3])
         yield "Tile", dict(input=x, multiples=[2, 3, 1])
+    for t in NUMBERS:
+        for bounds in [(0, 40, 1), (50, -31, -4), (2, 9, 3), (3, 3, 1)]:
+            start, limit, delta = tf.constant(bounds, t)
+            yield "Range", dict(start=start, limit=limit, delta=delta)
+    yield "Range", dict(start=tf.constant(0.5), limit=3.0, delta=0.3)
     yield "Fill", dict(dims=[2], value=I64(2**62 + 1))
     yield "Tile", dict(input=values(2, 3), multiples=[0, 2])
     for axis in [-1, 0, 1]:
@@ -195,7 +296,7 @@ def strided(shape):
     return dict(
         begin=np.where(picks, RANDOM.integers(-least, least, count), begin),
         end=end,
-        strides=np.where(picks, 1, RANDOM.choice([1, -1], count)),
+        strides=np.where(picks, 1, RANDOM.choice([1, -1, 2, -2, 3, -7], count)),
         begin_mask=RANDOM.integers(8),
         end_mask=RANDOM.integers(8),
         **{
@@ -214,6 +315,8 @@ def slicing():
         yield "StridedSlice", dict(input=x, **how)
         dy = tf.raw_ops.StridedSlice(input=x, **how).numpy()
         yield "StridedSliceGrad", dict(shape=I64(x.shape), dy=dy, **how)
+        value = -dy[..., :1] if dy.ndim and RANDOM.random() < 0.3 else -dy
+        yield "TensorStridedSliceUpdate", dict(input=x, value=value, **how)
     yield "Split", dict(axis=-2, value=x, num_split=2)
     for sizes in [[1, -1, 2], [0, 4, 1]]:
         yield "SplitV", dict(value=x, size_splits=sizes, axis=2, num_split=3)
@@ -226,6 +329,7 @@ def slicing():
     yield "PadV2", dict(input=x, paddings=paddings, constant_values=-np.inf)
     for mode in ["REFLECT", "SYMMETRIC"]:
         yield "MirrorPad", dict(input=x, paddings=paddings, mode=mode)
+        yield "MirrorPadGrad", dict(input=values(4, 6, 9), paddings=paddings, mode=mode)
     indices = [[2, 0], [1, 1], [0, 2]]
     for axis, batch in [(0, 0), (-1, 0), (1, 1), (2, 1)]:
         yield "GatherV2", dict(params=x, indices=indices, axis=axis, batch_dims=batch)
@@ -233,17 +337,54 @@ def slicing():
     yield "InvertPermutation", dict(x=[2, 0, 3, 1])
 
 
+def scatters():
+    repeated, apart = [[2, 0], [1, 3], [2, 0]], I64([[[2], [0]]])
+    for t in [F32, I32]:
+        x = values(3, 4, 2, dtype=t)
+        for indices, shape in [(repeated, (3, 2)), (apart, (1, 2, 4, 2))]:
+            how = dict(indices=indices, updates=values(*shape, dtype=t))
+            for op in ["Update", "Add", "Sub"]:
+                yield "TensorScatter" + op, dict(tensor=x, **how)
+            yield "ScatterNd", dict(shape=x.shape, **how)
+        for ids in [[4, -1, 4], I64([[0, 1, -2, 1]] * 3), 2]:
+            yield "UnsortedSegmentSum", dict(data=x, segment_ids=ids, num_segments=5)
+
+
 def variates():
-    draw = dict(shape=[3, 5], seed=[1, 2])
-    for op in ["RandomUniform", "RandomNormal", "TruncatedNormal"]:
-        for t in FLOATS:
-            yield "Stateless" + op, dict(dtype=t, **draw)
-    for t in [I32, I64]:
-        yield "StatelessRandomUniformInt", dict(minval=t(-5), maxval=t(90), **draw)
+    seeded = ("", dict(seed=[1, 2]))
+    # Any key and any high half of the counter have a seed.
+    words = RANDOM.integers(2**64, size=(2, 2), dtype=np.uint64)
+    keyed = [
+        ("V2", dict(key=row[:1], counter=row * np.uint64([0, 1]), alg=alg))
+        for row, alg in zip(tf.constant(words), [1, 3], strict=True)
+    ]
+    for version, source in [seeded, *keyed]:
+        draw = dict(shape=[3, 5], **source)
+        for op in ["RandomUniform", "RandomNormal", "TruncatedNormal"]:
+            for t in FLOATS + HALVES:
+                yield f"Stateless{op}{version}", dict(dtype=t, **draw)
+        for t in [I32, I64]:
+            bounds = dict(minval=t(-5), maxval=t(90))
+            yield "StatelessRandomUniformInt" + version, dict(bounds, **draw)
+            for shape in [[], [0], [3, 5], [4, 2]]:
+                full = dict(draw, shape=I32(shape), dtype=t)
+                yield "StatelessRandomUniformFullInt" + version, full
+    for seed in [[-7, 99], I64([2**62 + 3, -(2**40)])]:
+        yield "StatelessRandomGetKeyCounter", dict(seed=seed)
+        draws = dict(logits=values(1, 7) / 4, num_samples=50, seed=seed)
+        yield "StatelessMultinomial", draws
+
+
+def run(op, arguments):
+    outputs = getattr(tf.raw_ops, op)(**arguments)
+    return [] if outputs is None else tf.nest.flatten(outputs)
 
 
 CASES = {}
-for group in [arithmetic, reductions, layers, windows, shapes, slicing, variates]:
+for group in [
+    *(arithmetic, reductions, layers, windows, images, batch_norms),
+    *(shapes, slicing, scatters, variates),
+]:
     for name, arguments in group():
         CASES.setdefault(name, []).append(arguments)
 
@@ -254,29 +395,43 @@ ON_VARIABLES = {
     "AssignAddVariableOp": dict(value=values(3, 4)),
     "AssignSubVariableOp": dict(value=values(3, 4)),
     "ResourceGather": dict(indices=[[2], [0]], dtype=F32),
+    "ResourceStridedSliceAssign": dict(
+        begin=[2, 0], end=[0, 4], strides=[-1, 2], value=values(2)
+    ),
+    "ResourceScatterUpdate": dict(indices=[2, 0], updates=values(2, 4)),
+    "ResourceScatterAdd": dict(indices=[[2, 2]], updates=F32(3)),
+    "ResourceScatterSub": dict(indices=I64([1]), updates=values(1, 4)),
+    "ResourceScatterNdUpdate": dict(indices=[[2, 3]], updates=values(1)),
+    "ResourceScatterNdAdd": dict(indices=[[1], [1]], updates=values(2, 4)),
+    "ResourceScatterNdSub": dict(indices=[[1, 0], [0, 3]], updates=values(2)),
     "VarIsInitializedOp": {},
     "VariableShape": {},
     "DisableCopyOnRead": {},
 }
 
 IMAGE = dict(input=values(1, 4, 4, 4), strides=[1] * 4, padding="VALID")
+KEYED = dict(shape=[3], key=np.uint64([9]), counter=np.uint64([0, 7]), alg=1)
 # Uses of mapped ops that ours do not match.
 DECLINED = [
     ("AddV2", dict(x=np.complex64([1j]), y=np.complex64([2]))),
-    ("AddV2", dict(x=np.float16([1]), y=np.float16([2]))),
+    ("AddV2", dict(x=np.uint16([1]), y=np.uint16([2]))),
     ("Add", dict(x=["a"], y=["b"])),
     ("Equal", dict(x=[1, 2], y=[1, 2, 3], incompatible_shape_error=False)),
     ("Cast", dict(x=F64([1 + 2**-24 + 2**-30]), DstT=F32, Truncate=True)),
-    ("Cast", dict(x=[1.5], DstT=np.int8)),
-    ("Conv2D", dict(IMAGE, filter=values(2, 2, 2, 6))),
+    ("Cast", dict(x=[1.5], DstT=np.uint16)),
+    ("Pow", dict(x=[2], y=[3])),
+    ("Erfc", dict(x=F64([6]))),
+    ("Einsum", dict(inputs=[values(3, 3)], equation="aa->a")),
+    ("ResizeNearestNeighbor", dict(images=values(1, 2, 2, 1), size=[82, 2])),
     ("MaxPool", dict(IMAGE, ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2])),
-    ("StridedSlice", dict(input=X, begin=[0], end=[3], strides=[2])),
     ("Reshape", dict(tensor=values(0, 3), shape=[-1, 0])),
     ("Reshape", dict(tensor=X, shape=[1] * 16 + [12])),
     ("PadV2", dict(input=I64([1]), paddings=[[1, 0]], constant_values=I64(2**62 + 1))),
     ("GatherV2", dict(params=values(2, 0), indices=[5], axis=0)),
-    ("Cumsum", dict(x=X, axis=1)),
-    ("TopKV2", dict(input=X, k=2)),
+    ("StatelessRandomUniformV2", dict(KEYED, counter=np.uint64([5, 7]))),
+    ("StatelessRandomUniformFullIntV2", dict(KEYED, dtype=np.uint32)),
+    ("StatelessRandomGammaV3", dict(KEYED, alpha=2.0)),
+    ("StatelessMultinomial", dict(logits=X, num_samples=3, seed=[1, 2])),
 ]
 
 REFUSED = [
@@ -315,21 +470,34 @@ REFUSED = [
     ("Pad", dict(input=X, paddings=[[-1, 0], [0, 0]])),
     ("GatherV2", dict(params=X, indices=[3], axis=0)),
     ("GatherNd", dict(params=X, indices=[[0, 4]])),
+    ("FloorMod", dict(x=[1], y=[0])),
+    ("Range", dict(start=0, limit=3, delta=0)),
+    ("Range", dict(start=0, limit=3, delta=-1)),
+    ("TopKV2", dict(input=X, k=5)),
+    ("Cumsum", dict(x=X, axis=2)),
+    ("Einsum", dict(inputs=[X, X], equation="ab,bc->ac")),
+    ("StridedSlice", dict(input=X, begin=[0], end=[3], strides=[0])),
+    ("TensorScatterAdd", dict(tensor=X, indices=[[3, 0]], updates=[1.0])),
+    ("UnsortedSegmentSum", dict(data=X, segment_ids=[0, 2, 1], num_segments=2)),
+    ("ResizeBilinear", dict(images=IMAGE["input"], size=[0, 2])),
+    ("SpaceToBatchND", dict(input=X, block_shape=[3], paddings=[[0, 0]])),
+    ("StatelessRandomUniformV2", dict(KEYED, alg=2)),
+    ("StatelessRandomGetKeyCounter", dict(seed=[1, 2, 3])),
 ]
 
 
-def run(op, arguments):
-    outputs = getattr(tf.raw_ops, op)(**arguments)
-    return [] if outputs is None else tf.nest.flatten(outputs)
+ERRORS = dict(float64=1e-12, float32=1e-5, float16=2**-10, bfloat16=2**-7)
 
 
-def assert_same(got, expected, arguments):
+def assert_same(got, expected, arguments, exact=False):
     for ours, theirs in zip(got, expected, strict=True):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), arguments
         a, b = ours.numpy(), theirs.numpy()
-        if theirs.dtype in (tf.float32, tf.float64):
-            error = 1e-5 if theirs.dtype == tf.float32 else 1e-12
-            np.testing.assert_allclose(a, b, error, error, err_msg=str(arguments))
+        if theirs.dtype.is_floating and not exact:
+            error = ERRORS[theirs.dtype.name]
+            np.testing.assert_allclose(
+                a.astype(F64), b.astype(F64), error, error, err_msg=str(arguments)
+            )
         else:
             assert np.array_equal(a, b), arguments
 
@@ -354,13 +522,64 @@ def test_op_runs_on_the_plugin_and_matches(op):
         assert counts.on_device[op] == 1, arguments
         assert not counts.in_tensorflow and not counts.in_fallback
         assert counts.bytes_out == 0
-        assert {output.device for output in got} == {devices.register("cpu:0")}
-        assert_same(got, run(op, arguments), arguments)
+        where = {output.device for output in got if output.dtype != tf.uint64}
+        assert where <= {devices.register("cpu:0")}
+        expected = run(op, arguments)
+        if op.startswith("FusedBatchNorm"):  # The later outputs hold nothing.
+            assert len(got) == len(expected)
+            del expected[3 if "Grad" in op else 5 if arguments["is_training"] else 1 :]
+        exact = op == "Cast" or op.startswith("StatelessRandomUniform")
+        assert_same(got[: len(expected)], expected, arguments, exact)
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_a_16_bit_float_is_computed_in_float32_and_rounded_once(dtype):
+    def converted(arguments, *dtypes):
+        def convert(item):
+            if getattr(item, "dtype", None) != F32:
+                return item
+            return functools.reduce(tf.cast, dtypes, item)
+
+        return tf.nest.map_structure(convert, arguments)
+
+    # These name a dtype, or keep some of their tensors in float32.
+    others = ("Cast", "BatchMatMulV3", "FusedBatchNorm", "ResizeBilinear", "Range")
+    for op, cases in CASES.items():
+        floats = [
+            case
+            for case in cases
+            if any(getattr(x, "dtype", None) == F32 for x in tf.nest.flatten(case))
+        ]
+        if not floats or op.startswith((*others, "PadV2")):
+            continue
+        got, counts = run_counted(op, converted(floats[0], dtype))
+        assert not counts.in_tensorflow, op
+        expected = [
+            tf.cast(output, dtype) if output.dtype == F32 else output
+            for output in run(op, converted(floats[0], dtype, F32))
+        ]
+        assert_same(got, expected, op)
+
+
+def test_erfc_keeps_its_digits_in_the_tail():
+    x = np.linspace(-3, 9, 500, dtype=F32)
+    (got,), _ = run_counted("Erfc", dict(x=x))
+    np.testing.assert_allclose(got, [math.erfc(each) for each in x], 1e-5)
+
+
+def test_nearest_pixels_are_tensorflows_at_every_size():
+    for flags in [{}, dict(align_corners=True), dict(half_pixel_centers=True)]:
+        for old, new in RANDOM.integers(1, 100, (60, 2)):
+            ramp = np.arange(old, dtype=F32).reshape(1, -1, 1, 1)
+            how = dict(images=ramp, size=I32([new, 1]), **flags)
+            got, _ = run_counted("ResizeNearestNeighbor", how)
+            assert_same(got, run("ResizeNearestNeighbor", how), how, exact=True)
 
 
 @pytest.mark.parametrize("op", ON_VARIABLES)
 def test_variable_op_runs_on_the_plugin_and_matches(op):
-    key = "input" if op == "VariableShape" else "resource"
+    key = "ref" if "Nd" in op or "Strided" in op else "resource"
+    key = "input" if op == "VariableShape" else key
     theirs = tf.Variable(X, shape=tf.TensorShape(None))
     with tf.device(devices.register("cpu:0")):
         ours = tf.Variable(X, shape=tf.TensorShape(None))

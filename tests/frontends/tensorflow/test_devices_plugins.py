@@ -34,12 +34,16 @@ def check_late_failure():
             with pytest.raises(tf.errors.InvalidArgumentError, match="divisor is zero"):
                 spoilt.numpy()
         with pytest.raises(tf.errors.InvalidArgumentError, match="divisor is zero"):
-            tf.cumsum(spoilt)
+            tf.math.cumprod(spoilt)
         tf.raw_ops.Div(x=[2], y=[0])
         with pytest.raises(tf.errors.InvalidArgumentError, match="divisor is zero"):
             devices.synchronize("async:0")
         devices.synchronize("async:0")
         assert int(tf.raw_ops.Div(x=6, y=2)) == 3
+        v = tf.Variable([1.0, 2.0])
+        with pytest.raises(tf.errors.InvalidArgumentError, match="not in"):
+            v.scatter_update(tf.IndexedSlices([3.0], [2]))
+        assert list(v.numpy()) == [1, 2]
         with pytest.raises(tf.errors.ResourceExhaustedError):
             tf.Variable(tf.sparse.to_dense(tf.SparseTensor([[0]], [1.0], [2**26 + 1])))
 

@@ -92,14 +92,14 @@ def own_losses(network, *arguments):
     return losses
 
 
-def compare(device, network, *arguments):
+def compare(device, network, *arguments, error=1e-4):
     """Gives the counts of the training, before its losses are read."""
     before = devices.counts(device)
     with tf.device(devices.register(device)):
         losses = network(*arguments)
     counts = devices.counts(device) - before
     expected = own_losses(network, *arguments)
-    np.testing.assert_allclose([float(loss) for loss in losses], expected, 1e-4)
+    np.testing.assert_allclose([float(loss) for loss in losses], expected, error)
     return counts
 
 
@@ -117,9 +117,49 @@ def test_a_keras_convolutional_network_trains(device, optimizer):
     counts = compare(device, keras_network, optimizer)
     for op in CONVOLUTION + POOLING + DENSE + ["AssignAddVariableOp"]:
         assert counts.on_device[op] >= STEPS and op not in counts.in_tensorflow, op
-    # Mortise runs on cpu:0 what the opencl plugin lacks.
-    lacking = CONVOLUTION + POOLING if device == "opencl:0" else []
-    assert counts.in_fallback == {op: counts.on_device[op] for op in lacking}
+    # The opencl plugin lacks convolutions, but has all that they expand into.
+    assert not counts.in_fallback
+
+
+def transformer_block(policy):
+    """Keras draws the first weights and the dropout masks with stateless ops."""
+    keras.utils.set_random_seed(1)
+    layers = keras.layers
+    keras.mixed_precision.set_global_policy(policy)
+    try:
+        tokens = keras.Input([8], dtype="int32")
+        x = layers.Embedding(20, 16)(tokens)
+        y = layers.LayerNormalization()(x)
+        x += layers.MultiHeadAttention(2, 8, dropout=0.1)(y, y, use_causal_mask=True)
+        y = layers.Dense(32, activation="gelu")(layers.LayerNormalization()(x))
+        x += layers.Dropout(0.1)(layers.EinsumDense("abc,dc->abd", (8, 16))(y))
+        logits = layers.Dense(4, dtype="float32")(x[:, -1])
+        model = keras.Model(tokens, logits)
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.Adam(0.02), 256.0)
+    text = tf.constant(np.arange(16 * 8, dtype=np.int32).reshape(16, 8) % 19)
+    losses = []
+    for _ in range(4):
+        with tf.GradientTape() as tape:
+            op = tf.nn.sparse_softmax_cross_entropy_with_logits
+            losses.append(tf.reduce_mean(op(LABELS, model(text, training=True))))
+            scaled = optimizer.scale_loss(losses[-1])
+        weights = model.trainable_weights
+        optimizer.apply(tape.gradient(scaled, weights), weights)
+    return losses
+
+
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_a_transformer_block_trains_in_mixed_precision(policy):
+    counts = compare("cpu:0", transformer_block, policy, error=0.03)
+    # Each of nine products has two more in its gradient.
+    products = ["MatMul", "BatchMatMulV2", "Einsum"]
+    assert sum(counts.on_device[op] for op in products) == 4 * 27
+    assert counts.on_device["IsFinite"] and counts.on_device["StatelessRandomUniformV2"]
+    # TensorFlow is left with arithmetic on shapes, and gets seeds and flags back.
+    assert counts.bytes_out < 1000, counts.in_tensorflow
+    assert not counts.in_fallback
 
 
 def test_a_bad_label_is_an_error_and_the_device_goes_on(device):

@@ -61,6 +61,15 @@ static PyObject* DescribePlace(PyObject* module, PyObject* capsule) {
   return Py_BuildValue("O&N", FromString, &info.name, components);
 }
 
+static PyObject* CountReplicas(PyObject* module, PyObject* capsule) {
+  (void)module;
+  Handle* place;
+  if (!ToHandle(capsule, &place)) return NULL;
+  mortise_place_info info = {.struct_size = sizeof info};
+  mortise_host_runtime()->describe_place(place->pointer, &info);
+  return PyLong_FromUnsignedLongLong(info.replica_count);
+}
+
 static PyObject* Synchronize(PyObject* module, PyObject* capsule) {
   (void)module;
   Handle* place;
@@ -238,6 +247,7 @@ PyMethodDef kTensorFunctions[] = {
     {"count_devices", CountDevices, METH_VARARGS, NULL},
     {"open_place", OpenPlace, METH_VARARGS, NULL},
     {"describe_place", DescribePlace, METH_O, NULL},
+    {"count_replicas", CountReplicas, METH_O, NULL},
     {"synchronize", Synchronize, METH_O, NULL},
     {"create_tensor", CreateTensor, METH_VARARGS, NULL},
     {"describe_tensor", DescribeTensor, METH_O, NULL},

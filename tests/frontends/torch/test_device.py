@@ -63,11 +63,11 @@ def test_an_op_in_pytorch_writes_through_views_and_resizes_out(device):
     theirs = torch.arange(1.0, 7.0).view(2, 3)
     ours = theirs.to(device)
     for x in ours, theirs:
-        x[:, 1].lgamma_()
+        x[:, 2].lgamma_()
         torch.digamma(x[0], out=x[1])
     assert_close(ours.cpu(), theirs)
-    out = torch.erfinv(ours.t() / 9, out=torch.empty(0, device=device))
-    assert_close(out.cpu(), torch.erfinv(theirs.t() / 9))
+    out = torch.i0(ours.t() / 9, out=torch.empty(0, device=device))
+    assert_close(out.cpu(), torch.i0(theirs.t() / 9))
     assert_close(torch.copysign(ours.half(), -1.0).cpu(), torch.copysign(theirs.half(), -1.0))
     with pytest.raises(NotImplementedError, match="only dense"):
         ours.to_sparse()

@@ -35,11 +35,12 @@ def test_a_copy_keeps_the_device_and_what_is_shared(strict, copied):
     assert [(t.dtype, t.tolist()) for t in rest] == [(t.dtype, t.tolist()) for t in others]
 
 
-@pytest.mark.parametrize("dumps", [pickle.dumps, ForkingPickler.dumps])
-def test_pickling(strict, dumps):
+def test_pickling(strict):
     x = torch.arange(4.0, device=strict)
-    twin = pickle.loads(dumps(torch.nn.Parameter(x[1:])))
+    twin = pickle.loads(pickle.dumps(torch.nn.Parameter(x[1:])))
     assert (twin.device, twin.tolist(), twin.requires_grad) == (strict, [1, 2, 3], True)
+    with pytest.raises(RuntimeError, match="only available on CPU"):
+        ForkingPickler.dumps(x)
     assert x.share_memory_().tolist() == [0, 1, 2, 3]
 
 

@@ -9,6 +9,8 @@ from ._storages import places
 
 _Device = torch.device | str | int | None
 
+_initialized = True  # Without it, checkpointing would not keep the generators' state.
+
 Event = torch.Event
 Stream = torch.Stream
 current_device = torch.accelerator.current_device_index

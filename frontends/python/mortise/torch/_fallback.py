@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from . import _recording, _shim
+from ._forms import has_overlap
 from ._schemas import Schema, map_tensors, tensors_in
 from ._storages import Transaction, places
 
@@ -68,8 +69,8 @@ def run_in_torch(
 
     def on_cpu(tensor: torch.Tensor) -> torch.Tensor:
         if id(tensor) not in copies and not tensor.is_cpu:
-            if transaction.is_unset(tensor) and tensor.is_contiguous():
-                copy = torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu")
+            if transaction.is_unset(tensor) and not has_overlap(tensor):
+                copy = torch.zeros_like(tensor, device="cpu")
             else:
                 copy = transaction.download(tensor)
             copies[id(tensor)] = copy

@@ -35,7 +35,7 @@ _SYNONYMS = {
 def has_overlap(tensor: torch.Tensor) -> bool:
     """Whether it is expanded, which is all that PyTorch itself looks for."""
     pairs = zip(tensor.shape, tensor.stride(), strict=True)
-    return any(size > 1 and not stride for size, stride in pairs)
+    return 0 not in tensor.shape and any(n > 1 and not stride for n, stride in pairs)
 
 
 def _span(tensor: torch.Tensor) -> range | None:

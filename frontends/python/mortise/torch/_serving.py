@@ -13,8 +13,8 @@ from ._fallback import run_in_torch, wrapped
 from ._forms import Form, all_forms, has_overlap, refuse_partial_overlap
 from ._lowerings import COMPOSITES
 from ._lowerings.promotion import converted
+from ._optimisers import KERNELS
 from ._recording import Recording
-from ._scaling import SCALING
 from ._schemas import Schema, number_of, tensors_in
 from ._storages import Transaction, places
 from ._values import DTYPES, Unsupported
@@ -188,6 +188,8 @@ def _serve_recorded(
 ) -> tuple[list[Any], int]:
     tensors = [each for each in tensors_in(arguments) if each.device.type == TYPE]
     transfer, form = _TRANSFERS.get(schema.name), _forms.get(schema.op)
+    if schema.name == "aten::fill_" and arguments[0].is_cpu and not tensors[0].dim():
+        transfer = _copy
     device = tensors[0].device if transfer else _device_of(schema, arguments)
     recording = Recording(len(tensors))
     _recording.current.set(recording)
@@ -238,7 +240,7 @@ def install() -> None:
     _forms.update(all_forms())
     for name in {op.name() for op in _forms} | _TRANSFERS.keys():
         _shim.library().mortise_torch_claim(name.encode())
-    for op, function in SCALING.items():
+    for op, function in KERNELS.items():
         aten.impl(op, function, "PrivateUse1")
     for op, function in COMPOSITES.items():
         aten.impl(op, function, "PrivateUse1")

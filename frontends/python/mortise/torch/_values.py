@@ -138,6 +138,11 @@ class Place:
         self._hardware = _hardware_of(device)
         self._constants: dict[tuple[torch.dtype, str], Value] = {}
         self._seeding = threading.Lock()
+        if (replicas := _native.count_replicas(self.handle)) != 1:
+            raise ValueError(
+                f"PyTorch cannot use {device.name}, which has {replicas} replicas: a "
+                "tensor of PyTorch's has one value. Register each component by itself"
+            )
 
     @classmethod
     def of(cls, device: Device | str) -> "Place":

@@ -95,7 +95,7 @@ class Content {
 
 struct Slot;
 
-// Gives null if the storage is not one that our allocator made.
+// Gives null if the storage is not all of one that our allocator made.
 Slot* SlotOf(const c10::TensorImpl& tensor);
 
 // Gives none if the storage has never been written.

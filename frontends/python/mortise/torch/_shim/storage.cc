@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include <mutex>
+#include <unordered_map>
 
 #include "shim.h"
 
@@ -14,6 +15,7 @@ namespace mortise::torch_shim {
 
 struct Slot {
   Content content;
+  void* address;
   size_t size;
   c10::DeviceIndex index;
 };
@@ -22,11 +24,12 @@ namespace {
 
 using c10::CachingAllocator::Stat;
 
-// Guards every slot's content, and the next two. It is never held for long: no
-// tensor is released under it.
+// Guards every slot's content, and the next three. It is never held for long:
+// no tensor is released under it.
 std::mutex slots_mutex;
 Stat allocated[kMostDevices];
 uint64_t next_address = 0;
+auto& slots_by_address = *new std::unordered_map<const void*, Slot*>;
 
 // Libraries compare data pointers to find shared weights, so each storage has a
 // range of its own. No processor maps these addresses.
@@ -37,18 +40,22 @@ void DeleteSlot(void* context) {
   const std::unique_ptr<Slot> slot(static_cast<Slot*>(context));
   const std::lock_guard lock(slots_mutex);
   allocated[slot->index].decrease(slot->size);
+  slots_by_address.erase(slot->address);
 }
 
 c10::DataPtr Allocate(c10::DeviceIndex index, size_t size) {
   TORCH_CHECK_WITH(OutOfMemoryError, size < (uint64_t{1} << 48),
                    "no device has room for ", size, " bytes");
-  auto* slot = new Slot{{}, size, index};
+  auto* slot = new Slot{{}, nullptr, size, index};
   const std::lock_guard lock(slots_mutex);
   allocated[index].increase(size);
   const uint64_t address = kFirstAddress + next_address % (kFirstAddress / 2);
   next_address += (size / kAlignment + 1) * kAlignment;
-  return {size ? reinterpret_cast<void*>(address) : nullptr, slot, DeleteSlot,
-          c10::Device(kType, index)};
+  if (size) {
+    slot->address = reinterpret_cast<void*>(address);
+    slots_by_address[slot->address] = slot;
+  }
+  return {slot->address, slot, DeleteSlot, c10::Device(kType, index)};
 }
 
 class SlotAllocator final : public c10::DeviceAllocator {
@@ -88,7 +95,18 @@ SlotAllocator* const allocator = new SlotAllocator;
 constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
 
 Slot* SlotOf(const c10::Storage& storage) {
-  return storage ? storage.data_ptr().cast_context<Slot>(DeleteSlot) : nullptr;
+  if (!storage) return nullptr;
+  if (auto* slot = storage.data_ptr().cast_context<Slot>(DeleteSlot))
+    return slot;
+  // PyTorch pickles a storage through another that it lays over the address.
+  static Slot* const of_nothing = new Slot{};
+  if (storage.nbytes() == 0) return of_nothing;
+  const std::lock_guard lock(slots_mutex);
+  const auto found = slots_by_address.find(storage.data());
+  const bool is_whole = found != slots_by_address.end() &&
+                        found->second->size == storage.nbytes() &&
+                        found->second->index == storage.device().index();
+  return is_whole ? found->second : nullptr;
 }
 
 c10::Device DeviceForEmpty(std::optional<c10::Device> device,

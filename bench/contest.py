@@ -82,6 +82,8 @@ class Row:
     peers: Sequence[Contender]
     # Our speed over the fastest peer's is at least this: "within 10%" is 1 / 1.1.
     target: float | None = None
+    # Our time for one of `work` is at most this, in `unit`, whatever the peers take.
+    time_target: float | None = None
     # Our CPU time for equal work, and our peak memory, over that peer's, are at most:
     cpu_target: float | None = None
     memory_target: float | None = None

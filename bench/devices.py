@@ -7,7 +7,7 @@ from contest import BENCH, BUILD, CACHE, ROOT, Command, Contender, Row, Session,
 
 PROGRAMS = BUILD / "bench"
 TENSORFLOW = CACHE / "tensorflow-new/bin/python"
-TORCH = CACHE / "pytorch"
+TORCH = CACHE / "torch-new"
 DATA = "/usr/share/datasets/fashion-mnist"
 PAIR = "parallel(cpu:0,cpu:1)"
 CORES = len(os.sched_getaffinity(0))
@@ -77,6 +77,23 @@ def small_ops(session: Session) -> Iterator[Row]:
         target=3,
         expected=[-4],
         prepare=lambda: run(compile_it),
+    )
+    count = 400_000
+    script: Command = [TORCH / "bin/python", BENCH / "torch_add.py"]
+    package = {"PYTHONPATH": str(BUILD / "python")}
+    yield Row(
+        name="torch-add",
+        title="Eager add of four floats, from PyTorch",
+        unit="µs",
+        work=count,
+        ours=Contender(
+            "mortise", [*script, "cpu:0", count], package, "cpu:0", reports=True
+        ),
+        peers=[
+            Contender("PyTorch", [*script, "cpu", count], {}, "its CPU", reports=True)
+        ],
+        time_target=15,
+        expected=[0, 2, 4, 6],
     )
     ops, count = 1000, 4000
     yield Row(

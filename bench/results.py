@@ -8,6 +8,7 @@ from typing import Self
 from contest import ROOT
 
 SAVED = ROOT / "build/bench-results.json"
+PER_SECOND = {"ns": 1e9, "µs": 1e6, "ms": 1e3, "s": 1}
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Result:
     memory_target: float | None
     cost_peer: str | None
     series: list[Series]
+    time_target: float | None = None
 
     @property
     def ours(self) -> Series:
@@ -88,6 +90,8 @@ class Result:
     def misses(self) -> list[str]:
         checks = {
             "speed": self.target and self.ratio < self.target,
+            "time": self.time_target
+            and PER_SECOND[self.unit] / median(self.ours.speeds) > self.time_target,
             "CPU": self.cpu_target and self.cpu_ratio > self.cpu_target,
             "memory": self.memory_target and self.memory_ratio > self.memory_target,
         }

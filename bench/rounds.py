@@ -47,6 +47,7 @@ def measure(row: Row, rounds: int, all_settings: bool) -> Result:
         memory_target=row.memory_target,
         cost_peer=row.cost_peer,
         series=series,
+        time_target=row.time_target,
     )
 
 

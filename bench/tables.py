@@ -4,9 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import median
 
-from results import Result, Series
-
-PER_SECOND = {"ns": 1e9, "µs": 1e6, "ms": 1e3, "s": 1}
+from results import PER_SECOND, Result, Series
 
 
 def number(value: float) -> str:
@@ -42,6 +40,8 @@ def _costs(series: Series) -> list[str]:
 
 def _targets(result: Result) -> str:
     parts = [f"{result.target:.3g}x"] if result.target else []
+    if result.time_target:
+        parts.append(f"{result.time_target:.3g} {result.unit}")
     if result.cpu_target:
         whose = f" of {result.cost_peer}'s" if result.cost_peer else ""
         parts.append(f"CPU {result.cpu_target:.3g}x{whose}")

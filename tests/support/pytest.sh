@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: pytest.sh ENVIRONMENT BUILD_FOLDER [PYTEST ARGUMENTS]
 # Runs pytest in one of the environments that ./dev installs: python,
-# tensorflow-new or tensorflow-old.
+# tensorflow-new, tensorflow-old, torch-new, torch-old or torch-pypi.
 set -euo pipefail
 python=${XDG_CACHE_HOME:-$HOME/.cache}/mortise/$1/bin/python
 if [[ ! -x $python ]]; then

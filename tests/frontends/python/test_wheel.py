@@ -90,6 +90,9 @@ assert mortise.check(device="cpu", filter="*/Neg*")["summary"]["pass"] > 0
 package = pathlib.Path(mortise.__file__).parent
 for name in "py.typed _native.pyi lib/libmortise_tensorflow.so".split():
     assert (package / name).exists(), name
+# mortise.torch builds its shim from these.
+for name in "torch/_shim/shim.h torch/_shim/plans.cc include/mortise/runtime.h".split():
+    assert (package / name).exists(), name
 print(open("/proc/self/maps").read())
 """
     loaded = output(environment / "bin/python", "-W", "error", "-c", code).split()

@@ -52,7 +52,9 @@ def test_counts_say_where_the_work_was_done(device):
 
 def test_fallback_can_be_forbidden(strict):
     x = torch.ones(3, device=strict)
-    with pytest.raises(NotImplementedError, match="lgamma.*no lowering.*fallback=False"):
+    with pytest.raises(
+        NotImplementedError, match="lgamma.*no lowering.*fallback=False"
+    ):
         x.lgamma_()
     assert register("cpu:0") == strict and x.tolist() == [1, 1, 1]
     with pytest.raises(NotImplementedError, match="aten::add.*complex64"):
@@ -68,7 +70,9 @@ def test_an_op_in_pytorch_writes_through_views_and_resizes_out(device):
     assert_close(ours.cpu(), theirs)
     out = torch.i0(ours.t() / 9, out=torch.empty(0, device=device))
     assert_close(out.cpu(), torch.i0(theirs.t() / 9))
-    assert_close(torch.copysign(ours.half(), -1.0).cpu(), torch.copysign(theirs.half(), -1.0))
+    assert_close(
+        torch.copysign(ours.half(), -1.0).cpu(), torch.copysign(theirs.half(), -1.0)
+    )
     with pytest.raises(NotImplementedError, match="only dense"):
         ours.to_sparse()
 
@@ -79,13 +83,18 @@ def test_a_programs_own_cpu_op_runs_in_pytorch(device):
         return [part.clone() for part in x.chunk(2)]
 
     parts = halves(torch.arange(4).to(device))
-    assert [(part.device, part.tolist()) for part in parts] == [(device, [0, 1]), (device, [2, 3])]
+    assert [(part.device, part.tolist()) for part in parts] == [
+        (device, [0, 1]),
+        (device, [2, 3]),
+    ]
 
 
 def test_a_plan_spares_the_lowering_and_sees_new_data(device, monkeypatch):
     op, calls = torch.ops.aten.add.Tensor, []
     lowering = LOWERINGS[op]
-    monkeypatch.setitem(LOWERINGS, op, lambda *a, **k: calls.append(1) or lowering(*a, **k))
+    monkeypatch.setitem(
+        LOWERINGS, op, lambda *a, **k: calls.append(1) or lowering(*a, **k)
+    )
     for number in range(3):
         x = torch.full((3, 17), float(number)).to(device)
         assert torch.add(x, x, alpha=17).unique().tolist() == [18 * number]
@@ -97,7 +106,10 @@ def test_a_plan_serves_only_its_own_signature(device):
     ours = theirs.to(device)
     cases = [
         *(lambda x, n=n: x * n for n in (1, 1.0, True, 2, 0.0, -0.0)),
-        *(lambda x, d=d: x.int() * torch.tensor(2, dtype=d) for d in (torch.int8, torch.half, torch.bfloat16)),
+        *(
+            lambda x, d=d: x.int() * torch.tensor(2, dtype=d)
+            for d in (torch.int8, torch.half, torch.bfloat16)
+        ),
         *(lambda x, n=n: x[n] + x[0] for n in range(3)),
         lambda x: x[0] + x.clone().neg_()[0],
         lambda x: x + x.t(),
@@ -134,7 +146,9 @@ def test_several_devices(device):
         assert (x + 1).device == device
     assert torch.ones(1, device="mortise").device.index == 0
     for stranger in x.to(other), x.cpu(), x.sum().to(other):
-        with pytest.raises(RuntimeError, match="Expected all tensors to be on the same"):
+        with pytest.raises(
+            RuntimeError, match="Expected all tensors to be on the same"
+        ):
             x + stranger
 
 
@@ -142,7 +156,10 @@ def test_cpu_scalars_and_indices_mix_as_with_cuda(strict):
     x = torch.tensor([1.0, 2.0, 3.0], device=strict)
     x[torch.tensor([0])] = 5.0
     x[[1]] += torch.tensor(2.0)
-    assert (torch.tensor(2.0) * x[torch.tensor([True, True, False])]).tolist() == [10, 8]
+    assert (torch.tensor(2.0) * x[torch.tensor([True, True, False])]).tolist() == [
+        10,
+        8,
+    ]
     assert torch.zeros(2).fill_(x[2]).tolist() == [3, 3]
     with pytest.raises(RuntimeError, match="same device"):
         torch.tensor(1.0).add_(x[0])
@@ -178,7 +195,10 @@ def test_a_subclass_sees_only_the_programs_calls(device):
 
 def test_the_accelerator_interface(device):
     accelerator = torch.accelerator
-    assert accelerator.current_accelerator().type == "mortise" and accelerator.is_available()
+    assert (
+        accelerator.current_accelerator().type == "mortise"
+        and accelerator.is_available()
+    )
     assert accelerator.device_count() == torch.mortise.device_count() > device.index
     before = accelerator.memory_allocated(device)
     start, end = (torch.Event(device, enable_timing=True) for _ in range(2))
@@ -194,7 +214,10 @@ def test_the_accelerator_interface(device):
     assert accelerator.memory_allocated(device) == before
     pinned = torch.ones(3).pin_memory()
     assert pinned[1:].is_pinned() and not torch.ones(3).is_pinned()
-    assert torch.zeros(2, pin_memory=True).to(device, non_blocking=True).tolist() == [0, 0]
+    assert torch.zeros(2, pin_memory=True).to(device, non_blocking=True).tolist() == [
+        0,
+        0,
+    ]
 
 
 def test_threads_that_write_to_one_storage_lose_nothing(device):
@@ -228,8 +251,10 @@ def test_running_out_of_memory_is_pytorchs_error_and_memory_comes_back():
 
 @pytest.mark.parametrize("isolate", [False, True])
 def test_a_late_failure_is_an_exception_and_the_device_goes_on(build, isolate):
-    late = register("async:0", plugins=build / "tests/plugins/async.so", isolate=isolate)
-    one, zero = torch.ones(1, dtype=torch.int64).to(late), torch.tensor([0]).to(late)
+    late = register(
+        "async:0", plugins=build / "tests/plugins/async.so", isolate=isolate
+    )
+    one, zero = (torch.tensor([n], dtype=torch.int32, device=late) for n in (1, 0))
     for wait in torch.Tensor.cpu, lambda _: torch.accelerator.synchronize(late):
         with pytest.raises(RuntimeError, match="divisor is zero"):
             wait(torch.div(one, zero, rounding_mode="trunc") + 1)

@@ -140,7 +140,9 @@ def test_first_uses_at_once_share_one_build(compiler, tmp_path):
 
 
 def test_a_failed_build_says_why_and_leaves_no_library(compiler):
-    path = compiler('while [ "$1" != -o ]; do shift; done; touch "$2"; echo oops >&2; false')
+    path = compiler(
+        'while [ "$1" != -o ]; do shift; done; touch "$2"; echo oops >&2; false'
+    )
     with pytest.raises(RuntimeError, match="(?s)could not build.*oops"):
         _shim._build(path)
     assert os.listdir(path.parent) == [path.with_suffix(".lock").name]

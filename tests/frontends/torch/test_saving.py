@@ -32,7 +32,9 @@ def test_a_copy_keeps_the_device_and_what_is_shared(strict, copied):
     column.zero_()
     assert whole.device == strict and whole.tolist() == [[0, 0, 2], [3, 0, 5]]
     assert x.tolist() == [[0, 1, 2], [3, 4, 5]]
-    assert [(t.dtype, t.tolist()) for t in rest] == [(t.dtype, t.tolist()) for t in others]
+    assert [(t.dtype, t.tolist()) for t in rest] == [
+        (t.dtype, t.tolist()) for t in others
+    ]
 
 
 def test_pickling(strict):
@@ -65,7 +67,9 @@ def test_safetensors_sees_which_weights_are_shared(device, tmp_path):
 def draws(device, **options):
     """The last is drawn in PyTorch."""
     rates = torch.full((8,), 50.0, device=device)
-    return torch.cat([torch.rand(8, device=device, **options), torch.poisson(rates, **options)]).tolist()
+    return torch.cat(
+        [torch.rand(8, device=device, **options), torch.poisson(rates, **options)]
+    ).tolist()
 
 
 def test_manual_seed_repeats_the_draws_and_the_cpu_is_apart(device):

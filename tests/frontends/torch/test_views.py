@@ -20,7 +20,10 @@ def random_view(choose, x):
     axis, other = choose.randrange(x.dim()), choose.randrange(x.dim())
     size = x.shape[axis]
     begin, step = choose.randrange(size // 2 + 1), choose.randint(1, 3)
-    window, order = choose.randint(1, max(size, 1)), choose.sample(range(x.dim()), x.dim())
+    window, order = (
+        choose.randint(1, max(size, 1)),
+        choose.sample(range(x.dim()), x.dim()),
+    )
     steps = [
         lambda t: t.permute(order),
         lambda t: t[(slice(None),) * axis + (slice(begin, None, step),)],
@@ -29,7 +32,10 @@ def random_view(choose, x):
         lambda t: t.reshape(-1),
     ]
     if size:
-        steps += [lambda t: t.select(axis, begin), lambda t: t.unfold(axis, window, step)]
+        steps += [
+            lambda t: t.select(axis, begin),
+            lambda t: t.unfold(axis, window, step),
+        ]
     if size and size % 2 == 0:
         steps.append(lambda t: t.unflatten(axis, (2, -1)))
     if axis != other:
@@ -39,7 +45,10 @@ def random_view(choose, x):
 
 def overlaps_itself(x):
     places = torch.arange(x.untyped_storage().nbytes())
-    return len(places.as_strided(x.shape, x.stride(), x.storage_offset()).unique()) < x.numel()
+    return (
+        len(places.as_strided(x.shape, x.stride(), x.storage_offset()).unique())
+        < x.numel()
+    )
 
 
 def random_write(choose, x):
@@ -114,7 +123,10 @@ def test_a_write_of_bools_keeps_the_other_bytes(strict):
     x = torch.tensor([7, 0, 9], dtype=torch.uint8, device=strict)
     x.view(torch.bool)[1] = True
     assert x.tolist() == [7, 1, 9]
-    assert torch.tensor([True, False], device=strict).view(torch.uint8).tolist() == [1, 0]
+    assert torch.tensor([True, False], device=strict).view(torch.uint8).tolist() == [
+        1,
+        0,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +137,10 @@ def test_a_dtype_that_mortise_lacks_is_kept_as_bytes(device, dtype):
     ours = theirs.to(device)
     for x in ours, theirs:
         x[1:, ::2] = x[:2, 1::2].clone()
-    same(ours.t().contiguous().view(torch.uint8), theirs.t().contiguous().view(torch.uint8))
+    same(
+        ours.t().contiguous().view(torch.uint8),
+        theirs.t().contiguous().view(torch.uint8),
+    )
     assert ours.t().cpu().tolist() == theirs.t().tolist()
     assert ours[2, 1].item() == theirs[2, 1].item()
 
@@ -174,7 +189,10 @@ def test_out_is_resized_and_checked_as_on_the_cpu(strict):
         same(out, x.cpu().double() + 1)
     with pytest.warns(UserWarning, match="was resized"):
         torch.mm(x, x.t(), out=torch.empty(3, device=strict))
-    pair = torch.empty(0, device=strict), torch.empty(0, dtype=torch.int64, device=strict)
+    pair = (
+        torch.empty(0, device=strict),
+        torch.empty(0, dtype=torch.int64, device=strict),
+    )
     assert [each.tolist() for each in torch.max(x, 1, out=pair)] == [[2, 5], [2, 2]]
     assert torch.arange(3, out=torch.empty(0, device=strict)).tolist() == [0, 1, 2]
 

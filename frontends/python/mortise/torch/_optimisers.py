@@ -103,7 +103,9 @@ def _adam(
         elif weight_decay:
             gradient = gradient.add(weight, alpha=weight_decay)
         mean = _wide(means[at]).lerp(gradient, 1 - beta1)
-        square = (_wide(squares[at]) * beta2).addcmul_(gradient, gradient, value=1 - beta2)
+        square = (_wide(squares[at]) * beta2).addcmul_(
+            gradient, gradient, value=1 - beta2
+        )
         means[at].copy_(mean)
         squares[at].copy_(square)
         if amsgrad:

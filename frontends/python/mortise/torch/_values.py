@@ -236,7 +236,9 @@ class Place:
             handle = _native.create_tensor(
                 first, _CODES[dense.dtype], shape, _memory_of(dense)
             )
-            return self.adopt(_native.copy_tensor(handle, self.handle))
+            if first is not self.handle:  # A composite takes no bytes.
+                [handle] = _native.execute(self.handle, b"Replicate", [], [handle])
+        return self.adopt(handle)
 
     def download(self, value: "Value") -> torch.Tensor:
         """Waits for a Value, and copies it to a new CPU tensor in the same order."""

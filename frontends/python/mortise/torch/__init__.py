@@ -7,6 +7,7 @@
 Importing this also makes `torch.compile(model, backend="mortise")` work.
 """
 
+from . import _compile  # noqa: F401
 from ._device import counts, register
 from ._values import Counts
 

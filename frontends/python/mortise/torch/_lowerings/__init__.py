@@ -16,6 +16,7 @@ from . import (  # noqa: F401
     decomposed,
     draws,
     factories,
+    graphs,
     indexing,
     logic,
     losses,
@@ -28,6 +29,12 @@ from . import (  # noqa: F401
     resizing,
     views,
 )
-from .table import COMPOSITES, DECOMPOSED, GRAPH_LOWERINGS, LOWERINGS
+from .table import COMPOSITES, DECOMPOSED, GRAPH_DECOMPOSED, GRAPH_LOWERINGS, LOWERINGS
 
-__all__ = ["COMPOSITES", "DECOMPOSED", "GRAPH_LOWERINGS", "LOWERINGS"]
+__all__ = [
+    "COMPOSITES",
+    "DECOMPOSED",
+    "GRAPH_DECOMPOSED",
+    "GRAPH_LOWERINGS",
+    "LOWERINGS",
+]

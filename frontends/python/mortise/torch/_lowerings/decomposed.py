@@ -2,7 +2,7 @@
 
 from torch._decomp import get_decompositions
 
-from .table import DECOMPOSED, aten
+from .table import DECOMPOSED, GRAPH_DECOMPOSED, aten
 
 _NAMES = """
     elu elu_backward celu softplus softplus_backward mish mish_backward glu glu_backward
@@ -11,11 +11,20 @@ _NAMES = """
     logit logit_backward nan_to_num logaddexp isposinf isneginf frac
     mse_loss mse_loss_backward smooth_l1_loss smooth_l1_loss_backward huber_loss
     huber_loss_backward binary_cross_entropy_with_logits soft_margin_loss
-    soft_margin_loss_backward binary_cross_entropy_backward
+    soft_margin_loss_backward binary_cross_entropy_backward fmax fmin renorm
     _fused_rms_norm_backward _euclidean_dist
     pixel_shuffle pixel_unshuffle im2col col2im diag_embed rot90 trace
     grid_sampler_2d affine_grid_generator nansum aminmax
 """
 
 _OPS = [getattr(aten, name).default for name in _NAMES.split()]
-DECOMPOSED.update(get_decompositions([*_OPS, aten.xlogy.Tensor]))
+DECOMPOSED.update(get_decompositions([*_OPS, aten.xlogy.Tensor, aten.round.decimals]))
+
+_GRAPH_NAMES = """
+    block_diag channel_shuffle count_nonzero deg2rad rad2deg dist narrow_copy
+    _unsafe_masked_index _unsafe_masked_index_put_accumulate
+"""
+_GRAPH_OPS = [getattr(aten, name).default for name in _GRAPH_NAMES.split()]
+GRAPH_DECOMPOSED.update(
+    get_decompositions([*_GRAPH_OPS, aten.count_nonzero.dim_IntList])
+)

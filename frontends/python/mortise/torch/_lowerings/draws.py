@@ -13,7 +13,19 @@ import torch
 from .._values import Place, Value
 from .checks import fitting, require, require_floats
 from .factories import dtype_from, made_like
-from .formulas import Operand, add, div, each, less, mul, reduce, run, select, to_number
+from .formulas import (
+    Operand,
+    add,
+    all_within,
+    div,
+    each,
+    less,
+    mul,
+    reduce,
+    run,
+    select,
+    to_number,
+)
 from .layouts import broadcast_shape, contiguous
 from .promotion import as_values, result_type, wide, widened
 from .table import aten, lowers
@@ -56,12 +68,6 @@ def _normal(
     return (drawn if (mean, std) == (0, 1) else add(mul(drawn, std), mean)).to(x.dtype)
 
 
-def _all_within(x: Value, least: float, most: float) -> bool:
-    """Waits for the device. NaN is within no range."""
-    low, high = (to_number(reduce(op, x, range(x.ndim))) for op in ("Min", "Max"))
-    return low >= least and high <= most
-
-
 @lowers(aten.normal.Tensor_float, aten.normal.float_Tensor, aten.normal.Tensor_Tensor)
 def _normal_of_tensors(
     mean: Operand, std: Operand = 1.0, *, generator: Generator = None
@@ -69,7 +75,7 @@ def _normal_of_tensors(
     require_floats(*(each for each in (mean, std) if isinstance(each, Value)))
     dtype = result_type(mean, std)
     mean, std = (x.to(wide(dtype)) for x in as_values(mean, std))
-    require(_all_within(std, 0, math.inf), "deviations that are not negative")
+    require(all_within(std, 0, math.inf), "deviations that are not negative")
     like = mean.place.full(broadcast_shape(mean, std), 0, mean.dtype)
     return add(mul(_normal(like, generator=generator), std), mean).to(dtype)
 
@@ -90,7 +96,7 @@ def _bernoulli(x: Value, p: Operand = 0.5, *, generator: Generator = None) -> Va
         require(0 <= p <= 1, "a probability")
         return less(_unit(x, generator), p).to(x.dtype)
     require_floats(p)
-    require(_all_within(p, 0, 1), "probabilities")
+    require(all_within(p, 0, 1), "probabilities")
     unit = _unit(x, generator)
     return less(unit, p.to(unit.dtype).expand(x.shape)).to(x.dtype)
 
@@ -218,7 +224,7 @@ def _multinomial(
     require_floats(weights)
     require(weights.ndim in (1, 2) and weights.numel and count > 0, "rows to draw from")
     rows = widened(weights).reshape([-1, weights.shape[-1]])
-    require(_all_within(rows, 0, torch.finfo(rows.dtype).max), "weights of 0 or more")
+    require(all_within(rows, 0, torch.finfo(rows.dtype).max), "weights of 0 or more")
     require(to_number(reduce("Min", reduce("Max", rows, [1]), [0])) > 0, "some weight")
     if replacement:
         seed = weights.place.seed(generator)

@@ -81,14 +81,16 @@ lowers(aten.ones_like.default)(functools.partial(_full_like, number=1))
 
 # A Value always has elements, so in a graph a tensor that is left unset has zeros.
 _in_graphs = functools.partial(lowers, table=GRAPH_LOWERINGS)
-_in_graphs(aten.empty.memory_format)(functools.partial(_zeros_or_ones, 0.0))
+_in_graphs(aten.empty.memory_format, aten._efficientzerotensor.default)(
+    functools.partial(_zeros_or_ones, 0.0)
+)
 _in_graphs(aten.new_empty.default)(functools.partial(_new_full, number=0))
 _in_graphs(aten.empty_like.default)(functools.partial(_full_like, number=0))
 
 
 @_in_graphs(aten.empty_strided.default, aten.empty_permuted.default)
 def _empty_strided(size: Sequence[int], _: Sequence[int], **options: Any) -> Value:
-    """A graph gives a tensor its traced strides wherever they can be seen."""
+    """A graph gives a tensor its traced strides wherever those can be seen."""
     return _full(size, 0.0, **options)
 
 

@@ -99,6 +99,12 @@ def total(x: Value, axes: Sequence[int], keep: bool = True) -> Value:
     return reduce("Sum", x, axes, keep)
 
 
+def all_within(x: Value, least: float, most: float) -> bool:
+    """Waits for the device. NaN is within no range."""
+    low, high = (to_number(reduce(op, x, range(x.ndim))) for op in ("Min", "Max"))
+    return low >= least and high <= most
+
+
 def to_number(x: Value) -> Number:
     """Waits for the one element of `x`."""
     number: Number = x.place.download(x).item()

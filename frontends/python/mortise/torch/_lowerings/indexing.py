@@ -24,10 +24,11 @@ from .formulas import (
     run,
     scaled,
     select,
+    sub,
 )
 from .layouts import broadcast_shape, common_order, contiguous, laid_out, moved
 from .logic import filler
-from .promotion import widened
+from .promotion import HALVES, widened
 from .table import aten, lowers
 
 
@@ -280,3 +281,23 @@ def _repeat_interleave(counts: Value, *, output_size: int | None = None) -> Valu
     result = run("Repeat", iota(counts.place, counts.numel, counts.dtype), counts)
     require(output_size in (None, result.numel), "the right output size")
     return result
+
+
+@lowers(aten.masked_scatter_backward.default)
+def _masked_scatter_backward(dy: Value, mask: Value, shape: Sequence[int]) -> Value:
+    taken = _masked_select(dy, mask)
+    unused = math.prod(shape) - taken.numel
+    return run("Pad", taken, paddings=[0, unused]).reshape(shape)
+
+
+@lowers(aten.histc.default)
+def _histc(x: Value, bins: int = 100, least: Number = 0, most: Number = 0) -> Value:
+    """Mixtures of experts count their tokens with this."""
+    require(x.dtype not in (torch.bool, *HALVES), "integers, float32 or float64")
+    require(bins > 0 and -math.inf < least < most < math.inf, "bins, and their range")
+    dtype = x.dtype
+    x = x.reshape([x.numel]).to(dtype if dtype.is_floating_point else torch.float64)
+    inside = each("And", each("GreaterEqual", x, least), each("LessEqual", x, most))
+    index = div(mul(sub(x, least), bins), most - least).to(torch.int64)
+    index = select(inside, each("Minimum", index, bins - 1), 0)
+    return run("GatherGrad", inside.to(x.dtype), index, axis=0, shape=[bins]).to(dtype)

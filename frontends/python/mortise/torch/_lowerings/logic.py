@@ -143,8 +143,8 @@ def _isinf(x: Value) -> Value:
     return equal(each("Abs", x), torch.inf) if x.dtype.is_floating_point else _isnan(x)
 
 
-# isin compares every pair at once, which takes a byte for each.
-_MOST_PAIRS = 1 << 28
+# The ops below compare every pair at once, which takes memory for each.
+_MOST_PAIRS = 1 << 26
 
 
 @lowers(aten.isin.Tensor_Tensor, aten.isin.Tensor_Scalar, aten.isin.Scalar_Tensor)
@@ -162,3 +162,33 @@ def _isin(
     pairs = equal(x.to(dtype).unsqueeze(-1), tests.to(dtype).reshape([tests.numel]))
     found = reduce("Max", pairs.to(torch.uint8), [-1], keep=False)
     return contiguous(equal(found, int(not invert)))
+
+
+@lowers(aten.searchsorted.Tensor, aten.searchsorted.Scalar)
+def _searchsorted(
+    sequence: Value,
+    sought: Operand,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Value | None = None,
+) -> Value:
+    """Counts the elements that come before each value."""
+    require(side in (None, "right") or (side == "left" and not right), "one side")
+    require(sequence.shape and sorter is None, "a sequence that is in order")
+    dtype, (_, x) = result_type(sequence, sought), as_values(sequence, sought)
+    if sequence.ndim > 1:
+        require(x.shape and x.shape[:-1] == sequence.shape[:-1], "a row for each row")
+        sequence = sequence.unsqueeze(-2)
+    require(x.numel * sequence.shape[-1] <= _MOST_PAIRS, "fewer pairs to compare")
+    stops = "Greater" if right or side == "right" else "GreaterEqual"
+    before = each("Not", each(stops, sequence.to(dtype), x.to(dtype).unsqueeze(-1)))
+    counts = reduce("Sum", before.to(torch.int32), [-1], keep=False)
+    return contiguous(counts.to(torch.int32 if out_int32 else torch.int64))
+
+
+@lowers(aten.bucketize.Tensor)
+def _bucketize(x: Value, boundaries: Value, **options: bool) -> Value:
+    require(boundaries.ndim == 1, "a vector of boundaries")
+    return _searchsorted(boundaries, x, side=None, sorter=None, **options)

@@ -1,4 +1,4 @@
-"""The negative log-likelihood, which cross-entropy ends in. Other losses decompose."""
+"""The losses that cross-entropy ends in. The others decompose."""
 
 import functools
 
@@ -6,7 +6,7 @@ import torch
 
 from .._values import Value
 from .checks import require, require_floats
-from .formulas import div, each, mul, run, select, total
+from .formulas import all_within, div, each, mul, reduce, run, select, sub, total
 from .promotion import wide, widened
 from .table import aten, lowers
 
@@ -69,6 +69,26 @@ def _nll_loss_backward(
     zeros = x.place.full(x.shape, 0, x.dtype)
     where, what = classes.unsqueeze(axis), slopes.unsqueeze(axis)
     return run("ScatterElements", zeros, where, what, axis=axis)
+
+
+@lowers(aten.binary_cross_entropy.default)
+def _binary_cross_entropy(
+    x: Value, target: Value, weight: Value | None = None, reduction: int = _MEAN
+) -> Value:
+    """Each logarithm stops at -100, so that a certain and wrong guess stays finite."""
+    require_floats(x, target, weight)
+    require(x.shape == target.shape, "a target for each probability")
+    require(all_within(x, 0, 1) and all_within(target, 0, 1), "probabilities")
+    p, wanted = widened(x), widened(target)
+    logs = each("Log", p), each("Log1p", each("Neg", p))
+    yes, no = (each("Maximum", log, -100) for log in logs)
+    losses = sub(mul(sub(wanted, 1), no), mul(wanted, yes))
+    if weight:
+        losses = mul(losses, widened(weight).expand(x.shape))
+    if reduction != _NONE:
+        op = "Mean" if reduction == _MEAN else "Sum"
+        losses = reduce(op, losses, range(x.ndim), keep=False)
+    return losses.to(x.dtype)
 
 
 lowers(aten.nll_loss_forward.default)(functools.partial(_nll_loss, (1, 2)))

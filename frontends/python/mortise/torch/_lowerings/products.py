@@ -1,6 +1,7 @@
 """Matrix products, of floats and of quantised numbers."""
 
 import functools
+import itertools
 from collections.abc import Callable
 
 import torch
@@ -82,6 +83,46 @@ def _with_addend(
 lowers(aten.addmm.default)(functools.partial(_with_addend, _mm))
 lowers(aten.baddbmm.default)(functools.partial(_with_addend, _bmm))
 lowers(aten.addmv.default)(functools.partial(_with_addend, _mv))
+
+
+@lowers(aten._grouped_mm.default)
+def _grouped_mm(
+    a: Value,
+    b: Value,
+    offsets: Value | None = None,
+    bias: Value | None = None,
+    dtype: torch.dtype | None = None,
+) -> Value:
+    """The products of a mixture of experts. `offsets` ends each group in a matrix.
+
+    Beside a stack of matrices, a matrix is cut along its outer axis, and two matrices
+    are cut along their common one.
+    """
+    require_floats(a, b)
+    require(bias is None and dtype in (None, a.dtype), "no bias, and no other dtype")
+    if offsets is None:
+        return _bmm(a, b)
+    require(offsets.ndim == 1 and offsets.dtype == torch.int32, "int32 offsets")
+    if (a.ndim, b.ndim) == (3, 2):
+        return _grouped_mm(b.transpose(0, 1), a.transpose(1, 2), offsets).transpose(
+            0, 1
+        )
+    require(a.ndim == 2 and b.ndim in (2, 3) and a.shape[1] == b.shape[-2], "matrices")
+    ends = [0, *a.place.download(offsets).tolist()]
+    require(ends == sorted(ends) and ends[-1] <= a.shape[3 - b.ndim], "rising offsets")
+    groups = [(begin, end - begin) for begin, end in itertools.pairwise(ends)]
+    if b.ndim == 2:
+        parts = [_mm(a.narrow(1, *g), b.narrow(0, *g)).unsqueeze(0) for g in groups]
+    else:
+        require(len(groups) == b.shape[0], "an offset for each matrix")
+        parts = [
+            _mm(a.narrow(0, *group), b.select(0, at))
+            for at, group in enumerate(groups)
+            if group[1]
+        ]
+        parts.append(a.place.full([a.shape[0] - ends[-1], b.shape[2]], 0, a.dtype))
+    require(parts, "a group")
+    return run("Concat", *parts, axis=0)
 
 
 @lowers(aten._int_mm.default)

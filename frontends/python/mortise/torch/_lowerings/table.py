@@ -26,6 +26,9 @@ GRAPH_LOWERINGS: Table = {}
 DECOMPOSED: Table = {}
 """Functions on PyTorch's tensors that make an op of other ATen ops."""
 
+GRAPH_DECOMPOSED: Table = {}
+"""Like DECOMPOSED, for the ops that PyTorch itself makes of others in eager mode."""
+
 COMPOSITES: Table = {}
 """Like DECOMPOSED, but they replace a composite of PyTorch's, above autograd."""
 

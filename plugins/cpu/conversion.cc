@@ -50,60 +50,6 @@ CastLoop FromFloat64(DType to) {
   return to == kInt8 ? Cast<double, int8_t> : Cast<double, uint8_t>;
 }
 
-class Widened {
- public:
-  Widened(const Plan& plan, Computation (*wide)(const Plan&))
-      : widening_(plan.loops, plan.dtype(0)) {
-    Signature signature = plan.signature;
-    const auto widen = [&](std::vector<TensorType>& types, size_t index,
-                           std::vector<Converted>& list) {
-      if (types[index].dtype != plan.dtype(0)) return;
-      types[index].dtype = ArithmeticOf(plan.dtype(0));
-      list.push_back({index, ElementCount(types[index].shape)});
-    };
-    for (size_t i = 0; i < signature.inputs.size(); ++i) {
-      widen(signature.inputs, i, inputs_);
-    }
-    for (size_t i = 0; i < signature.outputs.size(); ++i) {
-      widen(signature.outputs, i, outputs_);
-    }
-    compute_ = wide({signature, plan.loops, plan.threads});
-  }
-
-  absl::Status operator()(const Run& run) const {
-    std::vector<Operand> inputs(run.inputs.begin(), run.inputs.end());
-    std::vector<Operand> outputs(run.outputs.begin(), run.outputs.end());
-    std::vector<std::unique_ptr<Block>> blocks;
-    for (const auto [index, count] : inputs_) {
-      MORTISE_ASSIGN_OR_RETURN(
-          auto block, widening_.up.ToScratch(run, run.in(index), count));
-      inputs[index] = {blocks.emplace_back(std::move(block)).get()};
-    }
-    for (const auto [index, count] : outputs_) {
-      MORTISE_ASSIGN_OR_RETURN(
-          auto block, run.scratch.Allocate(count * widening_.up.to_size()));
-      outputs[index] = {blocks.emplace_back(std::move(block)).get()};
-    }
-    MORTISE_RETURN_IF_ERROR(compute_(
-        {run.context, inputs, outputs, run.host, run.scratch, run.workers}));
-    for (const auto [index, count] : outputs_) {
-      MORTISE_RETURN_IF_ERROR(widening_.down.All(run, Address(outputs[index]),
-                                                 run.out(index), count));
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  struct Converted {
-    size_t index;  // Among the inputs, or among the outputs.
-    int64_t count;
-  };
-
-  Widening widening_;
-  std::vector<Converted> inputs_, outputs_;
-  Computation compute_;
-};
-
 }  // namespace
 
 Conversion::Conversion(const Loops& loops, DType from, DType to)
@@ -156,11 +102,6 @@ absl::StatusOr<std::unique_ptr<Block>> Conversion::ToScratch(
                            run.scratch.Allocate(count * to_size_));
   MORTISE_RETURN_IF_ERROR(All(run, from, block->data(), count));
   return block;
-}
-
-Computation PlanWidened(const Plan& plan, Computation (*wide)(const Plan&)) {
-  if (!IsNarrow(plan.dtype(0))) return wide(plan);
-  return Widened(plan, wide);
 }
 
 }  // namespace mortise::cpu

@@ -111,11 +111,6 @@ struct Widening {
   Conversion up, down;
 };
 
-// Plans a kernel that knows no narrow dtypes. If input 0 has one, the operands
-// of that dtype are converted whole. That suits an op that uses its elements
-// many times, or in no order.
-Computation PlanWidened(const Plan& plan, Computation (*wide)(const Plan&));
-
 }  // namespace mortise::cpu
 
 #endif  // MORTISE_PLUGINS_CPU_CONVERSION_H_

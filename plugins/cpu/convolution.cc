@@ -5,6 +5,7 @@
 #include "images.h"
 #include "kernels.h"
 #include "onednn.h"
+#include "staging.h"
 
 namespace mortise::cpu {
 namespace {
@@ -166,6 +167,15 @@ Computation PlanConvolution(const Plan& plan) {
   }
   const Convolution convolution = Describe(plan);
   if (plan.dtype(0) == kFloat32) {
+    // oneDNN's direct kernels are for NHWC, with one group or one a channel.
+    const int64_t groups = convolution.groups;
+    if (!convolution.channels_last &&
+        (groups == 1 || (groups == convolution.x.channels &&
+                         groups == convolution.y.channels))) {
+      constexpr size_t kFilters[] = {0, 2, 1};  // Its operand, by the result.
+      return PlanChannelsLast(plan, PlanConvolution,
+                              kFilters[convolution.result]);
+    }
     if (auto fast = PlanWithOneDnn(plan, convolution)) return *std::move(fast);
   }
   return ByTaps(plan, convolution);

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "conversion.h"
+#include "staging.h"
 
 namespace mortise::cpu {
 namespace {
@@ -73,14 +73,14 @@ constexpr Attributes Sliding(Takes first, Takes second = {}, Takes third = {}) {
   return {kStrides, kPadding, kPaddings, kFormat, first, second, third};
 }
 
-template <Computation (*kPlan)(const Plan&)>
+template <Planner kPlan>
 Computation WithWidening(const Plan& plan) {
   return PlanWidened(plan, kPlan);
 }
 
 struct Row {
   std::string_view name;
-  Computation (*plan)(const Plan&);
+  Planner plan;
   // A letter for each input, then `>`, then one for each output: T is one of
   // `dtypes`, the same throughout; U likewise one of `others`; M is T or bool;
   // A any dtype; N a number; I int32 or int64; W int32; L int64; B bool. With

@@ -141,6 +141,94 @@ class Reorder {
   dnnl::reorder primitive_;
 };
 
+int64_t Aligned(int64_t size) {
+  return DivideUp(size, Block::kAlignment) * Block::kAlignment;
+}
+
+// The threads that the work is worth.
+int64_t MostShares(const Convolution& c, int threads) {
+  return static_cast<int64_t>(std::clamp<double>(
+      c.WorkPerImage() * static_cast<double>(c.x.count) / kLeastShare, 1,
+      threads));
+}
+
+// A forward convolution of fewer images than there are threads. Each is cut
+// into bands of rows, which with the channels last are images themselves.
+class BandConvolver {
+ public:
+  static int64_t BandsFor(const Convolution& c, int threads) {
+    if (c.result != Role::kY || !c.channels_last) return 1;
+    return std::clamp<int64_t>(MostShares(c, threads) / c.x.count, 1,
+                               c.y.height);
+  }
+
+  BandConvolver(const Convolution& c, int64_t bands)
+      : c_(c),
+        bands_(Cut(bands)),
+        reorder_(engine_, GivenLayout(c), bands_[0].primitive.filter()),
+        filter_room_(Aligned(
+            static_cast<int64_t>(bands_[0].primitive.filter().get_size()))) {
+    for (const Band& band : bands_) {
+      band_room_ = std::max(band_room_, Aligned(band.primitive.scratch_size()));
+    }
+  }
+
+  absl::Status operator()(const Run& run) const {
+    const int64_t bands = std::ssize(bands_);
+    MORTISE_ASSIGN_OR_RETURN(
+        const auto block,
+        run.scratch.Allocate(filter_room_ + c_.x.count * bands * band_room_));
+    char* filter = block->data();
+    reorder_.Execute(engine_, c_.Find(run, Role::kFilter), filter);
+    return run.For(c_.x.count * bands, kLarge, [&](int64_t begin, int64_t end) {
+      const OnThisThread alone;
+      for (int64_t i = begin; i < end; ++i) {
+        const Band& band = bands_[i % bands];
+        band.primitive.Execute(
+            engine_,
+            c_.Find(run, Role::kX) +
+                c_.x.At(i / bands, band.x_row, 0) * sizeof(float),
+            filter,
+            run.out() + c_.y.At(i / bands, band.y_row, 0) * sizeof(float),
+            filter + filter_room_ + i * band_room_);
+      }
+    });
+  }
+
+ private:
+  struct Band {
+    int64_t x_row, y_row;  // Its first.
+    Primitive primitive;
+  };
+
+  std::vector<Band> Cut(int64_t count) const {
+    std::vector<Band> bands;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t y_row = c_.y.height * i / count;
+      Convolution part = c_;
+      part.y.height = c_.y.height * (i + 1) / count - y_row;
+      const int64_t top = c_.down.Input(y_row, 0);
+      const int64_t bottom =
+          c_.down.Input(y_row + part.y.height - 1, 0) + c_.down.extent();
+      part.down.before = std::max<int64_t>(-top, 0);
+      part.down.after = std::max<int64_t>(bottom - c_.x.height, 0);
+      part.x.height = bottom - top - part.down.before - part.down.after;
+      bands.push_back({top + part.down.before, y_row,
+                       Primitive(engine_, part, 1,
+                                 i == 0 ? FilterLayout(c_, Format::any)
+                                        : bands[0].primitive.filter())});
+    }
+    return bands;
+  }
+
+  dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
+  Convolution c_;
+  std::vector<Band> bands_;
+  Reorder reorder_;
+  int64_t filter_room_;
+  int64_t band_room_ = 0;
+};
+
 // The batch is cut into groups of images, which are dealt out to shares. A
 // share runs on one thread, with scratch memory of its own, and there sums its
 // groups' gradients of the filter.
@@ -188,16 +276,6 @@ class Convolver {
   }
 
  private:
-  static int64_t Aligned(int64_t size) {
-    return DivideUp(size, Block::kAlignment) * Block::kAlignment;
-  }
-
-  static int64_t MostShares(const Convolution& c, int threads) {
-    return static_cast<int64_t>(std::clamp<double>(
-        c.WorkPerImage() * static_cast<double>(c.x.count) / kLeastShare, 1,
-        threads));
-  }
-
   static int64_t GroupSize(const Convolution& c, int threads) {
     const auto elements =
         static_cast<double>(std::max(c.x.image_size(), c.y.image_size()));
@@ -241,7 +319,7 @@ class Convolver {
 };
 
 // oneDNN's kernels count bytes in 32 bits, and take it that every window
-// touches the image. An image cannot be cut short or shared out.
+// touches the image. A call cannot be cut short.
 bool Suits(const Convolution& c) {
   constexpr int64_t kMost = 1 << 26;
   if (c.WorkPerImage() > kMostAtOnce) return false;
@@ -279,6 +357,8 @@ std::optional<Computation> PlanWithOneDnn(const Plan& plan,
   const OnThisThread alone;
   const MutexLock lock(PrimitiveCacheMutex());
   try {
+    const int64_t bands = BandConvolver::BandsFor(convolution, plan.threads);
+    if (bands > 1) return BandConvolver(convolution, bands);
     return Convolver(plan, convolution);
   } catch (const dnnl::error&) {
     return std::nullopt;

@@ -4,6 +4,7 @@
 #include "elements.h"
 #include "images.h"
 #include "kernels.h"
+#include "staging.h"
 
 namespace mortise::cpu {
 namespace {
@@ -85,9 +86,16 @@ Computation WithArgmax(const Plan& plan, const Pooling& pooling) {
   };
 }
 
+// The loops have the channels in the lanes, which repays two transpositions.
+bool GainsFromChannelsLast(const Plan& plan) {
+  return !ChannelsLast(plan) && plan.shape(0)[1] >= 4 &&
+         ElementCount(plan.shape(0)) > 0 && plan.signature.outputs.size() == 1;
+}
+
 }  // namespace
 
 Computation PlanPool(const Plan& plan) {
+  if (GainsFromChannelsLast(plan)) return PlanChannelsLast(plan, PlanPool);
   const Pooling pooling(plan, plan.shape(0), plan.output().shape);
   if (plan.signature.outputs.size() == 2) {
     return WithFloat(plan.dtype(0), [&]<typename T>(T) {
@@ -112,6 +120,8 @@ Computation PlanPool(const Plan& plan) {
 Computation PlanPoolGradient(const Plan& plan) {
   const Shape& dy_shape = plan.signature.inputs.back().shape;
   if (ElementCount(dy_shape) == 0) return Zeros(plan);
+  if (GainsFromChannelsLast(plan))
+    return PlanChannelsLast(plan, PlanPoolGradient);
   return
       [pooling = Pooling(plan, plan.output().shape, dy_shape)](const Run& run) {
         const int64_t size = pooling.size;

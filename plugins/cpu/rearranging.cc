@@ -83,7 +83,8 @@ class Copies {
   explicit Copies(const Plan& plan)
       : size_(SizeOf(plan.output().dtype)),
         loop_(WithBits(plan.output().dtype,
-                       []<typename T>(T) -> CopyLoop { return CopyTile<T>; })) {
+                       []<typename T>(T) -> CopyLoop { return CopyTile<T>; })),
+        transpose_(size_ == 4 ? plan.loops.transpose32 : nullptr) {
     if (const auto* value = plan.signature.op.Find<double>("value")) {
       Conversion(plan.loops, kFloat64, plan.output().dtype)(value, value_, 1);
     }
@@ -118,6 +119,10 @@ class Copies {
                                                    : run.in(copy.source);
       from += copy.corner[kFrom] * size_;
       char* to = run.out() + (copy.corner[kTo] + shift) * size_;
+      if (Transposes(copy.walk)) {
+        MORTISE_RETURN_IF_ERROR(InBlocks(run, copy.walk, from, to));
+        continue;
+      }
       MORTISE_RETURN_IF_ERROR(
           run.For(copy.walk.count(), 1, [&](int64_t begin, int64_t end) {
             copy.walk.Cover(begin, end, [&](const Walk::Tile& tile) {
@@ -135,8 +140,50 @@ class Copies {
     Walk walk;
   };
 
+  static bool Transposes(const Walk& walk) {
+    return walk.row().strides[kFrom] == 1 && walk.column().strides[kTo] == 1 &&
+           walk.column().strides[kFrom] > 1;
+  }
+
+  // Whole rows of the target would use little of each line that they load.
+  absl::Status InBlocks(const Run& run, const Walk& walk, const char* from,
+                        char* to) const {
+    const int64_t rows = walk.row().size;
+    const int64_t columns = walk.column().size;
+    const int64_t height = std::min<int64_t>(rows, 64);
+    const int64_t width = std::min(columns, kPiece / 2 / height);
+    const int64_t across = DivideUp(columns, width);
+    const int64_t blocks = DivideUp(rows, height) * across;
+    return run.For(walk.count() / rows / columns * blocks, height * width + 16,
+                   [&](int64_t begin, int64_t end) {
+                     for (int64_t i = begin; i < end; ++i) {
+                       const int64_t top = i % blocks / across * height;
+                       const int64_t left = i % across * width;
+                       const int64_t position =
+                           (i / blocks * rows + top) * columns + left;
+                       CopyBlock(walk,
+                                 {position, walk.At(position),
+                                  std::min(height, rows - top),
+                                  std::min(width, columns - left)},
+                                 from, to);
+                     }
+                   });
+  }
+
+  void CopyBlock(const Walk& walk, const Walk::Tile& block, const char* from,
+                 char* to) const {
+    if (!transpose_ || std::min(block.rows, block.columns) < 4) {
+      return loop_(walk, block, from, to);
+    }
+    transpose_(reinterpret_cast<const uint32_t*>(from) + block.offsets[kFrom],
+               walk.column().strides[kFrom],
+               reinterpret_cast<uint32_t*>(to) + block.offsets[kTo],
+               walk.row().strides[kTo], block.rows, block.columns);
+  }
+
   int64_t size_;  // Of an element.
   CopyLoop loop_;
+  TransposeLoop transpose_;
   alignas(8) char value_[8] = {};
   std::vector<Copy> copies_;
 };

@@ -6,6 +6,7 @@
 #include "elements.h"
 #include "gathering.h"
 #include "kernels.h"
+#include "staging.h"
 #include "walk.h"
 
 namespace mortise::cpu {

@@ -42,7 +42,8 @@ constexpr Formula kFormulas[] = {
     {"Expm1", kFloats, "expm1(a)"},
     {"Log", kFloats, "log(a)"},
     {"Log1p", kFloats, "log1p(a)"},
-    {"Tanh", kFloats, "tanh(a)"},
+    // PoCL's tanh never reaches 1, and a gradient multiplies what is missing.
+    {"Tanh", kFloats, "fabs(a) > 20 ? sign(a) : tanh(a)"},
     {"Erf", kFloats, "erf(a)"},
     {"Sin", kFloats, "sin(a)"},
     {"Cos", kFloats, "cos(a)"},

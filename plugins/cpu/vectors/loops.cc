@@ -24,6 +24,7 @@
 #include "vectors/products-inl.h"
 #include "vectors/rows-inl.h"
 #include "vectors/thin-inl.h"
+#include "vectors/transposes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mortise::cpu::HWY_NAMESPACE {
@@ -79,6 +80,7 @@ void SetAllLoops(Loops& loops) {
   loops.float32_to_float64 = Float32ToFloat64;
   loops.float64_to_float32 = Float64ToFloat32;
   loops.thin = Thin<float>::Multiply;
+  loops.transpose32 = kTranspose32;
   loops.packed_uint4 = {Packed<4, uint8_t>::Unpack, Packed<4, uint8_t>::Dot};
   loops.packed_uint8 = {Packed<8, uint8_t>::Unpack, Packed<8, uint8_t>::Dot};
   loops.packed_int8 = {Packed<8, int8_t>::Unpack, Packed<8, int8_t>::Dot};

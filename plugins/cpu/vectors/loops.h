@@ -138,6 +138,12 @@ struct NumberLoops {
 
 using CastLoop = void (*)(const void* from, void* to, int64_t count);
 
+// Sets `rows` rows of `to`, of `columns` each, to the columns of `from`. There
+// are at least 4 of either.
+using TransposeLoop = void (*)(const uint32_t* from, int64_t from_stride,
+                               uint32_t* to, int64_t to_stride, int64_t rows,
+                               int64_t columns);
+
 // For a dtype of 8 or 16 bits. Its arithmetic is that of float32 or int32.
 struct NarrowLoops {
   CastLoop widen;         // To the dtype of its arithmetic.
@@ -179,7 +185,8 @@ struct Loops {
   NarrowLoops float16, bfloat16, int8, uint8, int16;
   CastLoop int32_to_float32, float32_to_int32;
   CastLoop float32_to_float64, float64_to_float32;
-  ThinLoop thin;  // With b of float32.
+  ThinLoop thin;              // With b of float32.
+  TransposeLoop transpose32;  // Null on a target without vectors.
   PackedLoops packed_uint4, packed_uint8, packed_int8;
 };
 

@@ -36,21 +36,33 @@ class Packed {
 
   static float Dot(const PackedRow& row, const float* x) {
     V sum = hn::Zero(D());
+    int64_t block = 0;
+    int64_t at = 0;
+    // The usual blocks are whole runs. Each run has a sum of its own, so that
+    // the processor can overlap them.
+    if (kStep > 1 && row.block % kRun == 0) {
+      for (; at + row.block <= row.count; ++block) {
+        const V zero = hn::Set(D(), row.zero_points[block]);
+        const V scale = hn::Set(D(), row.scales[block]);
+        const int64_t end = at + row.block;
+        do {
+          const uint8_t* bytes = row.bytes + (at >> (kBits == 4 ? 1 : 0));
+          V part = hn::Zero(D());
+#pragma GCC unroll 8
+          for (int64_t i = 0; i < kRun; i += kStep) {
+            part = hn::MulAdd(Weights(bytes, i, zero, scale),
+                              hn::LoadU(D(), x + at + i), part);
+          }
+          sum = hn::Add(sum, part);
+          at += kRun;
+        } while (at < end);
+      }
+    }
     float rest = 0;
-    for (int64_t block = 0, at = 0; at < row.count; ++block) {
+    for (; at < row.count; ++block) {
       const int64_t end = std::min(at + row.block, row.count);
       const V zero = hn::Set(D(), row.zero_points[block]);
       const V scale = hn::Set(D(), row.scales[block]);
-      // Each run has a sum of its own, so that the processor can overlap them.
-      for (; kStep > 1 && at + kRun * kStep <= end; at += kRun * kStep) {
-        V part = hn::Zero(D());
-#pragma GCC unroll 4
-        for (int64_t i = at; i < at + kRun * kStep; i += kStep) {
-          part = hn::MulAdd(Weights(row.bytes, i, zero, scale),
-                            hn::LoadU(D(), x + i), part);
-        }
-        sum = hn::Add(sum, part);
-      }
       for (; kStep > 1 && at + kStep <= end; at += kStep) {
         sum = hn::MulAdd(Weights(row.bytes, at, zero, scale),
                          hn::LoadU(D(), x + at), sum);
@@ -65,7 +77,7 @@ class Packed {
   using D = hn::CappedTag<float, 8>;
   using V = hn::Vec<D>;
   static constexpr int64_t kStep = hn::MaxLanes(D());
-  static constexpr int64_t kRun = 4;
+  static constexpr int64_t kRun = 32;  // Weights.
 
   static HWY_INLINE float Weight(const PackedRow& row, int64_t block,
                                  int64_t at) {

@@ -38,6 +38,8 @@ class Thin {
   // cache for the other rows of a.
   static constexpr int64_t kLines = 8;
   static constexpr int64_t kStep = kLanes<float>;
+  // The bytes of b that one step along the lines reads.
+  static constexpr int64_t kFetched = kLines * kStep * sizeof(T);
 
   static HWY_INLINE float* RowOfC(const Product& p, int64_t i) {
     return static_cast<float*>(p.c) + i * p.c_row;
@@ -51,6 +53,10 @@ class Thin {
       // Columns beyond the last repeat it, and are dropped.
       b[line] = p.b.Row<T>(0) + std::min(j + line, p.n - 1) * p.b.column;
     }
+    // The processor's own prefetching stalls at the start of each column. So
+    // the next columns are fetched meanwhile, at a pace that ends with these.
+    auto ahead = reinterpret_cast<uintptr_t>(b[kLines - 1] + depth);
+    const int64_t pace = p.b.column == depth ? kFetched / p.m : 0;
     for (int64_t i = 0; i < p.m; ++i) {
       const float* a = p.a.Row<float>(i);
       V sums[kLines];
@@ -58,6 +64,11 @@ class Thin {
       for (V& sum : sums) sum = Splat<V>(0);
       int64_t k = 0;
       for (; k + kStep <= depth; k += kStep) {
+#pragma GCC unroll 8
+        for (int64_t at = 0; at < kFetched; at += 64) {
+          __builtin_prefetch(reinterpret_cast<const void*>(ahead + at));
+        }
+        ahead += pace;
         const V factor = LoadFloats(a + k, kStep);
 #pragma GCC unroll 8
         for (int64_t line = 0; line < kLines; ++line) {

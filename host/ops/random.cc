@@ -190,7 +190,16 @@ OpDefinition FoldIn() {
       .expand = By(ExpandFoldIn),
       .samples = []() -> Samples {
         return {With({Seed(), Any({})}), With({Seed(-7, 99, kInt32), Any({})})};
-      }};
+      },
+      // The op has no size, so these fold in the number of a step.
+      .model_samples = []() -> Samples {
+        return {With({Seed(), Listed({}, {100'000})})};
+      },
+      .sized =
+          [](const Sizes& n) {
+            return With({Seed(), Listed({}, {static_cast<double>(n[0])})});
+          },
+      .size_count = 1};
 }
 
 // The shape rule of a distribution that has a tensor of parameters. The shape

@@ -1,9 +1,12 @@
-// Gamma and Poisson variates. Each round proposes a value for every element,
-// and an element keeps the first that is accepted.
+// Gamma and Poisson variates. Each round proposes a value for every element
+// that has none yet, and the host reads back which were accepted.
+//
+// Variates are held as a matrix, with a column for each of the op's parameters.
 
 #include <cfloat>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "absl/functional/function_ref.h"
 #include "random_expansions.h"
@@ -11,30 +14,28 @@
 namespace mortise::ops {
 namespace {
 
-// Gives tensors of variates, each from a seed of its own. They have one row for
-// each repetition of the op's parameters, and one column for each parameter.
+// Gives tensors of variates, each from a seed of its own.
 class VariateSource {
  public:
-  VariateSource(const Expanding& f, DType dtype)
-      : f_(f),
-        dtype_(dtype),
-        shape_{ElementCount(f.output().shape) / f.In(0).count(),
-               f.In(0).count()} {}
+  VariateSource(const Formula& f, DType dtype) : f_(f), dtype_(dtype) {}
 
-  Term Normal() { return Next("StatelessRandomNormal"); }
+  Term Normal(const Shape& shape) {
+    return Next("StatelessRandomNormal", shape);
+  }
   // It is above 0 and at most 1, so that it has a logarithm.
-  Term Uniform() { return 1 - Next("StatelessRandomUniform"); }
-
- private:
-  Term Next(const char* op) {
-    return f_.In(1)
-        .With("StatelessFoldIn", {f_.Constant({}, Integers{drawn_++})})
-        .Apply(op, {{"shape", shape_}, {"dtype", ToString(dtype_)}});
+  Term Uniform(const Shape& shape) {
+    return 1 - Next("StatelessRandomUniform", shape);
   }
 
-  const Expanding& f_;
+ private:
+  Term Next(const char* op, const Shape& shape) {
+    return f_.In(1)
+        .With("StatelessFoldIn", {f_.Constant({}, Integers{drawn_++})})
+        .Apply(op, {{"shape", ListOf(shape)}, {"dtype", ToString(dtype_)}});
+  }
+
+  const Formula& f_;
   const DType dtype_;
-  const Integers shape_;
   int64_t drawn_ = 0;
 };
 
@@ -43,20 +44,38 @@ struct Proposal {
   Term is_accepted;
 };
 
-Term FirstAccepted(const Formula& f, absl::FunctionRef<Proposal()> propose) {
+Term Picked(const Formula& f, const Term& x, int64_t axis,
+            const Integers& indices) {
+  return x.Gather(axis, f.Constant({std::ssize(indices)}, indices));
+}
+
+// Gives `rows` variates for each parameter. `propose` is given a vector of
+// parameters, and proposes one value for each.
+Term FirstAccepted(const Formula& f, int64_t rows, const Term& parameters,
+                   absl::FunctionRef<Proposal(const Term&)> propose) {
   // A round accepts more than two thirds, so only a wrong kernel gets this far.
   constexpr int kMostRounds = 100;
-  Proposal kept = propose();
-  for (int round = 1; !HoldsEverywhere(f, kept.is_accepted); ++round) {
-    if (round == kMostRounds) {
-      f.ops.Take(Error(MORTISE_INTERNAL, "no variate was accepted in ", round,
-                       " rounds, so a kernel of this device is wrong"));
+  const Shape shape = {rows, parameters.count()};
+  const Term each = parameters.BroadcastTo(shape).Flat();
+  Proposal last = propose(each);
+  Term values = last.value;
+  Integers open(each.count());
+  std::iota(open.begin(), open.end(), 0);
+  for (int round = 0; round < kMostRounds; ++round) {
+    const Integers accepted = f.Read(last.is_accepted);
+    Integers rejected;
+    for (size_t i = 0; i < open.size(); ++i) {
+      if (!accepted[i]) rejected.push_back(open[i]);
     }
-    const Proposal next = propose();
-    kept = {kept.is_accepted.Select(kept.value, next.value),
-            kept.is_accepted.With("Or", {next.is_accepted})};
+    if (rejected.empty()) return values.Reshape(shape);
+    open = std::move(rejected);
+    const Term places = f.Constant({std::ssize(open), 1}, open);
+    last = propose(each.Gather(0, places.Flat()));
+    values = values.With("ScatterNd", {places, last.value});
   }
-  return kept.value;
+  f.ops.Take(Error(MORTISE_INTERNAL, "a variate was rejected ", kMostRounds,
+                   " times, so a kernel of this device is wrong"));
+  throw Term::Failure{};
 }
 
 void RequireParameters(const Formula& f, const Term& are_valid,
@@ -82,18 +101,18 @@ Term LogFactorial(const Term& k) {
 constexpr double kLeastHighRate = 10;
 
 // Counts the steps of the distribution function that are below a fraction.
-Term PoissonByInversion(const Formula& f, const Term& rate,
+Term PoissonByInversion(const Formula& f, int64_t rows, const Term& rate,
                         VariateSource& source) {
   // At the highest rate, the chance of a greater count is below 10^-20.
   constexpr int kMostEvents = 52;
-  const Term fraction = source.Uniform();
+  const Term fraction = source.Uniform({rows, rate.count()});
+  const Term greatest = fraction.Reduce("Max", {0}, false);
   Term chance = (-rate).Apply("Exp");
   Term total = chance;
   Term count = fraction.Filled(fraction.shape(), 0);
   for (int k = 1; k <= kMostEvents; ++k) {
-    const Term is_reached = fraction.With("LessEqual", {total});
-    if (HoldsEverywhere(f, is_reached)) break;
-    count = is_reached.Select(count, k);
+    if (HoldsEverywhere(f, greatest.Below(total))) break;
+    count = total.Below(fraction).Select(k, count);
     chance = chance * rate / k;
     total = total + chance;
   }
@@ -101,29 +120,35 @@ Term PoissonByInversion(const Formula& f, const Term& rate,
 }
 
 // Hoermann's transformed rejection, for a rate of at least kLeastHighRate.
-Term PoissonByRejection(const Formula& f, const Term& rate,
-                        VariateSource& source) {
+Proposal ProposePoisson(const Term& rate, VariateSource& source) {
   const Term b = rate.Apply("Sqrt") * 2.53 + 0.931;
   const Term a = b * 0.02483 - 0.059;
-  const Term height = 1.1328 / (b - 3.4) + 1.1239;
-  const Term log_rate = rate.Apply("Log");
-  return FirstAccepted(f, [&] {
-    const Term u = source.Uniform() - 0.5;
-    const Term margin = 0.5 - u.Apply("Abs");
-    const Term k = ((a * 2 / margin + b) * u + rate + 0.43).Apply("Floor");
-    const Term hat = height / (a / (margin * margin) + b);
-    // With no margin k is infinite, its chance is NaN, and it is rejected.
-    const Term log_chance = k * log_rate - rate - LogFactorial(k);
-    const Term is_under =
-        (source.Uniform() * hat).Apply("Log").Below(log_chance);
-    return Proposal{k, is_under.With("And", {k.Scalar(-1).Below(k)})};
-  });
+  const Term u = source.Uniform(rate.shape()) - 0.5;
+  const Term margin = 0.5 - u.Apply("Abs");
+  const Term k = ((a * 2 / margin + b) * u + rate + 0.43).Apply("Floor");
+  const Term hat = (1.1328 / (b - 3.4) + 1.1239) / (a / (margin * margin) + b);
+  // With no margin k is infinite, its chance is NaN, and it is rejected.
+  const Term log_chance = k * rate.Apply("Log") - rate - LogFactorial(k);
+  const Term is_under =
+      (source.Uniform(rate.shape()) * hat).Apply("Log").Below(log_chance);
+  return {k, k.Below(0).Select(0, is_under)};
+}
+
+// Marsaglia and Tsang's method, for an alpha of at least 1.
+Proposal ProposeGamma(const Term& alpha, VariateSource& source) {
+  const Term d = alpha - 1.0 / 3;
+  const Term t = source.Normal(d.shape()) / (d.Apply("Sqrt") * 3);
+  const Term root = t + 1;
+  // The method's bound, with the terms that cancel taken out, so that float32
+  // does for a vast alpha. If t is -1 or less, it is -infinity or NaN.
+  const Term bound = (t.Apply("Log1p") - t + t * t * (0.5 - t / 3)) * d * 3;
+  return {d * root * root * root,
+          source.Uniform(d.shape()).Apply("Log").Below(bound)};
 }
 
 }  // namespace
 
-// Marsaglia and Tsang's method, which needs an alpha of at least 1. A smaller
-// one is raised by 1, and the variate is then scaled down.
+// An alpha below 1 is raised by 1, and its variates are then scaled down.
 Term ExpandGamma(const Expanding& f) {
   const Term alpha = f.In(0).Flat();
   RequireParameters(
@@ -133,18 +158,10 @@ Term ExpandGamma(const Expanding& f) {
   if (ElementCount(shape) == 0) return f.Fill(f.output(), 0);
   VariateSource source(f, dtype);
   const Term is_small = alpha.Below(1);
-  const Term d = is_small.Select(alpha + 1, alpha) - 1.0 / 3;
-  const Term spread = 1 / (d.Apply("Sqrt") * 3);
-  const Term variate = FirstAccepted(f, [&] {
-    const Term t = source.Normal() * spread;
-    const Term root = t + 1;
-    // The method's bound, with the terms that cancel taken out, so that float32
-    // does for a vast alpha. If t is -1 or less, it is -infinity or NaN.
-    const Term bound = (t.Apply("Log1p") - t + t * t * (0.5 - t / 3)) * d * 3;
-    return Proposal{d * root * root * root,
-                    source.Uniform().Apply("Log").Below(bound)};
-  });
-  const Term scale = source.Uniform().With("Pow", {1 / alpha});
+  const Term variate = FirstAccepted(
+      f, ElementCount(shape) / alpha.count(), is_small.Select(alpha + 1, alpha),
+      [&](const Term& some) { return ProposeGamma(some, source); });
+  const Term scale = source.Uniform(variate.shape()).With("Pow", {1 / alpha});
   // With a small alpha, many variates would round to 0.
   const Term least = alpha.Scalar(dtype == kFloat32 ? FLT_MIN : DBL_MIN);
   return is_small.Select(variate * scale, variate)
@@ -163,12 +180,29 @@ Term ExpandPoisson(const Expanding& f) {
   const auto& [dtype, shape] = f.output();
   if (ElementCount(shape) == 0) return f.Fill(f.output(), 0);
   VariateSource source(f, kFloat64);
-  const Term is_low = rate.Below(kLeastHighRate);
-  const Term low = PoissonByInversion(f, is_low.Select(rate, 0), source);
-  if (HoldsEverywhere(f, is_low)) return low.Cast(dtype).Reshape(shape);
-  const Term high =
-      PoissonByRejection(f, is_low.Select(kLeastHighRate, rate), source);
-  return is_low.Select(low, high).Cast(dtype).Reshape(shape);
+  const int64_t rows = ElementCount(shape) / rate.count();
+  // The columns with a low rate are drawn first, and then the others.
+  const Integers is_low = f.Read(rate.Below(kLeastHighRate));
+  Integers places(is_low.size());
+  std::vector<Tensor> parts;
+  int64_t drawn = 0;
+  for (const int64_t low : {1, 0}) {
+    Integers columns;
+    for (int64_t i = 0; i < rate.count(); ++i) {
+      if (is_low[i] != low) continue;
+      columns.push_back(i);
+      places[i] = drawn++;
+    }
+    if (columns.empty()) continue;
+    const Term own = Picked(f, rate, 0, columns);
+    parts.push_back(low ? PoissonByInversion(f, rows, own, source)
+                        : FirstAccepted(f, rows, own, [&](const Term& some) {
+                            return ProposePoisson(some, source);
+                          }));
+  }
+  return Picked(f, f.Run("Concat", parts, {{"axis", 1}}), 1, places)
+      .Cast(dtype)
+      .Reshape(shape);
 }
 
 }  // namespace mortise::ops

@@ -27,6 +27,17 @@ def check_training_step(name):
     ALIVE.extend([w, loss, tape])
 
 
+def check_draw_without_a_random_kernel():
+    before = devices.counts("async:0")
+    with tf.device(devices.register("async:0")):
+        drawn = tf.random.stateless_uniform([99], [1, 2])
+    counts = devices.counts("async:0") - before
+    assert np.array_equal(drawn, tf.random.stateless_uniform([99], [1, 2]))
+    # Only primitives fall back, and the draw is not one.
+    assert not counts.in_tensorflow and counts.in_fallback["StatelessSplit"] == 1
+    assert "StatelessRandomUniform" not in counts.in_fallback
+
+
 def check_late_failure():
     with tf.device(devices.register("async:0")):
         spoilt = tf.raw_ops.Div(x=[1], y=[0])
@@ -73,6 +84,7 @@ def main():
     for name in ["cpu:0", "async:0", "logging(cpu:1)", "shadow(cpu:2,reference:0)"]:
         check_training_step(name)
     assert devices.counts("async:0").in_fallback["MatMul"] >= 2
+    check_draw_without_a_random_kernel()
     check_late_failure()
     check_forbidden_fallback()
     check_fork()

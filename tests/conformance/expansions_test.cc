@@ -69,10 +69,19 @@ class Expansions : public ::testing::TestWithParam<const OpDefinition*> {
 TEST_P(Expansions, MatchTheReferenceOnThePrimitivesAlone) {
   const OpDefinition& definition = *GetParam();
   for (const DType dtype : definition.dtypes) {
-    for (const Specimen& specimen :
-         conformance::SpecimensOf(definition, dtype)) {
-      if (specimen.is_long() && (kSanitized || dtype != kFloat32)) continue;
+    std::vector<Specimen> specimens =
+        conformance::SpecimensOf(definition, dtype);
+    const bool thorough = !kSanitized && dtype == kFloat32 && definition.expand;
+    if (thorough) {
+      for (Specimen& specimen : conformance::RealSizeSpecimensOf(
+               definition, dtype, /*first=*/false, random_)) {
+        specimens.push_back(std::move(specimen));
+      }
+    }
+    for (const Specimen& specimen : specimens) {
+      if (specimen.is_long() && !thorough) continue;
       const bool once = specimen.sample.refused || specimen.is_long() ||
+                        specimen.real_size ||
                         definition.accuracy == Accuracy::kDistribution;
       try {
         Check(specimen, Flavor::kPlain);

@@ -152,7 +152,9 @@ TEST_F(DeviceExamples, EachPassesTheConformanceSuite) {
 TEST_F(DeviceExamples, AModelTrainsOnOneKernelThroughFallback) {
   Load("matmul");
   ExpectToTrainAsTheReferenceDoes("matmul:0");
-  EXPECT_EQ(host_.Counters().at("matmul:0.fallback.Relu"), 12);
+  // Relu is expanded on the device, and only its primitive falls back.
+  EXPECT_GE(host_.Counters().at("matmul:0.fallback.Maximum"), 12);
+  EXPECT_FALSE(host_.Counters().contains("matmul:0.fallback.Relu"));
   EXPECT_FALSE(host_.Counters().contains("matmul:0.fallback.MatMul"));
 }
 

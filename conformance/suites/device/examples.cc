@@ -111,7 +111,9 @@ std::vector<Specimen> RealSizeSpecimensOf(const OpDefinition& definition,
                 [&](const Sample& one) { return !Applies(one, dtype); });
   if (first) {
     samples.insert(samples.end(), models.begin(), models.end());
-  } else if (!models.empty() && product && dtype.bits <= 16) {
+  } else if (!models.empty() && dtype.bits <= 16 &&
+             (product ||
+              (IsFloat(dtype) && definition.accuracy == Accuracy::kSummed))) {
     samples.push_back(models[random() % models.size()]);
   }
   std::vector<Specimen> specimens;

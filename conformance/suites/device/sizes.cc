@@ -16,6 +16,8 @@ static_assert(kFirstEdge << (kEdgeCount - 1) == kLastEdge);
 // A size past this is long: a work group or a block of a cache ends there.
 constexpr int64_t kLongEdge = 1024;
 
+constexpr double kMostThinWork = 500'000;
+
 class Chooser {
  public:
   using WorkFunction = absl::FunctionRef<std::optional<double>(const Sizes&)>;
@@ -77,16 +79,14 @@ class Chooser {
     return true;
   }
 
-  // No edge is given up for the sake of time, as long as the op takes it.
+  // An edge is worth more than the effort allows, so that none is given up
+  // lightly. But a size that stands for several axes soon makes a huge sample.
   void AddThin(size_t axis, int64_t size) {
     Sizes n = Small();
     n.numbers[axis] = size;
-    Sizes shrunk = n;
-    if (Shrink(shrunk, axis) || work_of_(shrunk)) {
-      chosen_.push_back(std::move(shrunk));
-    } else if (work_of_(n)) {
-      chosen_.push_back(std::move(n));
-    }
+    Shrink(n, axis);
+    const std::optional<double> work = work_of_(n);
+    if (work && *work <= kMostThinWork) chosen_.push_back(std::move(n));
   }
 
   // Raises the sizes in turn, to `past` beyond one power of two after another,

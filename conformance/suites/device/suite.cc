@@ -65,10 +65,10 @@ std::vector<Case> DeviceCases(const Subject& subject,
   AddMemoryCases(cases);
   AddQueueCases(cases);
   AddUnknownCases(cases);
-  AddPrecisionCases(cases);
   AddKernelCases(cases);
   AddVendorCases(subject, cases);
   AddGradientCases(cases);
+  AddPrecisionCases(cases);
   AddLargeCase(cases);
   if (!options.large) cases.back().skip = "needs --large";
   return cases;

@@ -157,11 +157,18 @@ Epsilons SumBound(Oracle& oracle, const Example& example, size_t output,
                   const Leeway& leeway) {
   const auto& [signature, inputs] = example;
   double epsilons = kSummedEpsilons;
-  // Small whole factors lose nothing, so on them one lost term still shows. A
-  // quantised weight has more bits than its scale.
-  if (MultiplyAdds(signature) &&
-      !(inputs.size() == 2 && IsWhole(inputs[0]) && IsWhole(inputs[1]))) {
-    epsilons += FactorEpsilons(signature.outputs[0].dtype, leeway);
+  if (const std::optional<double> terms = MultiplyAdds(signature)) {
+    const TensorType& result = signature.outputs[0];
+    // One operand as both factors gives squares, which have one sign.
+    if (inputs[0].bytes == inputs[1].bytes) {
+      epsilons = ChainEpsilons(
+          inputs[0], static_cast<int64_t>(*terms) / ElementCount(result.shape));
+    }
+    // Small whole factors lose no bits, so on them one lost term still shows.
+    // A quantised weight has more bits than its scale.
+    if (inputs.size() > 2 || !IsWhole(inputs[0]) || !IsWhole(inputs[1])) {
+      epsilons += FactorEpsilons(result.dtype, leeway);
+    }
   }
   return OfScales(epsilons, SizesOfTerms(oracle, example, output));
 }

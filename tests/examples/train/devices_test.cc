@@ -97,7 +97,8 @@ TEST_F(TrainOn, TheOneKernelExampleThroughFallback) {
   const Words device = {"--dso=" + Built("examples/matmul.so"),
                         "--device=matmul:0"};
   EXPECT_THAT(ExpectSameAsOneCpu(device),
-              AllOf(ContainsRegex("matmul:0.fallback.BiasAdd [1-9]"),
+              AllOf(ContainsRegex("matmul:0.fallback.Add [1-9]"),
+                    Not(HasSubstr("fallback.BiasAdd")),
                     Not(HasSubstr("fallback.MatMul"))));
   const Outcome forbidden =
       RunProgram(Command() + device + Words{"-o", "fallback="});

@@ -120,27 +120,29 @@ Term ExpMinusOne(const Term& x) {
   return x.Apply("Abs").Below(1).Select(near, u - 1);
 }
 
-// Gelu is x times a smooth step. The approximate step is the Tanh of a cubic.
-const double kCubicScale = std::sqrt(2 / std::numbers::pi);
+// Gelu is x times a smooth step. The approximate step, (1 + Tanh(u)) / 2, is
+// computed as Sigmoid(2u), which reaches 0 where a Tanh may stay short of -1.
+const double kTwiceCubicScale = 2 * std::sqrt(2 / std::numbers::pi);
 constexpr double kCubicWeight = 0.044715;
+
+Term TwiceCubic(const Term& x) {
+  return x * (x * x * (kCubicWeight * kTwiceCubicScale) + kTwiceCubicScale);
+}
 
 Term GeluStep(const Formula& f) {
   const Term x = f.In(0);
-  const Term odd =
-      f.Get<int64_t>("approximate")
-          ? (x * (x * x * kCubicWeight + 1) * kCubicScale).Apply("Tanh")
-          : (x * (1 / std::numbers::sqrt2)).Apply("Erf");
-  return odd * 0.5 + 0.5;
+  if (f.Get<int64_t>("approximate")) return TwiceCubic(x).Apply("Sigmoid");
+  return (x * (1 / std::numbers::sqrt2)).Apply("Erf") * 0.5 + 0.5;
 }
 
 Term GeluGradient(const Backward& b) {
   const Term x = b.In(0);
   const Term step = GeluStep(b);
   const Term slope = b.Get<int64_t>("approximate")
-                         ? step * (1 - step) *
+                         ? step * (-TwiceCubic(x)).Apply("Sigmoid") *
                                (x * x * (3 * kCubicWeight) + 1) *
-                               (2 * kCubicScale)
-                         : (x * x * -0.5).Apply("Exp") * (kCubicScale / 2);
+                               kTwiceCubicScale
+                         : (x * x * -0.5).Apply("Exp") * (kTwiceCubicScale / 4);
   return b.Dy() * (step + x * slope);
 }
 

@@ -9,26 +9,24 @@ namespace {
 
 // An op that takes every dtype only moves elements, unless it compares them or
 // adds them up.
-bool Computes(const OpDefinition& definition, const Signature& signature) {
-  const Op& op = signature.op;
+bool Computes(const OpDefinition& definition, const Op& op) {
   if (op.Find<std::string>("dtype")) return false;
   if (const auto* reduction = op.Find<std::string>("reduction")) {
     return *reduction != "set";
   }
   // A vendor's op lists no dtypes, and the host cannot know what it does.
   if (definition.dtypes.empty()) return false;
-  return definition.dtypes != AllDTypes() ||
-         signature.outputs[0].dtype == kBool;
+  return definition.dtypes != AllDTypes() || op.name.ends_with("Equal");
 }
 
 }  // namespace
 
 std::optional<Signature> Widened(const OpDefinition& definition,
                                  const Signature& narrow) {
-  if (narrow.inputs.empty() || !Computes(definition, narrow)) return {};
+  if (narrow.inputs.empty() || !Computes(definition, narrow.op)) return {};
   const std::vector<DType>& dtypes = definition.dtypes;
   const TensorType& first = narrow.inputs[0];
-  const bool integers = first.dtype.bits < 32 && first.dtype != kBool &&
+  const bool integers = first.dtype.bits < 32 &&
                         std::count(dtypes.begin(), dtypes.end(), kInt32) > 0;
   std::vector<TensorType> inputs = narrow.inputs;
   for (TensorType& input : inputs) {

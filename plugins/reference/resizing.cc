@@ -53,8 +53,15 @@ absl::Status Resize(const Run& run) {
                            run.Get<double>("height_step"));
   const auto columns =
       TapsOf(run, x.size(width), y.size(width), run.Get<double>("width_step"));
+  const bool nearest = run.Get<std::string>("method") == "nearest";
   for (Cursor at(y.shape()); at.valid(); at.Next()) {
     Index from = at.index();
+    if (nearest) {
+      from.at[height] = rows[at[height]][0].pixel;
+      from.at[width] = columns[at[width]][0].pixel;
+      y.Copy(at.flat(), x, x.Flat(from));
+      continue;
+    }
     TotalOfProducts total;
     for (const Tap& row : rows[at[height]]) {
       from.at[height] = row.pixel;

@@ -263,7 +263,7 @@ static PyObject* TakeCapsule(PyObject* module, PyObject* capsule) {
   PyCapsule_SetName(capsule, versioned ? kUsedVersioned : kUsedUnversioned);
   return Py_BuildValue(
       "NK(ii)(iii)NNK", owner,
-      (unsigned long long)((uintptr_t)array->data + array->byte_offset),
+      (unsigned long long)(uintptr_t)array->data + array->byte_offset,
       array->device_type, array->device_id, array->dtype.code,
       array->dtype.bits, array->dtype.lanes, ListOf(array->shape, array->rank),
       array->strides ? ListOf(array->strides, array->rank) : Py_NewRef(Py_None),

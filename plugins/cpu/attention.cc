@@ -149,7 +149,9 @@ class Attention {
     ByStretches(run, 0, visible, [&](int64_t at, int64_t count) {
       CombineWithOne(mul_, scores + at, &scale_, scores + at, count);
       ApplyMask(run, mask + at * mask_stride_, scores + at, count);
-      const double most = loops.greatest(scores + at, count);
+      double most = loops.greatest(scores + at, count);
+      // That may pass over NaN, which must not be taken for a hidden key.
+      if (most == -HUGE_VAL) loops.max.rows(scores + at, 1, count, &most);
       greatest = std::max(greatest, most);
       any |= most != -HUGE_VAL;
     });

@@ -231,6 +231,44 @@ TEST_F(OpenCLKernels, ReducesManyResultsInSeveralRounds) {
   ExpectAsReference({"ArgMax", {{"axis", 1}}}, {rare});
 }
 
+// No length is a power of two, and most values are tied.
+TEST_F(OpenCLKernels, SortsAVocabularyStably) {
+  const Place reference = Must(host_.OpenPlace(kForever, "reference:0"));
+  Array x = Whole({kFloat32, {2, 50'257}}, 1);
+  for (const int64_t i : {7, 40'000, 50'300}) x.Set(i, NAN);
+  for (const int64_t i : {3, 90'000}) x.Set(i, -0.0);
+  const auto indices = [&](const Place& place, const Op& op) {
+    const std::vector inputs{Must(x.CreateOn(kForever, place))};
+    return Values<int64_t>(Must(place.Execute(kForever, op, inputs, 2))[1]);
+  };
+  for (const auto& [k, smallest] : {std::pair{50, 0}, {50'257, 1}}) {
+    const Op op{"TopK", {{"k", k}, {"smallest", smallest}}};
+    EXPECT_TRUE(indices(device(), op) == indices(reference, op)) << k;
+  }
+}
+
+TEST_F(OpenCLKernels, ScattersRepeatedPicksInTheirOrder) {
+  Array indices = Array::Of({kInt64, {1001, 2}});
+  for (int64_t i = 0; i < indices.count(); ++i) {
+    indices.Set(i, static_cast<double>(i * i % (i % 2 ? 3 : 37)));
+  }
+  for (const char* reduction : {"set", "add"}) {
+    ExpectAsReference({"ScatterNd", {{"reduction", reduction}}},
+                      {Whole({kFloat32, {37, 3, 5}}, 1), indices,
+                       Whole({kFloat32, {1001, 5}}, 2)});
+  }
+  const Tensor x = On<float>({3, 2}, {1, 2, 3, 4, 5, 6});
+  Do({"ScatterNd"},
+     {x, On<int32_t>({2, 2}, {2, 1, 0, 2}), On<float>({2}, {0, 0})});
+  EXPECT_ERROR(Synchronize(), INVALID_ARGUMENT,
+               "index 2, at position 3, is not in [0, 2)");
+}
+
+TEST_F(OpenCLKernels, TanhReachesOne) {
+  EXPECT_THAT(Values<float>(Do({"Tanh"}, {On<float>({2}, {30, -INFINITY})})),
+              ElementsAre(1, -1));
+}
+
 TEST_F(OpenCLKernels, WalksTheHighestRank) {
   Shape odd, even;
   for (int axis = 0; axis < MORTISE_MAX_RANK; ++axis) {

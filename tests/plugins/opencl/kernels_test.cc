@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "absl/strings/str_split.h"
 #include "ops/samples.h"
 #include "rig.h"
 
@@ -317,8 +318,20 @@ std::string Check(std::vector<std::string> flags) {
 }
 
 TEST_F(OpenCLKernels, PassTheWholeSuite) {
-  // Every dtype of each op in docs/opencl.md.
-  EXPECT_THAT(Check({}), HasSubstr(" 154 native, "));
+  const std::string report = Check({});
+  // The ops and dtypes in docs/opencl.md.
+  EXPECT_THAT(report, HasSubstr(" 271 native, 5 partial, "));
+  // The first five columns are of the dtypes that the host cannot widen.
+  int primitives = 0;
+  for (const std::string_view line : absl::StrSplit(report, '\n')) {
+    if (!line.ends_with(" primitive")) continue;
+    ++primitives;
+    std::vector<std::string> cells =
+        absl::StrSplit(line, ' ', absl::SkipEmpty());
+    cells.resize(6);
+    EXPECT_THAT(cells, Not(::testing::Contains("fallback")));
+  }
+  EXPECT_GT(primitives, 0);
 }
 
 TEST_F(OpenCLKernels, PassInIsolation) {

@@ -20,7 +20,7 @@ def reloaded(value, zipped=True, **options):
 COPIERS = {
     "deepcopy": copy.deepcopy,
     "weights only": lambda value: reloaded(value, weights_only=True),
-    "old format": lambda value: reloaded(value, zipped=False),
+    "old format": lambda value: reloaded(value, zipped=False, weights_only=False),
 }
 
 

@@ -157,6 +157,13 @@ def test_complex_numbers_are_computed_by_pytorch(device):
     same(ours.conj().imag + 1, theirs.conj().imag + 1)
 
 
+def test_more_axes_than_mortise_has(device):
+    theirs = torch.arange(2.0**17).view([2] * 17)
+    ours, backward = theirs.to(device), list(range(16, -1, -1))
+    same(ours.permute(backward).contiguous(), theirs.permute(backward).contiguous())
+    same(ours.add_(1).sum(0), (theirs + 1).sum(0))
+
+
 def test_resizing_keeps_what_was_there(strict):
     x = torch.arange(4.0).to(strict)
     tail = x[2:]
@@ -222,7 +229,7 @@ MISTAKES = {
 
 @pytest.mark.parametrize("mistake", MISTAKES.values(), ids=MISTAKES)
 def test_a_mistake_raises_what_it_does_on_the_cpu(strict, mistake):
-    with pytest.raises(Exception) as expected:  # noqa: B017
+    with pytest.raises(Exception) as expected:
         mistake(torch.ones(3, 3))
     for _ in range(2):
         with pytest.raises(expected.type) as raised:

@@ -156,19 +156,19 @@ class Transaction:
             if not offset and whole.permute(whole.order).is_whole:
                 target = whole if as_bytes else whole.select(-1, 0)
                 value = value if as_bytes else value.to(tensor.dtype)
-                known.content = value.expand(target.shape).permute(target.order).dense()
+                known.content = value.expand(target.shape).permute(target.order).packed()
                 return
-        if tensor.dtype == torch.bool and known.content:
+        stored = known.content.dtype if known.content else tensor.dtype
+        if tensor.dtype == torch.bool != stored:
             # Seen as bools, the other bytes of the storage would become 0 or 1.
-            if known.content.dtype != torch.bool:
-                value, as_bytes = value.to(torch.bool).unsqueeze(-1), True
+            value, as_bytes = value.to(torch.bool).unsqueeze(-1), True
         content = self._view(tensor, as_bytes).overwritten(value)
         known.content = content.base() if content.is_whole else content.dense()
 
     def new(self, value: Value, device: torch.device) -> torch.Tensor:
         """A tensor with a storage of its own, and the Value's order in memory."""
         order = value.order
-        dense = value.permute(order).dense()
+        dense = value.permute(order).packed()
         strides = [0] * len(order)
         for axis, stride in zip(order, contiguous_strides(dense.shape), strict=True):
             strides[axis] = stride

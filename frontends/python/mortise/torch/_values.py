@@ -60,6 +60,7 @@ DTYPES = {dtype: str(dtype).removeprefix("torch.") for dtype in _CODES}
 """The dtypes that a Value can have, with Mortise's name for each."""
 
 _MOST_CONSTANTS = 4096
+_MOST_AXES = 16  # MORTISE_MAX_RANK
 
 
 class Unsupported(NotImplementedError):
@@ -119,7 +120,7 @@ def _hardware_of(device: Device) -> list[Device]:
 class Place:
     """One Mortise device. Place.of gives it; every method may raise RuntimeError."""
 
-    _all: "ClassVar[dict[tuple[int, Device], Place]]" = {}
+    _all: ClassVar["dict[tuple[int, Device], Place]"] = {}
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -227,7 +228,8 @@ class Place:
         dense = tensor.detach().resolve_neg().permute(order).contiguous()
         self._bytes_in += dense.nbytes
         _recording.spoil()
-        return self._create(dense).unpermute(order)
+        made = self._create(dense if dense.dim() <= _MOST_AXES else dense.view(-1))
+        return made.reshape(dense.shape).unpermute(order)
 
     def _create(self, dense: torch.Tensor) -> "Value":
         shape = array("q", dense.shape).tobytes()
@@ -244,7 +246,7 @@ class Place:
         """Waits for a Value, and copies it to a new CPU tensor in the same order."""
         _recording.spoil()
         order = value.order
-        dense = value.permute(order).dense()
+        dense = value.permute(order).packed()
         tensor = torch.empty(dense.shape, dtype=dense.dtype, device="cpu")
         with _as_torch_errors():
             _native.read_tensor(dense.handle, _memory_of(tensor))
@@ -518,6 +520,16 @@ class Value:
         else:
             result = run("Gather", self.base().reshape([-1]), self._positions())
         return result if result.shape == shape else result.reshape(shape).dense()
+
+    def packed(self) -> "Value":
+        """As `dense`, for any rank. With more axes than Mortise's, the base is flat."""
+        if self.ndim <= _MOST_AXES:
+            return self.dense()
+        if self.is_contiguous:
+            flat = self.as_strided([self.numel], [1]).dense()
+        else:
+            flat = self.place.run("Gather", self.base().reshape([-1]), self._positions())
+        return flat.reshape(self.shape)
 
     def _transposed(self) -> "Value":
         """The elements in order, by a Transpose of the lowest rank that will do."""

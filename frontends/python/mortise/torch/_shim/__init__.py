@@ -91,7 +91,7 @@ def _compile(output: Path) -> None:
         *("-x", "c++", "-", "-o", str(output)),
         *(f"-L{_torch_libraries()}", "-lc10", "-ltorch_cpu"),
     ]
-    done = subprocess.run(command, input=unit, capture_output=True, text=True)
+    done = subprocess.run(command, input=unit, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(
             f"mortise.torch could not build its library for PyTorch {torch.__version__}"

@@ -61,6 +61,15 @@ def test_fallback_can_be_forbidden(strict):
         torch.tensor([1j]).to(strict) + 1
 
 
+def test_forbidding_the_devices_own_fallback_is_not_undone_by_pytorch(build):
+    plugin = build / "examples/matmul.so"
+    lone = register("matmul:0", {"matmul:fallback": ""}, plugins=plugin)
+    x = torch.tensor([[2.0]], device=lone)
+    assert (x @ x).item() == 4
+    with pytest.raises(NotImplementedError, match="fallback is forbidden"):
+        x.exp()
+
+
 def test_an_op_in_pytorch_writes_through_views_and_resizes_out(device):
     theirs = torch.arange(1.0, 7.0).view(2, 3)
     ours = theirs.to(device)

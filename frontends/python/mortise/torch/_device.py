@@ -124,9 +124,7 @@ def counts(device: torch.device | Device | str) -> Counts:
     if isinstance(device, torch.device):
         return place_of(device).counts()
     if isinstance(device, str):
-        # A name alone also finds the one device that was registered with settings.
-        named = [each for each in places if each.device.name == device]
-        return (named[0] if len(named) == 1 else Place.of(device)).counts()
+        return Place.named(device).counts()
     if not isinstance(device, Device):
         raise TypeError(f"counts takes a device, not {device!r}")
     return Place.of(device).counts()

@@ -176,9 +176,12 @@ def _plan(
             return _NO_PLAN
     if recording.is_spoilt:
         return _NO_PLAN
-    counter = places[index].replayed.setdefault(name, ctypes.c_int64())
+    counters = places[index].replayed
+    if name not in counters:
+        address = _shim.library().mortise_torch_new_counter()
+        counters.setdefault(name, ctypes.c_int64.from_address(address))
     steps = recording.words(set(contents.values()))
-    words = array("q", [ctypes.addressof(counter), index, *steps, *ending])
+    words = array("q", [ctypes.addressof(counters[name]), index, *steps, *ending])
     plan: int = _shim.library().mortise_torch_new_plan(*words.buffer_info())
     return plan
 

@@ -156,7 +156,9 @@ class Transaction:
             if not offset and whole.permute(whole.order).is_whole:
                 target = whole if as_bytes else whole.select(-1, 0)
                 value = value if as_bytes else value.to(tensor.dtype)
-                known.content = value.expand(target.shape).permute(target.order).packed()
+                known.content = (
+                    value.expand(target.shape).permute(target.order).packed()
+                )
                 return
         stored = known.content.dtype if known.content else tensor.dtype
         if tensor.dtype == torch.bool != stored:
@@ -219,10 +221,12 @@ class Transaction:
     def commit(self) -> bool:
         """Gives False, having changed nothing, if another thread wrote first."""
         triples: list[int] = []
-        for tensor, content in self.writes():
+        # A scalar's handle is a cached constant, which must outlive the call.
+        writes = [(tensor, content.handle) for tensor, content in self.writes()]
+        for tensor, handle in writes:
             first = self._storage_of(tensor).first
             expected = _native.address_of(first.handle) if first else 0
-            triples += tensor._cdata, expected, _native.address_of(content.handle)
+            triples += tensor._cdata, expected, _native.address_of(handle)
         words = (ctypes.c_void_p * len(triples))(*triples)
         return not triples or _shim.library().mortise_torch_commit(
             words, len(triples) // 3

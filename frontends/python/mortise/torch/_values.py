@@ -59,6 +59,11 @@ _DTYPES_BY_CODE = {code: dtype for dtype, code in _CODES.items()}
 DTYPES = {dtype: str(dtype).removeprefix("torch.") for dtype in _CODES}
 """The dtypes that a Value can have, with Mortise's name for each."""
 
+# As Call::Check in _shim/device.cc has them.
+_ERRORS = {
+    "RESOURCE_EXHAUSTED": torch.OutOfMemoryError,
+    "UNIMPLEMENTED": NotImplementedError,
+}
 _MOST_CONSTANTS = 4096
 _MOST_AXES = 16  # MORTISE_MAX_RANK
 
@@ -105,7 +110,7 @@ def _as_torch_errors() -> Iterator[None]:
         code = code_of(error)
         if code is None:
             raise
-        kind = torch.OutOfMemoryError if code == "RESOURCE_EXHAUSTED" else RuntimeError
+        kind = _ERRORS.get(code, RuntimeError)
         raise kind(getattr(error, "strerror", None) or str(error)) from error
 
 
@@ -152,6 +157,16 @@ class Place:
         key = (os.getpid(), opened)
         return cls._all.get(key) or cls._all.setdefault(key, cls(opened))
 
+    @classmethod
+    def named(cls, name: str) -> "Place":
+        """The only Place of that name, whatever its settings, or else `of(name)`."""
+        known = [
+            place
+            for (process, device), place in cls._all.copy().items()
+            if (process, device.name) == (os.getpid(), name)
+        ]
+        return known[0] if len(known) == 1 else cls.of(name)
+
     def run(self, op: str, /, *inputs: "Value", **attributes: object) -> Any:
         """Runs a Mortise op. Gives a dense Value, or a tuple if there are several.
 
@@ -166,7 +181,7 @@ class Place:
             made = _native.execute(self.handle, op.encode(), raw, handles)
         except (OSError, ValueError) as error:
             _recording.spoil()
-            if code_of(error) in ("INVALID_ARGUMENT", "UNIMPLEMENTED"):
+            if code_of(error) == "INVALID_ARGUMENT":
                 raise Unsupported(str(error)) from error
             with _as_torch_errors():
                 raise
@@ -528,7 +543,9 @@ class Value:
         if self.is_contiguous:
             flat = self.as_strided([self.numel], [1]).dense()
         else:
-            flat = self.place.run("Gather", self.base().reshape([-1]), self._positions())
+            flat = self.place.run(
+                "Gather", self.base().reshape([-1]), self._positions()
+            )
         return flat.reshape(self.shape)
 
     def _transposed(self) -> "Value":

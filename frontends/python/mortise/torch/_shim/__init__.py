@@ -28,6 +28,7 @@ _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "claim": (None, [ctypes.c_char_p]),
     "commit": (ctypes.c_bool, [_ADDRESS, _INTEGER]),
     "load": (_ADDRESS, [_ADDRESS]),
+    "new_counter": (_ADDRESS, []),
     "new_plan": (_ADDRESS, [_ADDRESS, _INTEGER]),
     "wrap": (None, [_ADDRESS]),
 }
@@ -91,7 +92,9 @@ def _compile(output: Path) -> None:
         *("-x", "c++", "-", "-o", str(output)),
         *(f"-L{_torch_libraries()}", "-lc10", "-ltorch_cpu"),
     ]
-    done = subprocess.run(command, input=unit, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, input=unit, capture_output=True, text=True, check=False
+    )
     if done.returncode:
         raise RuntimeError(
             f"mortise.torch could not build its library for PyTorch {torch.__version__}"

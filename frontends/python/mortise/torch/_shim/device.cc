@@ -290,6 +290,7 @@ Call::Call(const Place& place)
 void Call::Check(mortise_code code) const {
   TORCH_CHECK_WITH(OutOfMemoryError, code != MORTISE_RESOURCE_EXHAUSTED,
                    message_);
+  TORCH_CHECK_NOT_IMPLEMENTED(code != MORTISE_UNIMPLEMENTED, message_);
   TORCH_CHECK(code == MORTISE_OK, message_);
 }
 
@@ -300,7 +301,7 @@ TORCH_LIBRARY_FRAGMENT(mortise, library) {
 }
 
 // Gives the new device's index, or -1 if there are too many. Calls must not
-// overlap, and the place must stay open for good.
+// overlap. The place stays open for good.
 MORTISE_TORCH_API int64_t mortise_torch_add_device(const mortise_runtime* table,
                                                    mortise_place* place,
                                                    int64_t timeout_ns,
@@ -308,6 +309,7 @@ MORTISE_TORCH_API int64_t mortise_torch_add_device(const mortise_runtime* table,
   const c10::DeviceIndex index = device_count;
   if (index == kMostDevices) return -1;
   if (!runtime) runtime = table;
+  runtime->retain_place(place);
   devices[index] = new Registered{
       {place, timeout_ns}, at::make_generator<SeedGenerator>(index, seed)};
   ++device_count;

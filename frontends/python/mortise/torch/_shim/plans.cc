@@ -340,6 +340,9 @@ void Signature::Learn(int64_t address) const {
   plans[std::string(BytesOf(key_))].swap(plan);
 }
 
+// It is never freed, since a plan may run while Python is shutting down.
+MORTISE_TORCH_API int64_t* mortise_torch_new_counter() { return new int64_t{}; }
+
 MORTISE_TORCH_API void* mortise_torch_new_plan(const int64_t* words,
                                                int64_t count) {
   return new Plan({words, static_cast<size_t>(count)});

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import torch
 
 from ._storages import places
 
-_Device = torch.device | str | int | None
+_Device: TypeAlias = torch.device | str | int | None
 
 _initialized = True  # Without it, checkpointing would not keep the generators' state.
 
@@ -25,12 +26,13 @@ set_stream = torch.accelerator.set_stream
 
 def _index_of(device: _Device) -> int:
     """None and "mortise" are the current device."""
-    if isinstance(device, str | torch.device):
-        device = torch.device(device)
-        if device.type != "mortise":
-            raise ValueError(f"Expected a mortise device, but got: {device}")
-        device = device.index
-    index: int = current_device() if device is None or device < 0 else device
+    if device is None or isinstance(device, int):
+        given = device
+    elif torch.device(device).type == "mortise":
+        given = torch.device(device).index
+    else:
+        raise ValueError(f"Expected a mortise device, but got: {device}")
+    index: int = current_device() if given is None or given < 0 else given
     if index >= len(places):
         raise RuntimeError(
             f"there is no device mortise:{index}: use one that "

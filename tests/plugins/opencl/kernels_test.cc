@@ -323,7 +323,8 @@ TEST_F(OpenCLKernels, PassTheWholeSuite) {
   EXPECT_THAT(report, HasSubstr(" 271 native, 5 partial, "));
   // The first five columns are of the dtypes that the host cannot widen.
   int primitives = 0;
-  for (const std::string_view line : absl::StrSplit(report, '\n')) {
+  const std::vector<std::string> lines = absl::StrSplit(report, '\n');
+  for (const std::string& line : lines) {
     if (!line.ends_with(" primitive")) continue;
     ++primitives;
     std::vector<std::string> cells =

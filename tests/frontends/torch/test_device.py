@@ -8,7 +8,7 @@ import mortise.torch
 import pytest
 import torch
 from mortise.torch import counts, register
-from mortise.torch._lowerings import LOWERINGS
+from mortise.torch._lowerings import DECOMPOSED, LOWERINGS
 from torch.testing import assert_close
 
 
@@ -96,6 +96,13 @@ def test_a_programs_own_cpu_op_runs_in_pytorch(device):
         (device, [0, 1]),
         (device, [2, 3]),
     ]
+
+
+def test_a_decomposition_that_comes_back_to_its_op_falls_back(device, monkeypatch):
+    op, before = torch.ops.aten.mish.default, counts(device)
+    monkeypatch.setitem(DECOMPOSED, op, op)
+    assert op(torch.zeros(1, device=device)).item() == 0
+    assert (counts(device) - before).in_torch == {"aten::mish": 1}
 
 
 def test_a_plan_spares_the_lowering_and_sees_new_data(device, monkeypatch):

@@ -3,6 +3,7 @@
 import dataclasses
 import warnings
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -30,6 +31,9 @@ _SYNONYMS = {
     aten._convolution.default: aten.convolution.default,
     aten.convolution_overrideable.default: aten.convolution.default,
 }
+
+# The ops whose decompositions this thread is inside.
+_decomposing: ContextVar[tuple[Any, ...]] = ContextVar("decomposing", default=())
 
 
 def has_overlap(tensor: torch.Tensor) -> bool:
@@ -148,7 +152,14 @@ class Form:
 
     def _decomposed(self, inputs: list[Any], transaction: Transaction) -> list[Any]:
         _recording.spoil()
-        results = self.functional.call(DECOMPOSED[self.functional.op], inputs)
+        op, outer = self.functional.op, _decomposing.get()
+        if op in outer:
+            raise Unsupported("PyTorch's decomposition of it comes back to it")
+        _decomposing.set((*outer, op))
+        try:
+            results = self.functional.call(DECOMPOSED[op], inputs)
+        finally:
+            _decomposing.set(outer)
         if results and results[0] is NotImplemented:
             raise Unsupported("its decomposition declines these arguments")
         return [map_tensors(transaction.read, each) for each in results]

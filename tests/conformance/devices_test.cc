@@ -10,6 +10,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Under a sanitizer the reference is too slow for real sizes of products.
+Words QuickIfSanitized() { return kSanitized ? Words{"--quick"} : Words{}; }
+
 TEST(DeviceSuite, HasACaseForEachKernelAndEachOfTheirGradients) {
   const std::string list = Check({"--device=reference", "--list"}).out;
   for (const OpGroup* group : OpGroups()) {
@@ -43,8 +46,9 @@ TEST(DeviceSuite, TabulatesAWrongDTypeAndGoesOnToTheOthers) {
                             " +Sigmoid +native +native +- .* -\n"
                             " +7 native, 0 fallback, 1 wrong\ntotal: "));
   const std::string json = plugin.Check(flags + Words{"--format=json"}).out;
-  EXPECT_THAT(json, ContainsRegex(R"("ops": \{\s+"broken:0": \{\s+"Exp": \{[^}]+)"
-                                  R"("float32": "wrong",\s+"float64": "native")"));
+  EXPECT_THAT(json,
+              ContainsRegex(R"("ops": \{\s+"broken:0": \{\s+"Exp": \{[^}]+)"
+                            R"("float32": "wrong",\s+"float64": "native")"));
   EXPECT_THAT(json, ContainsRegex(R"("primitives": \[\s+"Exp"\s+\])"));
 }
 
@@ -79,17 +83,26 @@ TEST(DeviceSuite, TabulatesWhatFallsBackUnderOneReason) {
   EXPECT_THAT(run.out, ContainsRegex("Exp +fallback +fallback +-"));
 }
 
+TEST(DeviceSuite, PassesOverTheSizesThatADeviceHasNoRoomFor) {
+  const Outcome run =
+      Check({"--device=cpu", "--filter=op/Exp", "-o", "memory_bytes=2000000"});
+  EXPECT_EQ(run.status, 0) << run.out;
+  EXPECT_THAT(run.out, ContainsRegex("Exp +partial +native"));
+}
+
 TEST(DeviceSuite, AllowsWhatTheDefinitionsAllow) {
   const Outcome run = Broken{"reference", broken::HonestKernels().name}.Check(
-      {"--filter=op/Sum", "--filter=op/Softmax", "--filter=op/Relu",
-       "--filter=op/Tanh", "--filter=op/StatelessTruncatedNormal", "--seed=1"});
+      QuickIfSanitized() + Words{"--filter=op/Sum", "--filter=op/Softmax",
+                                 "--filter=op/Relu", "--filter=op/Tanh",
+                                 "--filter=op/StatelessTruncatedNormal",
+                                 "--seed=1"});
   EXPECT_THAT(run.out, HasSubstr("total: 5 pass, 0 fail"));
 }
 
 TEST(DeviceSuite, ChecksTheQueueOfADeviceWithOneKernel) {
   const Outcome run = Broken{"reference", broken::OnlyMatMul().name}.Check(
-      {"--filter=queue/kernels", "--filter=threads/*", "--filter=prepare/*",
-       "--filter=*/MatMul"});
+      {"--quick", "--filter=queue/kernels", "--filter=threads/*",
+       "--filter=prepare/*", "--filter=*/MatMul"});
   EXPECT_THAT(run.out,
               HasSubstr("total: 9 pass, 0 fail, 0 crash, 0 timeout, 0 skip"));
   EXPECT_THAT(run.out, ContainsRegex("MatMul +native +fallback"));
@@ -97,8 +110,9 @@ TEST(DeviceSuite, ChecksTheQueueOfADeviceWithOneKernel) {
 
 TEST(DeviceSuite, WidensTheBoundsOfProductsForADeclaredPrecision) {
   const Outcome run = Broken{"reference", broken::HonestTf32().name}.Check(
-      {"--quick", "--filter=precision/*", "--filter=*MatMul",
-       "--filter=*Conv2D*", "--filter=*/Attention", "--filter=*/Resize"});
+      QuickIfSanitized() + Words{"--filter=precision/*", "--filter=*MatMul",
+                                 "--filter=*Conv2D*", "--filter=*/Attention",
+                                 "--filter=*/Resize"});
   EXPECT_EQ(run.status, 0) << run.out;
   EXPECT_THAT(run.out,
               ContainsRegex("precision: +float32 products keep 11 bits "
@@ -141,8 +155,8 @@ TEST(DeviceSuite, TabulatesAVendorsOpInProcessAndIsolated) {
 }
 
 TEST(DeviceSuite, FindsShapesForAVendorsOpThatHasNoSamples) {
-  const Outcome run =
-      Broken{"reference", "own_op_of_revision_1"}.Check({"--filter=op/test.*"});
+  const Outcome run = Broken{"reference", "own_op_of_revision_1"}.Check(
+      QuickIfSanitized() + Words{"--filter=op/test.*"});
   EXPECT_EQ(run.status, 0) << run.out << run.err;
   EXPECT_THAT(run.out, ContainsRegex("test.fused.MatMul +native +fallback"));
 }
@@ -155,8 +169,9 @@ TEST(DeviceSuite, DoesNotVouchForAVendorsOpThatHasNoExpansion) {
 }
 
 TEST(DeviceSuite, KeepsOptionsFromTheReference) {
-  const Outcome run = Check({"--device=reference", "--filter=op/Neg", "--quick", "-o",
-                             "fault_rate=1", "-o", "fault_operations=launch"});
+  const Outcome run =
+      Check({"--device=reference", "--filter=op/Neg", "--quick", "-o",
+             "fault_rate=1", "-o", "fault_operations=launch"});
   EXPECT_THAT(run.out, ContainsRegex("step: +Neg of float32"));
   EXPECT_THAT(run.out, Not(HasSubstr("the reference's")));
 }

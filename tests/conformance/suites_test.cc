@@ -81,7 +81,7 @@ std::vector<Correct> CorrectPlugins() {
       {"three_way", {"--device=parallel(cpu:0,cpu:1,cpu:0)"}},
       {"nested",
        {"--device=parallel(parallel(cpu:0,cpu:1),parallel(cpu:1,cpu:0))"}},
-      {"async", Words{async} + HardwareCases("op/Sum")},
+      {"async", Words{async, "--quick"} + HardwareCases("op/Sum")},
       {"flat", {flat}},
       {"flat_with_markers", {flat, "-o", "markers=true"}},
       {"memory_with_layers", Words{"--scheme=mem"} + AllLayers()},

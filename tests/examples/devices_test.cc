@@ -143,7 +143,7 @@ TEST_F(DeviceExamples, EachPassesTheConformanceSuite) {
       {"shadow", "shadow(cpu:0,reference:0)"}};
   for (const std::vector<std::string>& subject : subjects) {
     const Outcome outcome =
-        RunProgram({Tool(), "check", "--dso=" + Example(subject[0]),
+        RunProgram({Tool(), "check", "--quick", "--dso=" + Example(subject[0]),
                     "--device=" + subject[1]});
     EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   }

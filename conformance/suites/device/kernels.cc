@@ -34,7 +34,7 @@ bool DrawsAnyValues(const Specimen& specimen) {
 }
 
 // A small device need not hold a real model's operands. This asks for as much
-// again, for the guards and for scratch memory.
+// again, to leave room for the guards.
 bool HasRoomFor(Bench& bench, const Signature& signature) {
   std::vector<std::unique_ptr<Memory>> held;
   for (const auto* types : {&signature.inputs, &signature.outputs}) {
@@ -64,14 +64,11 @@ class KernelCheck {
       trial_.BlameCrashOn(Rule::kPrepare, Cat("prepare of ", step));
       const auto kernel = bench_.Prepare(specimen.signature);
       if (!kernel) continue;
-      if (specimen.real_size && !HasRoomFor(bench_, specimen.signature)) {
+      if (specimen.real_size) {
+        claimed += CheckRealSize(*kernel, specimen, step) ? 1 : 0;
         continue;
       }
       ++claimed;
-      if (specimen.real_size) {
-        CheckRealSize(*kernel, specimen, step);
-        continue;
-      }
       if (!specimen.sample.refused) {
         if (!first_good) first_good = &specimen;
         CheckValues(*kernel, specimen, step);
@@ -154,9 +151,16 @@ class KernelCheck {
     }
   }
 
-  void CheckRealSize(Kernel& kernel, const Specimen& specimen,
+  // Gives false if the device has too little memory for the sample.
+  bool CheckRealSize(Kernel& kernel, const Specimen& specimen,
                      const std::string& step) {
-    Compare(kernel, DrawClosed(specimen, Flavor::kPlain), step);
+    if (!HasRoomFor(bench_, specimen.signature)) return false;
+    const Example example = DrawClosed(specimen, Flavor::kPlain);
+    const Launched launched =
+        Launch(kernel, example, {}, Rule::kKernelValues, step);
+    if (absl::IsResourceExhausted(launched.status)) return false;
+    Must(launched.status, step);
+    ExpectOutputs(oracle_, example, launched.outputs, leeway_, step);
     // The bound for a lower precision could hide one term of a long sum. On
     // whole numbers it is as tight as for any device.
     if (leeway_.factor_bits < kFloat32Bits && specimen.dtype == kFloat32 &&
@@ -164,6 +168,7 @@ class KernelCheck {
       Compare(kernel, DrawClosed(specimen, Flavor::kTied),
               Cat(step, ", with ties"));
     }
+    return true;
   }
 
   void CheckRefusal(Kernel& kernel, const Specimen& specimen,

@@ -341,8 +341,7 @@ Epsilons VendorBound(Oracle& oracle, const Example& example, size_t output,
 Epsilons OwnBound(Oracle& oracle, const Example& example, size_t output,
                   const Leeway& leeway) {
   const std::string& name = example.signature.op.name;
-  if (name == "StatelessRandomNormal" || name == "StatelessTruncatedNormal" ||
-      name.ends_with("NormalV2")) {
+  if (name == "StatelessRandomNormal" || name == "StatelessTruncatedNormal") {
     return OfValue(kRoundedEpsilons, kGreatestRadius);
   }
   if (example.inputs.empty()) return nullptr;
@@ -401,7 +400,7 @@ Tolerance ToleranceOf(Oracle& oracle, const Example& example, size_t output,
   if (!definition) {
     return within(VendorBound(oracle, example, output, expected, leeway));
   }
-  if (OnlyMoves(op)) return {.signed_zeros = op.name != "Resize"};
+  if (OnlyMoves(op)) return {.signed_zeros = true};
   if (Epsilons own = OwnBound(oracle, example, output, leeway)) {
     return within(std::move(own));
   }

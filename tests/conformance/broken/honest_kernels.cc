@@ -67,7 +67,7 @@ void LackAllButMatMul() {
 }
 
 // Those that only move or make elements are needed in every dtype. The host
-// widens the numbers of the others to 32 bits.
+// widens the others to 32 bits.
 bool IsNeeded(const mortise_signature& signature) {
   const Op op = *FromC(signature.op);
   const OpDefinition* definition = FindOp(op.name);
@@ -79,8 +79,7 @@ bool IsNeeded(const mortise_signature& signature) {
       op.Find<std::string>("dtype") || (reduction && *reduction == "set")) {
     return true;
   }
-  const DType dtype = signature.inputs[0].dtype;
-  return dtype.bits >= 32 || (dtype == kBool && op.name == "Equal");
+  return signature.inputs[0].dtype.bits >= 32;
 }
 
 void LackAllButPrimitives() {

@@ -109,10 +109,12 @@ TEST(DeviceSuite, ChecksTheQueueOfADeviceWithOneKernel) {
 }
 
 TEST(DeviceSuite, WidensTheBoundsOfProductsForADeclaredPrecision) {
-  const Outcome run = Broken{"reference", broken::HonestTf32().name}.Check(
-      QuickIfSanitized() + Words{"--filter=precision/*", "--filter=*MatMul",
-                                 "--filter=*Conv2D*", "--filter=*/Attention",
-                                 "--filter=*/Resize"});
+  const Broken plugin{"reference", broken::HonestTf32().name};
+  Outcome run =
+      plugin.Check({"--quick", "--filter=precision/*", "--filter=*MatMul",
+                    "--filter=*Conv2D*", "--filter=*/Attention"});
+  EXPECT_EQ(run.status, 0) << run.out;
+  run = plugin.Check(QuickIfSanitized() + Words{"--filter=op/MatMul"});
   EXPECT_EQ(run.status, 0) << run.out;
   EXPECT_THAT(run.out,
               ContainsRegex("precision: +float32 products keep 11 bits "

@@ -66,6 +66,18 @@ def test_moving_keeps_parameters_tied_and_known_to_an_optimiser(device):
     assert twin[0].weight is twin[1].weight is not weight
 
 
+def test_a_loaded_transformers_model_moves_and_trains(strict, tmp_path):
+    import transformers
+
+    config = transformers.GPT2Config(n_layer=1, n_embd=8, n_head=2, vocab_size=9)
+    transformers.GPT2LMHeadModel(config).save_pretrained(tmp_path)
+    model = transformers.GPT2LMHeadModel.from_pretrained(tmp_path).to(strict).train()
+    tokens = torch.tensor([[1, 2, 3]], device=strict)
+    model(tokens, labels=tokens).loss.backward()
+    assert model.lm_head.weight is model.transformer.wte.weight
+    assert model.lm_head.weight.grad.any()
+
+
 def test_a_hook_that_raises_is_an_exception(device):
     x = torch.ones(2, device=device, requires_grad=True)
     y = x * 2

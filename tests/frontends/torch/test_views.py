@@ -155,6 +155,7 @@ def test_complex_numbers_are_computed_by_pytorch(device):
     same(ours, theirs)
     same(ours.conj() @ ours, theirs.conj() @ theirs)
     same(ours.conj().imag + 1, theirs.conj().imag + 1)
+    assert ours[:0].clone().conj().resolve_conj().shape == (0, 2)
 
 
 def test_more_axes_than_mortise_has(device):

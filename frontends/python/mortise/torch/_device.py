@@ -12,7 +12,7 @@ from .. import _native
 from .._host import Path
 from .._host import Value as OptionValue
 from .._tensors import Device
-from . import _autocast, _backend_module, _serving, _shim
+from . import _autocast, _backend_module, _hub_kernels, _serving, _shim
 from ._serving import TYPE
 from ._storages import Transaction, places
 from ._values import Counts, Place, Value
@@ -61,6 +61,7 @@ def _install() -> None:
     torch.utils.generate_methods_for_privateuse1_backend()
     _autocast.install(policies)
     _serving.install()
+    _hub_kernels.accept_our_devices()
 
 
 def _add(place: Place) -> None:

@@ -70,7 +70,9 @@ def run_in_torch(
     def on_cpu(tensor: torch.Tensor) -> torch.Tensor:
         if id(tensor) not in copies and not tensor.is_cpu:
             if transaction.is_unset(tensor) and not has_overlap(tensor):
-                copy = torch.zeros_like(tensor, device="cpu")
+                layout = tensor.shape, tensor.stride()
+                copy = torch.empty_strided(*layout, dtype=tensor.dtype, device="cpu")
+                copy.untyped_storage().fill_(0)
             else:
                 copy = transaction.download(tensor)
             copies[id(tensor)] = copy

@@ -7,12 +7,13 @@ namespace {
 
 // A call of CLBlast costs the host as much as a device takes over a product of
 // some thousands of terms. So many tiny products are better done in one pass,
-// and so are a few long sums, which would take a call for each part.
+// and so are a few long sums, which would take a call for each part. One row,
+// as in generation, reads each weight once, and CLBlast would first copy them.
 bool SuitsCLBlast(const Gemm& gemm) {
   constexpr int64_t kMany = 16;
   constexpr double kTiny = 32 * 32 * 32;
   constexpr int64_t kFewSums = 64;
-  return gemm.dtype.code == MORTISE_DTYPE_FLOAT && gemm.k > 0 &&
+  return gemm.dtype.code == MORTISE_DTYPE_FLOAT && gemm.k > 0 && gemm.m > 1 &&
          (gemm.count < kMany || 1.0 * gemm.m * gemm.n * gemm.k > kTiny) &&
          (gemm.k <= Gemm::kLongSum || gemm.m * gemm.n > kFewSums);
 }

@@ -59,6 +59,14 @@ class Attention {
     Buffer queries, panel, scores, results;
   };
 
+  // A block of adjacent rows.
+  struct Queries {
+    int64_t group;
+    int64_t height;
+    int64_t seen;  // The keys that any of them sees.
+    T* scores;     // [height, seen]. They become the weights.
+  };
+
   // So many keys or values are converted and multiplied at once.
   static constexpr int64_t kPanel = 1024;
 
@@ -72,71 +80,68 @@ class Attention {
 
   void Attend(const Run& run, int64_t group, int64_t top,
               Buffers& buffers) const {
-    const int64_t height = std::min(height_, rows_ - top);
     const int64_t first = group * rows_ + top;
-    int64_t seen = 0;
-    for (int64_t i = 0; i < height; ++i) {
-      seen = std::max(seen, Visible(run, top + i));
+    Queries block{group, std::min(height_, rows_ - top), 0, nullptr};
+    for (int64_t i = 0; i < block.height; ++i) {
+      block.seen = std::max(block.seen, Visible(run, top + i));
     }
-    const char* q = widening_.up.Read(run.in(0), first * key_size_,
-                                      height * key_size_, buffers.queries);
-    auto* scores =
-        reinterpret_cast<T*>(buffers.scores.Reserve(height * seen * sizeof(T)));
-    // Calls multiply(first key, count, their rows of input 1 or 2).
-    const auto by_panels = [&](size_t input, int64_t size, auto multiply) {
-      for (int64_t key = 0; key < seen; key += kPanel) {
-        if (key > 0 && run.Ended()) return false;
-        const int64_t count = std::min(kPanel, seen - key);
-        multiply(key, count,
-                 widening_.up.Read(run.in(input), (group * keys_ + key) * size,
-                                   count * size, buffers.panel));
-      }
-      return true;
-    };
+    block.scores = reinterpret_cast<T*>(
+        buffers.scores.Reserve(block.height * block.seen * sizeof(T)));
+    const char* q =
+        widening_.up.Read(run.in(0), first * key_size_,
+                          block.height * key_size_, buffers.queries);
+    if (!Score(run, block, q, buffers.panel)) return;
 
-    if (key_size_ == 0) {
-      std::fill_n(scores, height * seen, 0);
-    } else if (!by_panels(1, key_size_,
-                          [&](int64_t key, int64_t count, const char* k) {
-                            Multiply(loops_, kDTypeOf<T>,
-                                     {height,
-                                      count,
-                                      key_size_,
-                                      {q, key_size_, 1},
-                                      {k, 1, key_size_},
-                                      scores + key,
-                                      seen,
-                                      1},
-                                     false);
-                          })) {
-      return;
-    }
-    for (int64_t i = 0; i < height; ++i) {
-      T* row = scores + i * seen;
+    for (int64_t i = 0; i < block.height; ++i) {
+      T* row = block.scores + i * block.seen;
       const int64_t visible = Visible(run, top + i);
       const int64_t weighed = Weigh(run, first + i, row, visible) ? visible : 0;
-      std::fill(row + weighed, row + seen, 0);
+      std::fill(row + weighed, row + block.seen, 0);
     }
 
-    const int64_t size = height * value_size_;
-    widening_.down.Write(
-        run.out(), first * value_size_, size,
-        buffers.results.Reserve(size * sizeof(T)), [&](char* y) {
-          if (seen == 0) std::memset(y, 0, size * sizeof(T));
-          by_panels(2, value_size_,
-                    [&](int64_t key, int64_t count, const char* v) {
-                      Multiply(loops_, kDTypeOf<T>,
-                               {height,
-                                value_size_,
-                                count,
-                                {scores + key, seen, 1},
-                                {v, value_size_, 1},
-                                y,
-                                value_size_,
-                                1},
-                               key > 0);
-                    });
-        });
+    const int64_t size = block.height * value_size_;
+    widening_.down.Write(run.out(), first * value_size_, size,
+                         buffers.results.Reserve(size * sizeof(T)),
+                         [&](char* y) { Mix(run, block, y, buffers.panel); });
+  }
+
+  // Multiplies the queries by the keys. False if the run has ended.
+  bool Score(const Run& run, const Queries& block, const char* q,
+             Buffer& panel) const {
+    const int64_t size = key_size_;
+    if (size == 0) std::fill_n(block.scores, block.height * block.seen, 0);
+    for (int64_t key = 0; size > 0 && key < block.seen; key += kPanel) {
+      if (key > 0 && run.Ended()) return false;
+      const int64_t count = std::min(kPanel, block.seen - key);
+      const Grid queries{q, size, 1};
+      const Grid keys{
+          widening_.up.Read(run.in(1), (block.group * keys_ + key) * size,
+                            count * size, panel),
+          1, size};
+      Multiply(loops_, kDTypeOf<T>,
+               {block.height, count, size, queries, keys, block.scores + key,
+                block.seen, 1},
+               false);
+    }
+    return true;
+  }
+
+  // Sets y to the product of the weights and the values.
+  void Mix(const Run& run, const Queries& block, char* y, Buffer& panel) const {
+    const int64_t size = value_size_;
+    if (block.seen == 0) std::memset(y, 0, block.height * size * sizeof(T));
+    for (int64_t key = 0; key < block.seen; key += kPanel) {
+      if (key > 0 && run.Ended()) return;
+      const int64_t count = std::min(kPanel, block.seen - key);
+      const Grid weights{block.scores + key, block.seen, 1};
+      const Grid values{
+          widening_.up.Read(run.in(2), (block.group * keys_ + key) * size,
+                            count * size, panel),
+          size, 1};
+      Multiply(loops_, kDTypeOf<T>,
+               {block.height, size, count, weights, values, y, size, 1},
+               key > 0);
+    }
   }
 
   // Turns a row's products into the weights of its values. False if the mask

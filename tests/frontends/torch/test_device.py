@@ -9,6 +9,7 @@ import pytest
 import torch
 from mortise.torch import counts, register
 from mortise.torch._lowerings import DECOMPOSED, LOWERINGS
+from mortise.torch._values import Place
 from torch.testing import assert_close
 
 
@@ -179,6 +180,20 @@ def test_cpu_scalars_and_indices_mix_as_with_cuda(strict):
     assert torch.zeros(2).fill_(x[2]).tolist() == [3, 3]
     with pytest.raises(RuntimeError, match="same device"):
         torch.tensor(1.0).add_(x[0])
+
+
+def test_a_cpu_tensor_that_has_no_memory_is_not_read(device):
+    for dtype in torch.float32, torch.complex64:
+        zeros = torch._efficientzerotensor([2], dtype=dtype)
+        assert torch.ones(2, dtype=dtype, device=device).copy_(zeros).tolist() == [0, 0]
+    place = Place.of("cpu:0")
+    assert place.download(place.upload(torch._efficientzerotensor([1]))).item() == 0
+    x = torch.ones(2, device=device, requires_grad=True)
+    assert torch.autograd.grad(x.sgn().sum(), x)[0].tolist() == [0, 0]
+    freed = torch.ones(2)
+    freed.untyped_storage().resize_(0)
+    with pytest.raises(RuntimeError, match="storage"):
+        freed.to(device)
 
 
 def test_everyday_calls(strict):

@@ -115,7 +115,7 @@ def run_in_torch(
                 "and a mortise device has only dense ones"
             )
         made = torch.empty_like(tensor, device=device)
-        transaction.upload(made, tensor.clone() if tensor._is_zerotensor() else tensor)
+        transaction.upload(made, tensor)
         return made
 
     return [map_tensors(on_device, each) for each in results]

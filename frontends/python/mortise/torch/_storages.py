@@ -197,6 +197,8 @@ class Transaction:
 
     def upload(self, tensor: torch.Tensor, data: torch.Tensor) -> None:
         """Writes CPU data, which is converted as copy_ would, and broadcast."""
+        if data._is_zerotensor():
+            data = torch.zeros((), device="cpu")
         data = _with_flags_of(tensor, data.to(tensor.dtype))
         compact = [
             size if stride else min(size, 1)

@@ -214,6 +214,10 @@ class Place:
         """Copies a CPU tensor here. A permuted one keeps its order in memory."""
         if tensor.dtype not in DTYPES or tensor.layout != torch.strided:
             raise Unsupported(f"Mortise has no {tensor.layout} of {tensor.dtype}")
+        if tensor._is_zerotensor():  # Autograd makes these, with no memory behind them.
+            tensor = torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu")
+        if tensor.numel() and not tensor.untyped_storage().nbytes():
+            raise RuntimeError("this tensor has elements, but its storage was freed")
         order = sorted(range(tensor.dim()), key=lambda axis: -tensor.stride(axis))
         dense = tensor.detach().resolve_neg().permute(order).contiguous()
         self._bytes_in += dense.nbytes

@@ -56,8 +56,10 @@ Example Specimen::Draw(Flavor flavor, std::mt19937_64& random) const {
            Cat("drawing a sample of ", definition->name));
   for (size_t i = 0; i < example.inputs.size(); ++i) {
     Array& input = example.inputs[i];
-    if (flavor == Flavor::kPlain && input.count() >= (real_size ? 2 : kLong) &&
-        sample.inputs[i].domain == SampleInput::kAny) {
+    const bool marked =
+        real_size ? input.count() > 1
+                  : input.count() >= kLong && flavor == Flavor::kPlain;
+    if (marked && sample.inputs[i].domain == SampleInput::kAny) {
       MarkTheEnd(signature.op, input);
     }
   }

@@ -7,7 +7,7 @@ diff          is applied there.
 c, cpp, ...   is saved there, if its first line is a comment that names a file.
               Otherwise it is quoted from a file that other tests build and run.
 shell         needs the reader's own bucket, hardware or root. Its flags are checked.
-python        is run by tests/frontends/python and tests/frontends/tensorflow.
+python        is run by tests/frontends/python, tensorflow and torch.
 """
 
 import functools

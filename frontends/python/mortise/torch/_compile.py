@@ -31,11 +31,11 @@ def _named_place(device: object) -> Place:
         raise TypeError(
             f"the option device names a Mortise device, and is not {device!r}"
         )
-    return Place.of(device)
+    return Place.named(device) if isinstance(device, str) else Place.of(device)
 
 
 def _place_for(module: GraphModule, asked: Place | None) -> Place:
-    """The device that the graph's tensors are on, or else the one that was asked for."""
+    """The device that the graph's tensors are on, or else the one asked for."""
     places = {place_of(each) for each in devices_of(module) if each.type != "cpu"}
     places |= {asked} if asked else set()
     if len(places) > 1:
@@ -44,7 +44,7 @@ def _place_for(module: GraphModule, asked: Place | None) -> Place:
             f"a compiled graph runs on one device, but its tensors and the option "
             f"device name {names}"
         )
-    return places.pop() if places else Place.of("cpu:0")
+    return places.pop() if places else Place.named("cpu:0")
 
 
 class _Compiler:

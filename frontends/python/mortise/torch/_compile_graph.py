@@ -40,7 +40,7 @@ def devices_of(module: GraphModule) -> set[torch.device]:
 
 
 def _traced_order(node: Node) -> list[int]:
-    """The axes of the node's tensor, from outermost to innermost in PyTorch's memory."""
+    """The axes of the node's tensor, from outermost to innermost as it was traced."""
 
     def magnitude(stride: Any) -> int:
         if isinstance(stride, int):
@@ -70,15 +70,12 @@ def _chain(node: Node | None) -> Iterator[Node]:
 
 
 def _lowering_of(node: Node) -> Callable[..., Any] | None:
-    if node.target is aten._scaled_dot_product_flash_attention_for_cpu.default:
-        if any(user.args[1] == 1 and user.users for user in node.users):
-            return None  # The program reads the log-sums, which Attention lacks.
+    is_attention = (
+        node.target is aten._scaled_dot_product_flash_attention_for_cpu.default
+    )
+    if is_attention and any(user.args[1] == 1 and user.users for user in node.users):
+        return None  # The program reads the log-sums, which Attention lacks.
     return GRAPH_LOWERINGS.get(node.target) or LOWERINGS.get(node.target)
-
-
-def _with_memory(x: torch.Tensor) -> torch.Tensor:
-    """Autograd has tensors of zeros that take no memory."""
-    return x if x.data_ptr() else torch.zeros(x.shape, dtype=x.dtype, device="cpu")
 
 
 def _name_of(target: Any) -> str:
@@ -91,7 +88,7 @@ class Graph:
     """A graph as a function of a list of inputs, which it empties.
 
     While it runs, a tensor is a Value; or a CPU tensor, if Mortise lacks its dtype.
-    The outputs from `first_saved` on are for the backward graph, and stay on the device.
+    The outputs from `first_saved` on stay on the device, for the backward graph.
     """
 
     def __init__(
@@ -145,7 +142,7 @@ class Graph:
             if node in given:
                 if node.users:
                     values[node] = self._input(node, given[node])
-                if node not in self._orders:
+                if node not in self._orders or isinstance(given[node], Saved):
                     del given[node]
                 continue
             args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
@@ -167,7 +164,6 @@ class Graph:
             return x.cpu()
         if x.device.type != "cpu":
             return value_of(x)
-        x = _with_memory(x)
         if node in self._strided:
             count = x.untyped_storage().nbytes() // x.element_size()
             whole = self._inputs[node].value_of(x.detach().as_strided([count], [1], 0))
@@ -177,7 +173,7 @@ class Graph:
         return self._inputs[node].value_of(x)
 
     def _as_traced(self, node: Node, x: Any) -> Any:
-        """Puts each element at the place in its base that it has in PyTorch's storage."""
+        """Puts each element in its base where PyTorch has it in its storage."""
         if not isinstance(x, Value) or node.target is aten.as_strided_scatter.default:
             return x
         traced = node.meta["val"]
@@ -225,11 +221,11 @@ class Graph:
         schema = node.target._schema
         if any(argument.name == "device" for argument in schema.arguments):
             keywords["device"] = self._place
-        is_random = torch.Tag.nondeterministic_seeded in node.target.tags
-        if is_random and "attention" not in schema.name and not kwargs.get("generator"):
+        is_seeded = torch.Tag.nondeterministic_seeded in node.target.tags
+        draws = is_seeded and "attention" not in schema.name
+        if draws and _traced_tensors(node)[0].device.type == "cpu":
             # Programs save and restore the generator of their tensors' own device.
-            if _traced_tensors(node)[0].device.type == "cpu":
-                keywords["generator"] = torch.default_generator
+            keywords["generator"] = kwargs.get("generator") or torch.default_generator
         return keywords
 
     def _in_torch(self, target: Any, args: Any, kwargs: Any) -> Any:
@@ -240,9 +236,7 @@ class Graph:
 
         def to_device(x: Any) -> Any:
             fits = isinstance(x, torch.Tensor) and x.layout == torch.strided
-            return (
-                self._place.upload(_with_memory(x)) if fits and x.dtype in DTYPES else x
-            )
+            return self._place.upload(x) if fits and x.dtype in DTYPES else x
 
         args, kwargs = map_aggregate((args, kwargs), to_cpu)
         # Autocast is in the graph already, as casts.

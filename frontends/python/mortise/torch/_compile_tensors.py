@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch.fx.node import map_aggregate
@@ -62,7 +62,9 @@ class Input:
         self._held: dict[int | None, tuple[_Copy, weakref.ref[torch.Tensor]]] = {}
 
     def value_of(self, tensor: torch.Tensor) -> Value:
-        if not tensor.numel():
+        if (
+            not tensor.numel() or not tensor.data_ptr()
+        ):  # There are no bytes to compare.
             return self._place.upload(tensor)
         key = (
             self._place,
@@ -93,8 +95,8 @@ class Saved(torch.Tensor):  # type: ignore[misc, unused-ignore]
 
     value: Value
 
-    def __new__(cls, value: Value) -> "Saved":
-        saved: Saved = torch.Tensor._make_wrapper_subclass(
+    def __new__(cls, value: Value) -> Self:
+        saved: Self = torch.Tensor._make_wrapper_subclass(
             cls, value.shape, dtype=value.dtype, device="cpu"
         )
         saved.value = value

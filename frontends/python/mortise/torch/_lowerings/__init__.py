@@ -28,6 +28,7 @@ from . import (  # noqa: F401
     reductions,
     resizing,
     views,
+    volume_pools,
 )
 from .table import COMPOSITES, DECOMPOSED, GRAPH_DECOMPOSED, GRAPH_LOWERINGS, LOWERINGS
 

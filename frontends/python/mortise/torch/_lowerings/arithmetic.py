@@ -22,8 +22,9 @@ from .formulas import (
     sub,
     to_number,
 )
+from .layouts import like_operands
 from .promotion import as_values, computed, float_type, promoted, result_type
-from .table import aten, lowers
+from .table import Overload, aten, lowers
 
 
 def _is_bool(x: Operand) -> bool:
@@ -113,7 +114,7 @@ lowers(aten.remainder.Tensor, aten.remainder.Scalar, aten.remainder.Scalar_Tenso
 )
 lowers(aten.fmod.Tensor, aten.fmod.Scalar)(functools.partial(_modulo, truncated=True))
 
-# The exponents for which PyTorch does not call pow, and has other results at -0 or -inf.
+# PyTorch does not call pow for these exponents, so its results differ at -0 and -inf.
 _POWERS: dict[Number, Callable[[Value], Value]] = {
     1: lambda x: x,
     2: lambda x: mul(x, x),
@@ -156,7 +157,7 @@ def power(base: Operand, exponent: Operand) -> Value:
     base, exponent = as_values(base, exponent)
     if exponent.number is None:
         exponent = exponent.to(dtype)
-    return _integer_power(base.to(dtype), exponent)
+    return like_operands(_integer_power(base.to(dtype), exponent), base, exponent)
 
 
 @lowers(aten.maximum.default)
@@ -169,6 +170,16 @@ def _maximum(a: Value, b: Value) -> Value:
 def _minimum(a: Value, b: Value) -> Value:
     dtype = result_type(a, b)
     return promoted("And" if dtype == torch.bool else "Minimum", dtype, a, b)
+
+
+def _ignoring_nan(choose: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:
+    a, b = (x.to(result_type(a, b)) for x in (a, b))
+    first = select(equal(b, b), choose(a, b), a)
+    return like_operands(select(equal(a, a), first, b), a, b)
+
+
+lowers(aten.fmax.default)(functools.partial(_ignoring_nan, _maximum))
+lowers(aten.fmin.default)(functools.partial(_ignoring_nan, _minimum))
 
 
 @lowers(aten.clamp.default, aten.clamp.Tensor)
@@ -281,6 +292,25 @@ def _derived(formula: Callable[[Value], Value], x: Value) -> Value:
     return computed(formula, float_type(x), x)
 
 
+@lowers(aten.xlogy.Tensor)
+def _xlogy(a: Operand, b: Operand) -> Value:
+    def formula(x: Value, y: Value) -> Value:
+        return select(each("And", equal(x, 0), equal(y, y)), 0, mul(x, each("Log", y)))
+
+    return computed(formula, float_type(a, b), a, b)
+
+
+@lowers(aten.logaddexp.default)
+def _logaddexp(a: Value, b: Value) -> Value:
+    def formula(a: Value, b: Value) -> Value:
+        most = each("Maximum", a, b)
+        gap = select(equal(a, b), 0, sub(each("Minimum", a, b), most))
+        return add(most, each("Log1p", each("Exp", gap)))
+
+    require(result_type(a, b).is_floating_point, "floats")
+    return computed(formula, result_type(a, b), a, b)
+
+
 def _logarithm(base: int, x: Value) -> Value:
     """Exact at the powers of the base, since programs take the floor of it."""
     estimate = div(each("Log", x), math.log(base))
@@ -288,10 +318,11 @@ def _logarithm(base: int, x: Value) -> Value:
     return select(equal(each("Pow", base, whole), x), whole, estimate)
 
 
-for _op, _formula in {
+_FORMULAS: dict[Overload, Callable[[Value], Value]] = {
     aten.log2.default: functools.partial(_logarithm, 2),
     aten.log10.default: functools.partial(_logarithm, 10),
     aten.exp2.default: lambda x: each("Pow", 2, x),
     aten.tan.default: lambda x: div(each("Sin", x), each("Cos", x)),
-}.items():
+}
+for _op, _formula in _FORMULAS.items():
     lowers(_op)(functools.partial(_derived, _formula))

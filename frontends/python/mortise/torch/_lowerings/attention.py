@@ -1,4 +1,4 @@
-"""scaled_dot_product_attention as Mortise's Attention, and nn.Transformer's fast path."""
+"""scaled_dot_product_attention as Attention, and nn.Transformer's fast path."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -94,7 +94,8 @@ def _attention(
     """All outputs but the first are for the backend's gradient, and ours needs none."""
     require(not debug, "no mask for debugging")
     inputs, attributes = _call(q, k, v, mask, dropout, causal, scale)
-    y = laid_out(run("Attention", *inputs, **attributes).to(q.dtype), common_order(q))
+    y = run("Attention", *inputs, **attributes).to(q.dtype)
+    y = laid_out(y, common_order(q)) if q.strides[3] == 1 else y
     log_sums = q.place.full(q.shape[:3], torch.nan, wide(q.dtype))
     unused = q.place.constant(0, torch.int64)
     return y, log_sums, None, None, q.shape[2], k.shape[2], unused, unused, None
@@ -135,7 +136,7 @@ def _cpu_attention(
     attn_mask: Value | None = None,
     scale: float | None = None,
 ) -> tuple[Any, ...]:
-    """What CPU tensors trace to. A graph that reads the second output must not use it."""
+    """What CPU tensors trace to. It serves only where the second output is unused."""
     return _attention(q, k, v, attn_mask, dropout, causal, scale=scale)[:2]
 
 

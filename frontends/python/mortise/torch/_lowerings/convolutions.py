@@ -64,7 +64,7 @@ class _Convolution:
         )
 
     def _flat_shape(self, shape: Sequence[int]) -> list[int]:
-        """The shape of a weight as that of a 2-D one, with its depth among the inputs."""
+        """A weight's shape as that of a 2-D one, with its depth among the inputs."""
         if self.rank == 3:
             return [shape[0], shape[1] * shape[2], *shape[3:]]
         return [*shape[:2], *[1, *shape[2:]][-2:]]

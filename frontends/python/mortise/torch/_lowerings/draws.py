@@ -6,7 +6,7 @@ The distributions are PyTorch's. The values are not its CPU's, as on any acceler
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
@@ -30,7 +30,7 @@ from .layouts import broadcast_shape, contiguous
 from .promotion import as_values, result_type, wide, widened
 from .table import aten, lowers
 
-Generator = torch.Generator | None
+Generator: TypeAlias = torch.Generator | None
 
 
 def _draw(
@@ -229,7 +229,7 @@ def _multinomial(
     if replacement:
         seed = weights.place.seed(generator)
         drawn = run("StatelessMultinomial", each("Log", rows), seed, num_samples=count)
-    else:  # Each class waits for an exponential time, and the first to finish are drawn.
+    else:  # Each class waits an exponential time, and the first to finish are drawn.
         speeds = div(rows, _exponential(rows, generator=generator))
         drawn = weights.place.run("TopK", speeds, k=count)[1]
     return drawn.reshape([*weights.shape[:-1], count])

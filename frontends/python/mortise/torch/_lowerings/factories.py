@@ -118,6 +118,10 @@ def _clone(x: Value, **options: Any) -> Value:
     return laid_out(converted(x, dtype_from(options, x.dtype)), order)
 
 
+# PyTorch casts a Python float with this when it makes the float an input of the graph.
+_in_graphs(torch.ops.prims.convert_element_type.default)(converted)
+
+
 @lowers(aten.arange.start, aten.arange.start_step)
 def _arange(
     start: Number, end: Number, step: Number = 1, *, device: Place, **options: Any

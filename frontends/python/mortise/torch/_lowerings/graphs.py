@@ -1,4 +1,4 @@
-"""Ops that only traced graphs have: questions about tensors, checks, and lists of ops."""
+"""Ops that only traced graphs have: questions about tensors, checks, and foreach."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -44,7 +44,7 @@ def _norm(x: Value, order: Number = 2, dtype: Any = None) -> Any:
     return LOWERINGS[aten.linalg_vector_norm.default](x, order, dtype=dtype)
 
 
-_BY_LIST = {
+_BY_LIST: dict[str, Callable[..., Any]] = {
     "norm": _norm,
     "addcmul": functools.partial(_with_value, aten.addcmul.default),
     "addcdiv": functools.partial(_with_value, aten.addcdiv.default),

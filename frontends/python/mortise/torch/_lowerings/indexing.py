@@ -231,6 +231,15 @@ class _Subscript:
         """Permutes what GatherNd gives into what PyTorch gives."""
         self.gathered_shape = [*self.shape, *(x.shape[axis] for axis in rest)]
 
+    def layout(self, x: Value) -> list[int]:
+        """The result's order in memory, as if it were made of `x` and the indices."""
+        count, rest = len(self.shape), self.order[len(self.by_axis) :]
+        strides = [[0] * count + [x.strides[axis] for axis in rest]]
+        for index in self.by_axis.values():
+            strides.append([*index.expand(self.shape).strides, *[0] * len(rest)])
+        operands = (x.as_strided(self.gathered_shape, each) for each in strides)
+        return common_order(*(each.permute(self.result_order) for each in operands))
+
     def vectors(self) -> Value:
         columns = [i.expand(self.shape).unsqueeze(-1) for i in self.by_axis.values()]
         return run("Concat", *columns, axis=-1) if len(columns) > 1 else columns[0]
@@ -239,15 +248,13 @@ class _Subscript:
 @lowers(aten.index.Tensor, aten._unsafe_index.Tensor)
 def _index(x: Value, indices: Sequence[Value | None]) -> Value:
     subscript = _Subscript(x, indices)
-    if len(subscript.by_axis) == 1:
-        [(axis, index)] = subscript.by_axis.items()
-        if index.ndim == 1:  # The result keeps the order of `x` in memory.
-            order = x.order
-            taken = run("Gather", x.permute(order), index, axis=order.index(axis))
-            return taken.unpermute(order)
-        return run("Gather", x, index, axis=axis)
-    taken = run("GatherNd", x.permute(subscript.order), subscript.vectors())
-    return contiguous(taken.permute(subscript.result_order))
+    [(axis, index), *others] = subscript.by_axis.items()
+    if others:
+        taken = run("GatherNd", x.permute(subscript.order), subscript.vectors())
+        taken = taken.permute(subscript.result_order)
+    else:
+        taken = run("Gather", x, index, axis=axis)
+    return laid_out(taken, subscript.layout(x))
 
 
 @lowers(aten.index_put.default, aten._unsafe_index_put.default)

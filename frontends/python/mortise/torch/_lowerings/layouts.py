@@ -93,6 +93,13 @@ def laid_out(x: Value, order: Sequence[int]) -> Value:
     return x if has == wanted else x.permute(order).dense().unpermute(order)
 
 
+def like_operands(result: Value, *operands: Value) -> Value:
+    """Lays the result of several element-wise ops out as that of one."""
+    if result.is_contiguous and all(x.is_contiguous for x in operands):
+        return result
+    return laid_out(result, common_order(*(x.expand(result.shape) for x in operands)))
+
+
 def contiguous(x: Value) -> Value:
     return laid_out(x, range(x.ndim))
 

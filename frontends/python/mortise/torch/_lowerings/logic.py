@@ -8,7 +8,7 @@ from .._values import Value
 from .arithmetic import floor_divide
 from .checks import fitting, require
 from .formulas import Operand, add, div, each, equal, mul, reduce, run, select, sub
-from .layouts import broadcast_shape, common_order, contiguous, laid_out
+from .layouts import broadcast_shape, contiguous, like_operands
 from .promotion import as_values, result_type
 from .table import aten, lowers
 
@@ -58,8 +58,7 @@ def _common_bits(a: Value, b: Value) -> Value:
         return each("Mod", div(octets.unsqueeze(-1), powers), 2)
 
     octets = run("Sum", mul(mul(bits(a), bits(b)), powers), axes=[-1])
-    result = run("Bitcast", octets, dtype=a.dtype).reshape(shape)
-    return laid_out(result, common_order(a.expand(shape), b.expand(shape)))
+    return like_operands(run("Bitcast", octets, dtype=a.dtype).reshape(shape), a, b)
 
 
 def _bitwise(op: str, first: Operand, second: Operand) -> Value:

@@ -7,6 +7,7 @@ import torch
 from .._values import Value
 from .checks import require, require_floats
 from .formulas import all_within, div, each, mul, reduce, run, select, sub, total
+from .layouts import contiguous
 from .promotion import wide, widened
 from .table import aten, lowers
 
@@ -46,7 +47,7 @@ def _nll_loss(
     scores = run("GatherElements", x, classes.unsqueeze(axis), axis=axis).squeeze(axis)
     losses = select(counts, each("Neg", mul(widened(scores), weights)), 0)
     if reduction == _NONE and target.shape:
-        return losses.to(x.dtype), x.place.constant(0, x.dtype)
+        return contiguous(losses.to(x.dtype)), x.place.constant(0, x.dtype)
     loss, mass = (total(v, range(target.ndim), keep=False) for v in (losses, weights))
     return (div(loss, mass) if reduction == _MEAN else loss).to(x.dtype), mass.to(
         x.dtype

@@ -51,7 +51,7 @@ def _trailing(x: Value, shape: Sequence[int], *parameters: Value | None) -> int:
 def _input_gradient(
     dy: Value, normal: Value, rstd: Value, axes: Sequence[int]
 ) -> Value:
-    """The gradient of normal = (x - mean(x)) * rstd, with the statistics over `axes`."""
+    """The gradient of normal = (x - mean) * rstd, with statistics over `axes`."""
     along = mul(normal, reduce("Mean", mul(dy, normal), axes))
     return mul(sub(sub(dy, reduce("Mean", dy, axes)), along), rstd)
 

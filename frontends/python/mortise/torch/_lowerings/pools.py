@@ -1,5 +1,6 @@
 """Pools over two dimensions. PyTorch makes those over one dimension of these."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -79,7 +80,7 @@ class _Windows:
 
 
 @lowers(aten.max_pool2d_with_indices.default)
-def _max_pool(
+def max_pool(
     x: Value,
     window: Sequence[int],
     strides: Sequence[int] = (),
@@ -98,21 +99,25 @@ def _max_pool(
     return windows.tensor(y), windows.tensor(at)
 
 
-@lowers(aten.max_pool2d_with_indices_backward.default)
-@lowers(aten.adaptive_max_pool2d_backward.default)
-def _max_pool_backward(dy: Value, x: Value, *rest: Value) -> Value:
+def max_pool_backward(rank: int, dy: Value, x: Value, *rest: Value) -> Value:
     """The indices, which come last, say all that the other arguments would."""
     require_floats(dy, x)
-    at, planes = rest[-1], x.shape[:-2]
-    require(dy.shape == at.shape and dy.shape[:-2] == planes, "shapes that agree")
-    zeros = x.place.full([*planes, math.prod(x.shape[-2:])], 0, x.dtype)
-    at, dy = (v.reshape([*planes, math.prod(dy.shape[-2:])]) for v in (at, dy))
+    at, planes = rest[-1], x.shape[:-rank]
+    require(dy.shape == at.shape and dy.shape[:-rank] == planes, "shapes that agree")
+    zeros = x.place.full([*planes, math.prod(x.shape[-rank:])], 0, x.dtype)
+    at, dy = (v.reshape([*planes, math.prod(dy.shape[-rank:])]) for v in (at, dy))
     dx = run("ScatterElements", zeros, at, dy, axis=-1, reduction="add")
     return laid_out(dx.reshape(x.shape), suggested_order(x))
 
 
+lowers(
+    aten.max_pool2d_with_indices_backward.default,
+    aten.adaptive_max_pool2d_backward.default,
+)(functools.partial(max_pool_backward, 2))
+
+
 @lowers(aten.avg_pool2d.default)
-def _avg_pool(
+def avg_pool(
     x: Value,
     window: Sequence[int],
     strides: Sequence[int] = (),
@@ -127,7 +132,7 @@ def _avg_pool(
 
 
 @lowers(aten.avg_pool2d_backward.default)
-def _avg_pool_backward(
+def avg_pool_backward(
     dy: Value,
     x: Value,
     window: Sequence[int],
@@ -178,7 +183,7 @@ def _uneven_windows(x: Value, axis: int, count: int) -> tuple[Value, Value, Valu
 @lowers(aten._adaptive_avg_pool2d.default)
 def _adaptive_avg_pool(x: Value, counts: Sequence[int]) -> Value:
     if window := _even_window(x, counts):
-        return _avg_pool(x, window)
+        return avg_pool(x, window)
     y = widened(x)
     for axis, count in enumerate(counts, x.ndim - 2):
         taps, real, lengths = _uneven_windows(x, axis, count)
@@ -191,7 +196,7 @@ def _adaptive_avg_pool(x: Value, counts: Sequence[int]) -> Value:
 def _adaptive_avg_pool_backward(dy: Value, x: Value) -> Value:
     require(dy.shape[:-2] == x.shape[:-2], "a gradient of the result's shape")
     if window := _even_window(x, dy.shape[-2:]):
-        return _avg_pool_backward(dy, x, window)
+        return avg_pool_backward(dy, x, window)
     dx = widened(dy)
     for axis in (x.ndim - 2, x.ndim - 1):
         taps, real, lengths = _uneven_windows(x, axis, dy.shape[axis])
@@ -205,4 +210,4 @@ def _adaptive_avg_pool_backward(dy: Value, x: Value) -> Value:
 def _adaptive_max_pool(x: Value, counts: Sequence[int]) -> tuple[Value, Value]:
     window = _even_window(x, counts)
     require(window, "sizes that the result's sizes divide")
-    return _max_pool(x, window or [])
+    return max_pool(x, window or [])

@@ -8,6 +8,7 @@ import torch
 from .._values import Value
 from .checks import require
 from .formulas import Operand, each
+from .layouts import like_operands
 
 HALVES = (torch.float16, torch.bfloat16)
 
@@ -70,7 +71,7 @@ def computed(
     """
     values = as_values(*operands)
     inputs = [(x.to(dtype) if x.shape else x).to(wide(dtype)) for x in values]
-    return formula(*inputs).to(dtype)
+    return like_operands(formula(*inputs).to(dtype), *values)
 
 
 def _keeps_its_value(x: Value, half: torch.dtype) -> bool:
@@ -83,7 +84,7 @@ def _keeps_its_value(x: Value, half: torch.dtype) -> bool:
 def promoted(
     op: str, dtype: torch.dtype, *operands: Operand, **attributes: object
 ) -> Value:
-    """Runs one element-wise op for a result of `dtype`, in 16 bits where that is exact."""
+    """Runs one element-wise op for a `dtype`, in 16 bits where that loses nothing."""
     values = as_values(*operands)
     if dtype in HALVES and not all(_keeps_its_value(x, dtype) for x in values):
         return computed(lambda *xs: each(op, *xs, **attributes), dtype, *values)

@@ -40,7 +40,10 @@ def cat(tensors: Sequence[Value], dim: int = 0) -> Value:
 def _stack(tensors: Sequence[Value], dim: int = 0) -> Value:
     require(len({x.shape for x in tensors}) == 1, "tensors of one shape")
     axis = axis_of(dim, tensors[0].ndim + 1)
-    return cat([x.unsqueeze(axis) for x in tensors], axis)
+    shape = tensors[0].shape
+    if axis == len(shape):
+        return cat([x.unsqueeze(axis) for x in tensors], axis)
+    return cat(tensors, axis).reshape([*shape[:axis], len(tensors), *shape[axis:]])
 
 
 @lowers(aten.repeat.default)
@@ -141,7 +144,7 @@ def _sources(fold: _Fold, rank: int, x: Value, pads: Sequence[int]) -> dict[int,
 
 
 def _pad_from_inside(fold: _Fold, rank: int, x: Value, pads: Sequence[int]) -> Value:
-    order = suggested_order(x) if x.ndim == rank + 2 else range(x.ndim)
+    order = suggested_order(x)
     for axis, index in _sources(fold, rank, x, pads).items():
         x = run("Gather", x, index, axis=axis)
     return laid_out(x, order)

@@ -63,7 +63,7 @@ def _resized(
         ).squeeze(2)
     if x.ndim == 4:
         return resize(x, before[2:], after[2:], steps)
-    # A volume is resized plane by plane, and then as an image whose rows are its planes.
+    # A volume is resized plane by plane, then as an image whose rows are its planes.
     batch, channels, depth, *plane = x.shape
     planes = x.reshape([batch, channels * depth, *plane])
     planes = resize(planes, before[3:], after[3:], steps[1:])
@@ -84,7 +84,7 @@ def _nearest(
         coordinates = "half_pixel" if shift else "asymmetric"
         settings = {"method": "nearest", "coordinates": coordinates}
         return _resized(x, before, after, steps, direction=direction, **settings)
-    # With other steps, Resize's float64 and PyTorch's float32 may pick different pixels.
+    # With other steps, Resize's float64 and PyTorch's float32 may pick other pixels.
     require(x.dtype.is_floating_point or x.dtype == torch.uint8, "floats or uint8")
     order = suggested_order(x)
     for axis, (old, new, step) in enumerate(axes, 2):

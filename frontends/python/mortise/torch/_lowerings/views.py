@@ -113,11 +113,12 @@ def _view_backward(
     return _scatter(view, dy.place.full(size, 0, dy.dtype), dy, *args)
 
 
-for _name, _function in {
+_PARTS: dict[str, Callable[..., Value]] = {
     "slice": _slice,
     "select": _select,
     "diagonal": _diagonal,
-}.items():
+}
+for _name, _function in _PARTS.items():
     lowers(getattr(aten, f"{_name}_scatter").default)(
         functools.partial(_scatter, _function)
     )

@@ -125,8 +125,9 @@ class Judge:
         self.failures = []
 
     def samples(self, dtype, requires_grad=False):
-        torch.manual_seed(17)
-        return self.op.sample_inputs("cpu", dtype, requires_grad=requires_grad)
+        """OpInfo's own methods inspect the stack for each sample, which is slow."""
+        torch.default_generator.manual_seed(17)
+        return self.op.sample_inputs_func(self.op, "cpu", dtype, requires_grad)
 
     def run(self, function, device, sample, change=lambda x: x):
         args, kwargs = arguments_on(device, sample, self.name, change)
@@ -319,7 +320,8 @@ class Judge:
     def judge_extremes(self, dtype, pick):
         """Infinities, NaN and large values, which OpInfo has for element-wise ops."""
         if self.is_element_wise and self.name in self.tally.served:
-            samples = self.op.reference_inputs("cpu", dtype)
+            make = self.op.reference_inputs_func or self.op.sample_inputs_func
+            samples = make(self.op, "cpu", dtype, False)
             small = (
                 each for each in samples if torch.as_tensor(each.input).numel() < 10_000
             )
@@ -348,9 +350,8 @@ class Judge:
 
     def judge_errors(self, pick):
         """What the CPU refuses, the device refuses with the same kind of error."""
-        for case in pick(
-            self.op.error_inputs("cpu") if self.op.error_inputs_func else ()
-        ):
+        make = self.op.error_inputs_func
+        for case in pick(make(self.op, "cpu") if make else ()):
             errors = []
             for device in ("cpu", self.device):
                 try:

@@ -50,9 +50,11 @@ def gradients_of(model, outputs):
     first = next(iter(outputs.values()))
     model.zero_grad()
     outputs.get("loss", first.square().mean()).backward()
-    return torch.cat(
-        [p.grad.flatten() for p in model.parameters() if p.grad is not None]
-    )
+    # A compiled graph gives zeros where eager mode gives no gradient.
+    gradients = [
+        torch.zeros_like(p) if p.grad is None else p.grad for p in model.parameters()
+    ]
+    return torch.cat([each.flatten() for each in gradients])
 
 
 def errors_of(model, inputs, form, name="cpu:0", gradients=True):

@@ -3,6 +3,8 @@
 import pytest
 import torch
 from comparing import nothing_left_to_torch, to
+from mortise.torch._lowerings import GRAPH_LOWERINGS
+from mortise.torch._values import Place
 from torch import nn
 from torch.nn import functional
 from torch.testing import assert_close
@@ -180,7 +182,23 @@ def checked(x):
     return x.view(torch.int16), x.clone().zero_(), x * torch.tensor([1.0, 2.0, 3.0])
 
 
+def by_sizes(x, number):
+    """With dynamic shapes, the sizes and the number are inputs of the graph."""
+    rows = x[x[:, 0] > -9]
+    part = rows.t()[1:]
+    sizes = rows.shape[0], part.numel(), part.stride(1)
+    return x * number, torch.ones(2) * sum(sizes), x * x.sum().item()
+
+
+def unusual_views(x):
+    parts = *torch.unsafe_split(x, 2), *torch.unsafe_split_with_sizes(x, [1, 2])
+    blank = torch.empty_permuted([3, 2], [1, 0]).copy_(x)
+    return [part + 1 for part in (*parts, aten.alias(x), x.detach(), blank)]
+
+
 GRAPH_CASES = {
+    "sizes": (by_sizes, lambda: [floats(5, 3), 1.5]),
+    "views": (unusual_views, lambda: [floats(3, 2)]),
     "lists": (by_lists, lambda: [torch.rand(3) + 1, torch.rand(3) + 1]),
     "checks, constants and bytes": (checked, lambda: [floats(2, 3)]),
 }
@@ -204,9 +222,25 @@ def test_a_case_matches_the_cpu(name, device):
 @pytest.mark.parametrize("name", GRAPH_CASES)
 def test_a_compiled_case_matches_the_cpu(name):
     function, inputs = GRAPH_CASES[name][0], inputs_of(GRAPH_CASES[name])
+    how = {"backend": "mortise", "fullgraph": True, "dynamic": name == "sizes"}
     with nothing_left_to_torch("cpu:0"):
-        got = torch.compile(function, backend="mortise", fullgraph=True)(*inputs)
+        got = torch.compile(function, **how)(*inputs)
     assert_close(got, function(*inputs))
+
+
+def test_a_graph_can_ask_about_a_view():
+    x = floats(4, 5)
+    view, value = (
+        x.t()[1:, 2:],
+        Place.of("cpu:0").upload(x).as_strided([4, 2], [1, 5], 11),
+    )
+    for op, *dim in [
+        (aten.sym_size.int, 1),
+        (aten.sym_stride.int, 1),
+        (aten.sym_numel.default,),
+        (aten.sym_storage_offset.default,),
+    ]:
+        assert GRAPH_LOWERINGS[op](value, *dim) == op(view, *dim)
 
 
 def test_int4_weights(strict):
@@ -223,8 +257,6 @@ def test_int4_weights(strict):
 
 @pytest.mark.parametrize("transposed", [False, True])
 def test_a_weight_is_not_copied_for_a_product(transposed, strict, monkeypatch):
-    from mortise.torch._values import Place
-
     # The sizes are this test's own, so that the device has no plan for them yet.
     weight, x = floats(43, 43).to(strict), floats(2, 3 + transposed, 43).to(strict)
     ran, run = [], Place.run

@@ -94,6 +94,7 @@ def test_each_entry_of_the_tables_has_been_judged(device):
         test_lowerings.test_a_case_matches_the_cpu(name, device)
     for name in test_lowerings.GRAPH_CASES:
         test_lowerings.test_a_compiled_case_matches_the_cpu(name)
+    test_lowerings.test_a_graph_can_ask_about_a_view()
     test_lowerings.test_int4_weights(device)
     test_lowerings.test_the_fast_path_of_an_encoder_layer(False, device)
     for name in ("lstm", "transformer"):

@@ -94,9 +94,12 @@ def _div(a: Operand, b: Operand, *, rounding_mode: str | None = None) -> Value:
     if rounding_mode == "floor":
         return computed(_floor_quotient, dtype, a, b)
     require(rounding_mode == "trunc", "a known rounding mode")
-    if dtype.is_floating_point:
-        return _truncated(promoted("Div", dtype, a, b))
-    return promoted("Div", dtype, a, b)
+    if not dtype.is_floating_point:
+        return promoted("Div", dtype, a, b)
+    # The CPU rounds a 16-bit quotient before it truncates, unless b is one number.
+    if as_values(a, b)[1].unexpand().numel == 1:
+        return computed(lambda a, b: _truncated(div(a, b)), dtype, a, b)
+    return _truncated(promoted("Div", dtype, a, b))
 
 
 @lowers(aten.floor_divide.default, aten.floor_divide.Scalar)

@@ -36,10 +36,8 @@ for _op in (aten.grid_sampler_2d.default, aten.log_sigmoid_forward.default):
     DECOMPOSED[_op] = functools.partial(_contiguous, DECOMPOSED[_op])
 
 _GRAPH_NAMES = """
-    block_diag channel_shuffle count_nonzero deg2rad rad2deg dist narrow_copy
+    block_diag channel_shuffle deg2rad rad2deg dist narrow_copy
     _unsafe_masked_index _unsafe_masked_index_put_accumulate
 """
 _GRAPH_OPS = [getattr(aten, name).default for name in _GRAPH_NAMES.split()]
-GRAPH_DECOMPOSED.update(
-    get_decompositions([*_GRAPH_OPS, aten.count_nonzero.dim_IntList])
-)
+GRAPH_DECOMPOSED.update(get_decompositions(_GRAPH_OPS))

@@ -54,6 +54,11 @@ lowers(aten.sum.default, aten.sum.dim_IntList)(functools.partial(_accumulate, "S
 lowers(aten.prod.default, aten.prod.dim_int)(functools.partial(_accumulate, "Prod"))
 
 
+@lowers(aten.count_nonzero.default, aten.count_nonzero.dim_IntList)
+def _count_nonzero(x: Value, dims: Dims = None) -> Value:
+    return _accumulate("Sum", x.to(torch.bool), dims)
+
+
 @lowers(aten.mean.default, aten.mean.dim)
 def _mean(
     x: Value, dims: Dims = None, keep: bool = False, *, dtype: torch.dtype | None = None

@@ -105,3 +105,10 @@ def test_fork_rng(device):
     with torch.random.fork_rng([device], device_type=device.type):
         inside = draws(device)
     assert draws(device) == inside
+
+
+def test_a_storages_bytes_can_be_swapped(device):
+    for where in device, "cpu":
+        x = torch.tensor([1, 0x0203], dtype=torch.int16, device=where)
+        x.untyped_storage().byteswap(torch.int16)
+        assert x.tolist() == [0x0100, 0x0302]

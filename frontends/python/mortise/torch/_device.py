@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
@@ -43,6 +43,21 @@ class _CallersEngine:
         return getattr(self._engine, name)
 
 
+def _byteswap(
+    original: Callable[[torch.UntypedStorage, torch.dtype], None],
+) -> Callable[[torch.UntypedStorage, torch.dtype], None]:
+    """PyTorch's own method writes through the storage's address, on any device."""
+
+    @functools.wraps(original)
+    def byteswap(storage: torch.UntypedStorage, dtype: torch.dtype) -> None:
+        on_cpu = storage.cpu() if storage.device.type == TYPE else storage
+        original(on_cpu, dtype)
+        if on_cpu is not storage:
+            storage.copy_(on_cpu)
+
+    return byteswap
+
+
 @functools.cache
 def _install() -> None:
     """Whatever may fail comes first, so that a failure leaves PyTorch as it was."""
@@ -59,6 +74,7 @@ def _install() -> None:
     torch.utils.rename_privateuse1_backend(TYPE)
     torch._register_device_module(TYPE, _backend_module)
     torch.utils.generate_methods_for_privateuse1_backend()
+    torch.UntypedStorage.byteswap = _byteswap(torch.UntypedStorage.byteswap)
     _autocast.install(policies)
     _serving.install()
     _hub_kernels.accept_our_devices()

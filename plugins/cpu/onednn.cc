@@ -323,6 +323,14 @@ class Convolver {
 bool Suits(const Convolution& c) {
   constexpr int64_t kMost = 1 << 26;
   if (c.WorkPerImage() > kMostAtOnce) return false;
+  // For the gradient of a strided filter of one tap, oneDNN 2.6 writes past its
+  // scratch memory unless the input channels fill whole vectors.
+  constexpr int64_t kMostLanes = 16;
+  if (c.result == Role::kFilter && c.down.taps * c.across.taps == 1 &&
+      c.down.stride * c.across.stride > 1 &&
+      c.x.channels / c.groups % kMostLanes != 0) {
+    return false;
+  }
   const auto suits = [](const Slide& slide, int64_t size) {
     return std::max(slide.before, slide.after) < slide.extent() &&
            slide.dilation <= size && slide.stride <= size &&

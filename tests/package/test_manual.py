@@ -24,7 +24,14 @@ from programs import BUILD, ROOT, TOOL, needs, run, servers
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 QUOTED = ["tests/host/manual_test.cc", "examples/vendor_wheel/pyproject.toml"]
-RUN_ELSEWHERE = ["python.md", "tensorflow.md", "tensorflow-devices.md", "pytorch.md"]
+RUN_ELSEWHERE = [
+    "python.md",
+    "tensorflow.md",
+    "tensorflow-devices.md",
+    "pytorch.md",
+    "pytorch-compile.md",
+    "README.md",
+]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|//) ([\w.]+\.\w+)\n")
 

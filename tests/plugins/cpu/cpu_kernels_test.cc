@@ -242,6 +242,17 @@ TEST(CpuKernels, ConvolveInAnyGeometry) {
   }
 }
 
+// oneDNN's kernel for this would write megabytes past its scratch memory.
+TEST(CpuKernels, TakeTheGradientOfAStridedFilterOfOneTapAndFewChannels) {
+  const Place cpu = Cpu();
+  const Op op{
+      "Conv2DBackpropFilter",
+      {{"filter_shape", Integers{1, 1, 1, 2}}, {"strides", Integers{2, 2}}}};
+  const Trial trial{
+      op, {{{1, 512, 512, 1}, kFloat32}, {{1, 256, 256, 2}, kFloat32}}};
+  ExpectAsReference(cpu, ReferencePlace(), op, DrawInputs(cpu, trial, kWhole));
+}
+
 TEST(CpuKernels, NameTheBadValue) {
   const Place cpu = Cpu();
   const Tensor x = Must(cpu.Create<float>(kForever, {2, 2}, {1, 2, -3, 4}));

@@ -17,7 +17,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 OPINFOS = {
     op.name + (f".{op.variant_test_name}" if op.variant_test_name else ""): op
     for op in op_db
-    if op.supported_dtypes("cpu") & DTYPES.keys()
+    # A device has no sparse tensors.
+    if op.supported_dtypes("cpu") & DTYPES.keys() and "sparse" not in op.name
 }
 TOLERANCES = {  # Relative and absolute, as torch.testing.assert_close has them.
     torch.float16: (1e-3, 1e-5),
@@ -328,7 +329,7 @@ class Judge:
             for sample in pick(small):
                 if (
                     self.name in TO_INTEGERS
-                    and not (sample.input.abs() < 2.0**31).all()
+                    and not (sample.input.double().abs() < 2.0**31).all()
                 ):
                     continue
                 self.compare("extreme", self.functional, sample)

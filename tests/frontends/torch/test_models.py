@@ -31,9 +31,11 @@ def test_a_model_and_its_gradients_match(name):
     check_model(name, "eager", gradients=False)
 
 
-@pytest.mark.parametrize(
-    "name", [*models.JUDGES, *(pytest.param(n, marks=long) for n in models.OTHERS)]
-)
+# Under torch.compile, transformers multiplies Mixtral's experts in a custom op.
+COMPILED = [pytest.param(n, marks=long) for n in models.OTHERS if n != "mixtral"]
+
+
+@pytest.mark.parametrize("name", [*models.JUDGES, *COMPILED])
 def test_a_compiled_model_and_its_gradients_match(name):
     with torch._dynamo.config.patch(allow_rnn=True):
         check_model(name, "compiled")

@@ -10,6 +10,7 @@ from torch.fx.node import map_aggregate, map_arg
 
 from ._compile_tensors import Input, Saved
 from ._device import tensor_of, value_of
+from ._layout import merged
 from ._lowerings import GRAPH_LOWERINGS, LOWERINGS
 from ._lowerings.layouts import laid_out
 from ._values import DTYPES, Place, Unsupported, Value
@@ -51,6 +52,16 @@ def _traced_order(node: Node) -> list[int]:
 
     strides = [magnitude(stride) for stride in node.meta["val"].stride()]
     return sorted(range(len(strides)), key=lambda axis: -strides[axis])
+
+
+def _is_irregular(traced: torch.Tensor) -> bool:
+    """Whether a tensor of known sizes has gaps, repeats or an offset in its storage."""
+    offset, shape, strides = traced.storage_offset(), traced.shape, traced.stride()
+    if not all(isinstance(n, int) for n in (offset, *shape, *strides)) or 0 in shape:
+        return False
+    order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
+    runs = merged([shape[axis] for axis in order], [strides[axis] for axis in order])
+    return bool(offset) or runs not in ([], [(traced.numel(), 1)])
 
 
 def _viewed(node: Node) -> Node | None:
@@ -243,6 +254,21 @@ class Graph:
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             return map_aggregate(target(*args, **kwargs), to_device)
 
+    def _tensor(self, node: Node, x: Value) -> torch.Tensor:
+        """A new tensor with the dtype, strides and device that were traced."""
+        traced = node.meta["val"]
+
+        def export(value: Value) -> torch.Tensor:
+            if traced.device.type == "cpu":
+                return self._place.download(value)
+            return tensor_of(value, traced.device)
+
+        x = x.to(traced.dtype)
+        if not _is_irregular(traced):
+            return export(laid_out(x, self._orders[node]))
+        x = self._as_traced(node, x)
+        return export(x.base()).as_strided(x.shape, x.strides, x.offset)
+
     def _result(
         self, node: Node, values: dict[Node, Any], made: dict[Node, Any]
     ) -> Any:
@@ -259,12 +285,7 @@ class Graph:
             )
             x = node.target(*args, **kwargs)
         elif isinstance(x, Value):
-            traced = node.meta["val"]
-            x = laid_out(x.to(traced.dtype), self._orders[node])
-            if traced.device.type == "cpu":
-                x = self._place.download(x)
-            else:
-                x = tensor_of(x, traced.device)
+            x = self._tensor(node, x)
         elif isinstance(x, torch.Tensor):
             x = x.to(node.meta["val"].device)
         made[node] = x

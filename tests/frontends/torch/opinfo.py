@@ -93,6 +93,10 @@ FACTORIES = {name for name, op in OPINFOS.items() if op.is_factory_function}
 # PyTorch makes this of several ops on a device, and of one on its CPU. For permuted
 # operands that broadcast, the results lie in memory in different orders.
 OTHER_LAYOUT = {"ldexp"}
+# Its samples have scores in the hundreds, of which one 16-bit rounding moves a softmax
+# by a tenth. The CPU adds a bias before it rounds a product, and we after. So the result
+# may be as far off as rounding its inputs would take it.
+ILL_CONDITIONED = {"nn.functional.multi_head_attention_forward"}
 # For NaN and for floats beyond the integers, what these give depends on the processor.
 TO_INTEGERS = {"byte", "char", "short", "int", "long"}
 
@@ -160,9 +164,15 @@ class Judge:
         is_random = any(map(draws, self.place.on_device - served))
 
         @functools.cache
-        def exact():
+        def exact(nudge):
+            """In float64. A nudge moves each 16-bit input by about one rounding."""
+            noise = torch.Generator().manual_seed(nudge)
+
             def widen(x):
-                return x.double() if x.is_floating_point() else x
+                if x.dtype not in (torch.float16, torch.bfloat16) or not nudge:
+                    return x.double() if x.is_floating_point() else x
+                shares = torch.rand(x.shape, generator=noise).double() - 0.5
+                return x.double() * (1 + shares * torch.finfo(x.dtype).eps)
 
             with contextlib.suppress(Exception):
                 return self.run(function, "cpu", sample, widen)
@@ -178,7 +188,9 @@ class Judge:
         if len(got) != len(wanted):
             self.fail(kind, sample, f"gave {len(got)} results, not {len(wanted)}")
         for at, (a, b) in enumerate(zip(got, wanted, strict=False)):
-            problem = self.difference(kind, a, b, lambda at=at: exact()[at], is_random)
+            problem = self.difference(
+                kind, a, b, lambda nudge, at=at: exact(nudge)[at], is_random
+            )
             if not problem and has_layout and order_of(a) != order_of(b):
                 problem = f"has the strides {a.stride()}, not {b.stride()}"
             if problem:
@@ -208,14 +220,17 @@ class Judge:
         error = (got - wanted).abs().nan_to_num(0, 0, 0)
         size = wanted.abs().nan_to_num(0, 0, 0).max()
         if not right.all():
-            truth = exact().detach().double()
+            truth = exact(0).detach().double()
             right |= torch.isclose(
                 got, truth.to(dtype).double(), rtol, atol, equal_nan=True
             )
             error = error.minimum((got - truth).abs().nan_to_num(0, 0, 0))
             if "gradient" in kind or not self.is_element_wise:
                 # In a sum, a small element has the error of the large ones.
-                theirs = (wanted - truth).abs().nan_to_num(0, 0, 0).max()
+                others = [wanted]
+                if self.name in ILL_CONDITIONED:
+                    others += [exact(nudge).detach().double() for nudge in (1, 2, 3)]
+                theirs = (torch.stack(others) - truth).abs().nan_to_num(0, 0, 0).max()
                 right |= (got - truth).abs() <= 4 * theirs + SUMMED[dtype] * size
         if not right.all():
             return f"has {got[~right][:4].tolist()} for {wanted[~right][:4].tolist()}"

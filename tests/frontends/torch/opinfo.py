@@ -94,8 +94,8 @@ FACTORIES = {name for name, op in OPINFOS.items() if op.is_factory_function}
 # operands that broadcast, the results lie in memory in different orders.
 OTHER_LAYOUT = {"ldexp"}
 # Its samples have scores in the hundreds, of which one 16-bit rounding moves a softmax
-# by a tenth. The CPU adds a bias before it rounds a product, and we after. So the result
-# may be as far off as rounding its inputs would take it.
+# by a tenth. The CPU adds a bias before it rounds a product, and we after. So the
+# result may be as far off as rounding its inputs would take it.
 ILL_CONDITIONED = {"nn.functional.multi_head_attention_forward"}
 # For NaN and for floats beyond the integers, what these give depends on the processor.
 TO_INTEGERS = {"byte", "char", "short", "int", "long"}

@@ -140,6 +140,11 @@ CASES = {
         batch_norms,
         lambda: [floats(4, 3, 2), floats(3), floats(3), floats(3)],
     ),
+    "distances": (torch.cdist, lambda: [floats(30, 3), floats(4, 3)]),
+    "an affine grid": (
+        lambda theta: functional.affine_grid(theta, [2, 1, 3, 4], align_corners=False),
+        lambda: [floats(2, 2, 3)],
+    ),
     "weight norm": (
         with_gradients(lambda v, g: torch._weight_norm(v, g, 2)),
         lambda: [floats(4, 3, 2), floats(1, 1, 2)],
@@ -177,7 +182,6 @@ def by_lists(x, y):
 
 
 def checked(x):
-    torch._assert_async(x.isfinite().all())
     torch._assert_async(x.isfinite().all(), "finite")
     return x.view(torch.int16), x.clone().zero_(), x * torch.tensor([1.0, 2.0, 3.0])
 
@@ -187,7 +191,7 @@ def by_sizes(x, number):
     rows = x[x[:, 0] > -9]
     part = rows.t()[1:]
     sizes = rows.shape[0], part.numel(), part.stride(1)
-    return x * number, torch.ones(2) * sum(sizes), x * x.sum().item()
+    return x * number, torch.ones(2) * sum(sizes), x + (x > 0).sum().item()
 
 
 def unusual_views(x):
@@ -198,6 +202,7 @@ def unusual_views(x):
 
 GRAPH_CASES = {
     "sizes": (by_sizes, lambda: [floats(5, 3), 1.5]),
+    "a draw": (lambda x: torch.rand_like(x).floor(), lambda: [floats(3, 2)]),
     "views": (unusual_views, lambda: [floats(3, 2)]),
     "lists": (by_lists, lambda: [torch.rand(3) + 1, torch.rand(3) + 1]),
     "checks, constants and bytes": (checked, lambda: [floats(2, 3)]),

@@ -100,7 +100,8 @@ def test_each_entry_of_the_tables_has_been_judged(device):
     for name in ("lstm", "transformer"):
         test_models.test_a_model_and_its_gradients_match(name)
     everything = {(table, op) for table in TABLES for op in getattr(_lowerings, table)}
-    assert sorted(map(str, everything - REACHED)) == []
+    missed = sorted(str(op) for _, op in everything - REACHED)
+    assert not missed, " ".join(missed)
 
 
 def test_the_judge_sees_a_lowering_that_is_wrong(device, monkeypatch):

@@ -21,8 +21,8 @@ _in_graphs(aten._local_scalar_dense.default)(
 )
 
 
-@_in_graphs(aten._assert_async.default, aten._assert_async.msg)
-def _assert(x: Value, message: str = "a tensor that was asserted is false") -> None:
+@_in_graphs(aten._assert_async.msg)
+def _assert(x: Value, message: str) -> None:
     require(x.numel == 1, "one element")
     if not to_number(x):
         raise RuntimeError(message)

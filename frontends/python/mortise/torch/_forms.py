@@ -236,5 +236,7 @@ def all_forms() -> dict[Any, Form]:
         op: Form(Schema(op), Schema(functional))
         for op, functional in sources.items()
         # Autograd sees such an op only through the ops of which PyTorch makes it.
+        # The one exception has a gradient of its own.
         if not _has_kernel(op, "CompositeImplicitAutograd")
+        or op is aten._fused_rms_norm.default
     }

@@ -196,7 +196,10 @@ TEST_F(ReferenceDevice, ComputesANarrowDTypeAsAWideOneAndThenCasts) {
         const Signature signature = Must(SignatureOf(*op, sample, dtype));
         const int64_t count = ElementCount(signature.inputs[0].shape);
         // Max of nothing is the one exception, and a long sample adds nothing.
-        if (sample.refused || count == 0 || count > 1000) continue;
+        if (sample.refused || count == 0 ||
+            std::max(count, ElementCount(signature.outputs[0].shape)) > 1000) {
+          continue;
+        }
         const Example example =
             Must(Draw(*op, sample, dtype, Flavor::kSpecial, random));
         OpChain ops(kForever, place_);

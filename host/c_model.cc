@@ -57,7 +57,7 @@ mortise_code mortise_function_trace(mortise_call* call, mortise_host* host,
       call, Cat("trace ", Quote(View(name))), {host},
       [&](const Context& context) -> absl::Status {
         const std::string own_name(View(name));
-        if (!Catalog::NamesFunction(own_name)) {
+        if (!own_name.empty() && !Catalog::NamesFunction(own_name)) {
           return Error(MORTISE_INVALID_ARGUMENT,
                        "a function's name is a small letter, then small "
                        "letters, digits and '_'");
@@ -70,8 +70,10 @@ mortise_code mortise_function_trace(mortise_call* call, mortise_host* host,
             Program traced, TracePlace::Trace(context, host->core, own_name,
                                               types, ReadStruct(body)));
         const auto program = std::make_shared<Program>(std::move(traced));
-        MORTISE_RETURN_IF_ERROR(
-            host->core->catalog().AddFunction(own_name, program));
+        if (!own_name.empty()) {
+          MORTISE_RETURN_IF_ERROR(
+              host->core->catalog().AddFunction(own_name, program));
+        }
         *function = new mortise_function{own_name, program};
         return absl::OkStatus();
       });
@@ -81,6 +83,48 @@ void mortise_function_release(mortise_function* function) {
   if (function)
     function->program->core->catalog().RemoveFunction(function->name);
   delete function;
+}
+
+mortise_code mortise_function_capture(mortise_call* call, mortise_place* trace,
+                                      mortise_tensor* tensor,
+                                      mortise_tensor** constant) {
+  return ServeAs(
+      call, "capture a tensor", {trace, tensor}, [&](const Context&) {
+        if (!trace->is_trace) {
+          return Error(MORTISE_INVALID_ARGUMENT, trace->name,
+                       " is not the place of a function's body");
+        }
+        return Give(static_cast<TracePlace*>(trace)->Capture(Share(tensor)),
+                    constant);
+      });
+}
+
+mortise_code mortise_function_call(
+    mortise_call* call, mortise_function* function, mortise_place* place,
+    mortise_tensor* const* inputs, const uint8_t* donated, uint64_t input_count,
+    mortise_tensor** outputs, uint64_t output_count) {
+  return ServeAs(
+      call, Cat("call a function", On(place)), {function, place},
+      [&](const Context& context) -> absl::Status {
+        if (place->stamp.inherited()) return InheritedError();
+        MORTISE_RETURN_IF_ERROR(context.Check());
+        if (place->core != function->program->core) {
+          return Error(MORTISE_INVALID_ARGUMENT,
+                       "the place and the function are of different hosts");
+        }
+        for (uint64_t i = 0; i < input_count; ++i) {
+          if (!inputs[i]) {
+            return Error(MORTISE_INVALID_ARGUMENT, "input ", i, " is NULL");
+          }
+          MORTISE_RETURN_IF_ERROR(CheckMixing(*place, inputs[i]));
+        }
+        std::vector<Tensor> results(output_count);
+        (void)donated;
+        MORTISE_RETURN_IF_ERROR(Call(context, *function->program, *place,
+                                     {inputs, input_count}, results));
+        for (Tensor& result : results) *outputs++ = result.Detach();
+        return absl::OkStatus();
+      });
 }
 
 mortise_code mortise_count_outputs(mortise_call* call, mortise_place* place,

@@ -8,6 +8,7 @@ add_library(mortise_sdk STATIC
   src/export_device.cc
   src/export_filesystem.cc
   src/filesystem.cc
+  src/graph.cc
   src/import_device.cc
   src/import_filesystem.cc
   src/op.cc

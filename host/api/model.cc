@@ -56,10 +56,33 @@ absl::StatusOr<Function> Function::Trace(const Context& context,
   for (const TensorType& type : inputs) types.push_back(ToC(type));
   const BodyInC lowered(body, inputs.size(), output_count);
   mortise_function* function = nullptr;
-  MORTISE_RETURN_IF_ERROR(Call(context, mortise_function_trace, host.get(),
-                               ToC(name), types.data(), types.size(),
-                               lowered.get(), &function));
-  return Function(function);
+  MORTISE_RETURN_IF_ERROR(
+      mortise::Call(context, mortise_function_trace, host.get(), ToC(name),
+                    types.data(), types.size(), lowered.get(), &function));
+  return Function(function, output_count);
+}
+
+absl::StatusOr<Tensor> Function::Capture(const Place& trace,
+                                         const Tensor& tensor) {
+  mortise_tensor* constant = nullptr;
+  MORTISE_RETURN_IF_ERROR(mortise::Call({}, mortise_function_capture,
+                                        trace.get(), tensor.get(), &constant));
+  return Tensor(mortise_host_runtime(), constant);
+}
+
+absl::StatusOr<std::vector<Tensor>> Function::Call(
+    const Context& context, const Place& place, std::span<const Tensor> inputs,
+    std::span<const uint8_t> donated) const {
+  if (!donated.empty() && donated.size() != inputs.size()) {
+    return Error(MORTISE_INVALID_ARGUMENT, "there are ", donated.size(),
+                 " flags of donation for ", inputs.size(), " inputs");
+  }
+  std::vector<mortise_tensor*> outputs(output_count_);
+  MORTISE_RETURN_IF_ERROR(mortise::Call(
+      context, mortise_function_call, function_.get(), place.get(),
+      HandlesOf(inputs).data(), donated.empty() ? nullptr : donated.data(),
+      inputs.size(), outputs.data(), outputs.size()));
+  return Adopt(mortise_host_runtime(), outputs);
 }
 
 absl::StatusOr<Variable> Variable::Create(const Tensor& value) {

@@ -244,6 +244,7 @@ constexpr Table kTable = {
     .locate = Locate,
     .borrow = Borrow,
     .precision = GetPrecision,
+    .find_extension = nullptr,
 };
 
 }  // namespace

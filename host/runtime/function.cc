@@ -1,6 +1,7 @@
 #include "runtime/function.h"
 
 #include "runtime/execute.h"
+#include "runtime/trace.h"
 
 namespace mortise::host {
 namespace {
@@ -64,6 +65,13 @@ class Replay {
           Dispatch(context_, *place_.get(),
                    {*step.definition, step.op, inputs_, outputs,
                     step.key ? &*step.key : nullptr}));
+    } else if (step.captured.get()) {
+      OpChain ops(context_, place_);
+      MORTISE_ASSIGN_OR_RETURN(
+          slots_[step.first_output],
+          place_.get()->is_trace
+              ? static_cast<TracePlace*>(place_.get())->Capture(step.captured)
+              : ops.Finish(ops("Replicate", {step.captured})));
     } else {
       OpChain ops(context_, place_);
       MORTISE_ASSIGN_OR_RETURN(

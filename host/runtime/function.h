@@ -22,6 +22,7 @@ struct Program {
     const OpDefinition* definition = nullptr;
     Op op{};
     std::unique_ptr<const Array> constant{};
+    Tensor captured{};  // A constant that is on hardware already.
     Slots inputs{};
     size_t first_output = 0;
     size_t output_count = 1;

@@ -144,6 +144,20 @@ absl::StatusOr<Tensor> TracePlace::Create(const Context&, TensorType type,
   return NewValue(type);
 }
 
+absl::StatusOr<Tensor> TracePlace::Capture(const Tensor& tensor) {
+  const mortise_place& own = *PlaceOf(tensor.get());
+  if (!own.is_hardware()) {
+    return Error(MORTISE_INVALID_ARGUMENT, "the tensor is on ", own.name,
+                 ", which is not hardware");
+  }
+  if (own.stamp.inherited()) return InheritedError();
+  const MutexLock lock(mutex_);
+  MORTISE_RETURN_IF_ERROR(CheckOpen());
+  program_.steps.push_back(
+      {.captured = Unmarked(tensor), .first_output = program_.slot_count});
+  return NewValue(tensor.get()->type);
+}
+
 absl::Status TracePlace::Read(const Context&, const Tensor&, std::span<char>) {
   return NoValue();
 }

@@ -26,6 +26,8 @@ class TracePlace final : public mortise_place {
                                        const std::vector<TensorType>& inputs,
                                        const mortise_body& body);
 
+  // Makes a constant of a tensor that is on hardware.
+  absl::StatusOr<Tensor> Capture(const Tensor& tensor);
   absl::StatusOr<Tensor> ReadVariable(const Variable& variable);
   absl::Status AssignVariable(const Variable& variable, Tensor value);
 

@@ -16,7 +16,7 @@ target_link_libraries(mortise_base PUBLIC
   Mortise::c_api absl::status absl::statusor absl::strings Threads::Threads)
 
 # The table behind base/rules.h, which is collected from the C headers.
-set(rule_headers core.h filesystem.h attributes.h device.h composite.h)
+set(rule_headers core.h filesystem.h attributes.h device.h graph.h composite.h)
 list(TRANSFORM rule_headers PREPEND "${PROJECT_SOURCE_DIR}/c_api/include/mortise/")
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")

@@ -1,8 +1,10 @@
 // Export: the C table through which a Driver and its devices are called.
 
+#include <algorithm>
+
 #include "internal/crossing.h"
 #include "mortise/sdk/buffer.h"
-#include "mortise/sdk/device.h"
+#include "mortise/sdk/graph.h"
 
 namespace mortise {
 namespace {
@@ -217,6 +219,122 @@ mortise_code GetPrecision(mortise_call* call, mortise_device* device,
   });
 }
 
+// The graph table is given out only for a device that has a compiler.
+Compiler& CompilerOf(mortise_device* device) { return *Of(device).compiler(); }
+
+absl::StatusOr<Graph> Of(const mortise_graph* c_graph) {
+  const mortise_graph given = ReadStruct(c_graph);
+  Graph graph{.inputs = {given.inputs, given.inputs + given.input_count},
+              .outputs = {given.outputs, given.outputs + given.output_count}};
+  graph.values.reserve(given.value_count);
+  for (uint64_t i = 0; i < given.value_count; ++i) {
+    const mortise_value value = ReadStruct(given.values, i);
+    if (value.kind < Graph::kComputed || value.kind > Graph::kConstant) {
+      return Error(MORTISE_UNIMPLEMENTED, "value ", i, " is of unknown kind ",
+                   value.kind);
+    }
+    graph.values.push_back({FromC(value.type),
+                            static_cast<Graph::Kind>(value.kind),
+                            Of(value.constant)});
+  }
+  graph.nodes.reserve(given.node_count);
+  for (uint64_t i = 0; i < given.node_count; ++i) {
+    const mortise_node node = ReadStruct(given.nodes, i);
+    MORTISE_ASSIGN_OR_RETURN(Op op, FromC(node.op));
+    graph.nodes.push_back({std::move(op),
+                           {node.inputs, node.inputs + node.input_count},
+                           {node.outputs, node.outputs + node.output_count}});
+  }
+  return graph;
+}
+
+// Passes the result of Compile or Load on to the host.
+absl::Status Give(const Graph& graph, absl::StatusOr<Compiled> made,
+                  mortise_compiled* compiled) {
+  MORTISE_RETURN_IF_ERROR(made.status());
+  const std::vector<int64_t>& overwritten = made->overwritten;
+  if (!made->kernel) {
+    return Error(MORTISE_INTERNAL, "the compiler gave no kernel");
+  }
+  if (!overwritten.empty() && overwritten.size() != graph.outputs.size()) {
+    return Error(MORTISE_INTERNAL, "`overwritten` has ", overwritten.size(),
+                 " entries for ", graph.outputs.size(), " outputs");
+  }
+  std::copy(overwritten.begin(), overwritten.end(), compiled->overwritten);
+  compiled->held_bytes = made->held_bytes;
+  compiled->kernel = reinterpret_cast<mortise_kernel*>(made->kernel.release());
+  return absl::OkStatus();
+}
+
+mortise_code Select(mortise_call* call, mortise_device* device,
+                    const mortise_graph* c_graph, uint8_t* marks) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const Graph graph, Of(c_graph));
+    MORTISE_ASSIGN_OR_RETURN(const std::vector<bool> wanted,
+                             CompilerOf(device).Select(context, graph));
+    if (wanted.size() != graph.nodes.size()) {
+      return Error(MORTISE_INTERNAL, "Select gave ", wanted.size(),
+                   " marks for ", graph.nodes.size(), " nodes");
+    }
+    std::copy(wanted.begin(), wanted.end(), marks);
+    return absl::OkStatus();
+  });
+}
+
+mortise_code Compile(mortise_call* call, mortise_device* device,
+                     const mortise_graph* c_graph, mortise_compiled* compiled) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const Graph graph, Of(c_graph));
+    return Give(graph, CompilerOf(device).Compile(context, graph), compiled);
+  });
+}
+
+mortise_code Identify(mortise_call* call, mortise_device* device,
+                      mortise_buffer* identity) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(std::string text,
+                             CompilerOf(device).Identify(context));
+    *identity = Buffer::Of(std::move(text)).Detach();
+    return absl::OkStatus();
+  });
+}
+
+mortise_code Save(mortise_call* call, mortise_device* device,
+                  mortise_kernel* kernel, mortise_buffer* saved) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(std::string bytes,
+                             CompilerOf(device).Save(context, *Of(kernel)));
+    *saved = Buffer::Of(std::move(bytes)).Detach();
+    return absl::OkStatus();
+  });
+}
+
+mortise_code Load(mortise_call* call, mortise_device* device,
+                  const mortise_graph* c_graph, const void* saved,
+                  uint64_t size, mortise_compiled* compiled) {
+  return Serve(call, [&](const Context& context) -> absl::Status {
+    MORTISE_ASSIGN_OR_RETURN(const Graph graph, Of(c_graph));
+    const std::string_view bytes(static_cast<const char*>(saved), size);
+    return Give(graph, CompilerOf(device).Load(context, graph, bytes),
+                compiled);
+  });
+}
+
+constexpr mortise_graph_table kGraphTable = {
+    .struct_size = sizeof(mortise_graph_table),
+    .select = Select,
+    .compile = Compile,
+    .identify = Identify,
+    .save = Save,
+    .load = Load,
+};
+
+const void* FindExtension(mortise_device* device, mortise_string id) noexcept {
+  return View(id) == MORTISE_GRAPH_INTERFACE && Of(device).compiler()
+             ? &kGraphTable
+             : nullptr;
+}
+
 constexpr mortise_device_table kTable = {
     .struct_size = sizeof(mortise_device_table),
     .create = nullptr,
@@ -238,6 +356,7 @@ constexpr mortise_device_table kTable = {
     .locate = Locate,
     .borrow = Borrow,
     .precision = GetPrecision,
+    .find_extension = FindExtension,
 };
 
 }  // namespace

@@ -1,10 +1,13 @@
 // Import: the Driver that calls a C table. Each object keeps its parent alive,
 // so that the plugin sees children released before their parents.
 
+#include <deque>
+#include <optional>
+
 #include "internal/conversions.h"
 #include "internal/crossing.h"
 #include "mortise/sdk/buffer.h"
-#include "mortise/sdk/device.h"
+#include "mortise/sdk/graph.h"
 
 namespace mortise {
 namespace {
@@ -112,6 +115,8 @@ class ImportedKernel final : public Kernel {
                         &launch);
   }
 
+  mortise_kernel* get() const { return kernel_; }
+
  private:
   struct Run {
     const std::vector<TensorType>& outputs;
@@ -152,13 +157,150 @@ class ImportedKernel final : public Kernel {
   std::vector<mortise_operand> operands_;  // Of the launch in progress.
 };
 
+// The C form of a graph. It points into the graph, which must outlive it.
+class GraphInC {
+ public:
+  explicit GraphInC(const Graph& graph) {
+    values_.reserve(graph.values.size());
+    for (const Graph::Value& value : graph.values) {
+      values_.push_back({sizeof(mortise_value), ToC(value.type), value.kind,
+                         Lower(value.constant)});
+    }
+    nodes_.reserve(graph.nodes.size());
+    for (const Graph::Node& node : graph.nodes) {
+      nodes_.push_back({sizeof(mortise_node), ops_.emplace_back(node.op).get(),
+                        node.inputs.data(), node.inputs.size(),
+                        node.outputs.data(), node.outputs.size()});
+    }
+    graph_ = {sizeof graph_,       values_.data(),       values_.size(),
+              nodes_.data(),       nodes_.size(),        graph.inputs.data(),
+              graph.inputs.size(), graph.outputs.data(), graph.outputs.size()};
+  }
+  GraphInC(const GraphInC&) = delete;
+  GraphInC& operator=(const GraphInC&) = delete;
+  const mortise_graph* get() const { return &graph_; }
+
+ private:
+  std::vector<mortise_value> values_;
+  std::deque<OpInC> ops_;
+  std::vector<mortise_node> nodes_;
+  mortise_graph graph_;
+};
+
+// A Compiler that calls the plugin's graph table.
+class ImportedCompiler final : public Compiler {
+ public:
+  ImportedCompiler(const SharedQueue& queue, const mortise_graph_table& table)
+      : queue_(queue), table_(table) {}
+
+  absl::StatusOr<std::vector<bool>> Select(const Context& context,
+                                           const Graph& graph) override {
+    std::vector<uint8_t> marks(graph.nodes.size());
+    MORTISE_RETURN_IF_ERROR(Call(context, "select", table_.select,
+                                 GraphInC(graph).get(), marks.data()));
+    return std::vector<bool>(marks.begin(), marks.end());
+  }
+
+  absl::StatusOr<Compiled> Compile(const Context& context,
+                                   const Graph& graph) override {
+    return Make(context, "compile", table_.compile, graph);
+  }
+
+  absl::StatusOr<std::string> Identify(const Context& context) override {
+    if (!table_.identify) return std::string();
+    mortise_buffer identity{};
+    MORTISE_RETURN_IF_ERROR(
+        Call(context, "identify", table_.identify, &identity));
+    return std::string(Buffer(identity).view());
+  }
+
+  absl::StatusOr<std::string> Save(const Context& context,
+                                   Kernel& kernel) override {
+    mortise_buffer saved{};
+    MORTISE_RETURN_IF_ERROR(Call(context, "save", table_.save,
+                                 static_cast<ImportedKernel&>(kernel).get(),
+                                 &saved));
+    return std::string(Buffer(saved).view());
+  }
+
+  absl::StatusOr<Compiled> Load(const Context& context, const Graph& graph,
+                                std::string_view saved) override {
+    return Make(context, "load", table_.load, graph, saved.data(),
+                saved.size());
+  }
+
+ private:
+  template <typename Slot, typename... Arguments>
+  absl::Status Call(const Context& context, std::string_view name, Slot slot,
+                    Arguments... arguments) const {
+    if (!slot) {
+      return Error(MORTISE_UNIMPLEMENTED, "the graph table has no `", name,
+                   "`");
+    }
+    return Invoke(context, [&](mortise_call* call) {
+      return slot(call, queue_->device.get(), arguments...);
+    });
+  }
+
+  // Calls `compile` or `load`, and refuses a result that the host could not
+  // launch safely.
+  template <typename Slot, typename... Arguments>
+  absl::StatusOr<Compiled> Make(const Context& context, std::string_view name,
+                                Slot slot, const Graph& graph,
+                                Arguments... arguments) const {
+    Compiled compiled;
+    compiled.overwritten.assign(graph.outputs.size(), Compiled::kNoInput);
+    auto made = NewStruct<mortise_compiled>();
+    made.overwritten = compiled.overwritten.data();
+    MORTISE_RETURN_IF_ERROR(
+        Call(context, name, slot, GraphInC(graph).get(), arguments..., &made));
+    std::vector<TensorType> outputs;
+    outputs.reserve(graph.outputs.size());
+    for (const uint64_t value : graph.outputs) {
+      outputs.push_back(graph.values[value].type);
+    }
+    compiled.kernel =
+        std::make_unique<ImportedKernel>(queue_, made.kernel, outputs);
+    compiled.held_bytes = made.held_bytes;
+    std::vector<bool> taken(graph.inputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const int64_t input = compiled.overwritten[i];
+      if (input == Compiled::kNoInput) continue;
+      const Graph::Value* value = static_cast<uint64_t>(input) < taken.size()
+                                      ? &graph.values[graph.inputs[input]]
+                                      : nullptr;
+      if (!value || value->kind != Graph::kDonated || taken[input] ||
+          ByteSize(value->type) != ByteSize(outputs[i])) {
+        return Error(MORTISE_INTERNAL, "output ", i, " cannot overwrite input ",
+                     input,
+                     ", which must be donated, of the same size, and "
+                     "overwritten by no other [graph-donation]");
+      }
+      taken[input] = true;
+    }
+    return compiled;
+  }
+
+  SharedQueue queue_;
+  mortise_graph_table table_;
+};
+
 // A Device that calls the plugin's table.
 class ImportedDevice final : public Device {
  public:
   ImportedDevice(Queue queue, std::string_view description)
-      : queue_(std::move(queue)), description_(description) {}
+      : queue_(std::move(queue)), description_(description) {
+    const auto find = queue_->table().find_extension;
+    if (const void* table =
+            find ? find(queue_->device.get(), ToC(MORTISE_GRAPH_INTERFACE))
+                 : nullptr) {
+      compiler_.emplace(
+          queue_, ReadStruct(static_cast<const mortise_graph_table*>(table)));
+    }
+  }
 
   std::string description() const override { return description_; }
+  Compiler* compiler() override { return compiler_ ? &*compiler_ : nullptr; }
 
   [[gnu::flatten]] absl::StatusOr<std::unique_ptr<Memory>> Allocate(
       const Context& context, uint64_t size) override {
@@ -246,6 +388,7 @@ class ImportedDevice final : public Device {
  private:
   SharedQueue queue_;
   std::string description_;
+  std::optional<ImportedCompiler> compiler_;
 };
 
 // A Driver that calls the plugin's table.

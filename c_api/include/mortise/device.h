@@ -1,5 +1,6 @@
 // mortise.device/1: hardware that holds tensors and runs kernels. Read core.h
 // and op.h first. For a device made of other devices, see composite.h.
+// A device with a graph compiler also offers graph.h's table.
 //
 // An offer named "npu" gives the devices "npu:0", "npu:1" and so on. The host
 // checks shapes and attributes, allocates outputs, caches prepared kernels, and
@@ -62,7 +63,8 @@ typedef struct mortise_operand {
 } mortise_operand;
 
 // One run of a kernel. The operands match the signature in number and type. An
-// input may appear twice; an output overlaps nothing else.
+// input may appear twice. An output overlaps nothing else, unless the kernel
+// was compiled to overwrite an input: see graph.h.
 typedef struct mortise_launch {
   uint64_t struct_size;
   const mortise_operand* inputs;
@@ -194,6 +196,11 @@ typedef struct mortise_device_table {
   // kernels are no less exact than it says. Optional. Since revision 2.
   mortise_code (*precision)(mortise_call* call, mortise_device* device,
                             mortise_precision* precision);
+
+  // Gives the table of an interface that extends a device, such as graph.h's,
+  // or NULL for an id that the device does not offer. The answer does not
+  // change while the device is open. Optional. Since revision 2.
+  const void* (*find_extension)(mortise_device* device, mortise_string id);
 } mortise_device_table;
 
 #ifdef __cplusplus

@@ -31,15 +31,41 @@ typedef struct mortise_function mortise_function;
 // registers what it did. Until the function is released, `execute` takes its
 // name as it does an op's, on any place of this host.
 //
-// The name is a small letter, then small letters, digits and '_'. A dimension
-// in `inputs` may be unknown, and then takes any size. In the body,
-// create_tensor makes a constant; reading a tensor, and mixing traced tensors
-// with others, are INVALID_ARGUMENT.
+// The name is a small letter, then small letters, digits and '_'. Since
+// revision 2 it may be empty, for a function that only mortise_function_call
+// runs. A dimension in `inputs` may be unknown, and then takes any size. In the
+// body, create_tensor makes a constant; reading a tensor, and mixing traced
+// tensors with others, are INVALID_ARGUMENT.
+//
+// On hardware a function runs as one graph, which the host makes at the first
+// call with each set of shapes, and which the device may compile. An op whose
+// results nothing uses is then not run, so it refuses no data.
 MORTISE_HOST_API mortise_code mortise_function_trace(
     mortise_call* call, mortise_host* host, mortise_string name,
     const mortise_tensor_type* inputs, uint64_t input_count,
     const mortise_body* body, mortise_function** function);
 MORTISE_HOST_API void mortise_function_release(mortise_function* function);
+
+// For a body, whose place is `trace`: gives a constant with the value of
+// `tensor`, which is on hardware. The function keeps that tensor, and copies
+// nothing to run on the same device. Functions that capture one tensor share
+// what the host and the device make of it, such as packed weights. Since
+// revision 2.
+MORTISE_HOST_API mortise_code
+mortise_function_capture(mortise_call* call, mortise_place* trace,
+                         mortise_tensor* tensor, mortise_tensor** constant);
+
+// Runs a function, as `execute` does by its name. Since revision 2.
+//
+// `donated` is NULL, or has a flag for each input. A caller that sets one
+// promises to do nothing with that reference afterwards but release it. If it
+// is the only reference to the tensor and its memory, an output may then take
+// that memory, and so update a cache without copying it. After a failure such
+// a tensor may still be used, but may have been overwritten in part.
+MORTISE_HOST_API mortise_code mortise_function_call(
+    mortise_call* call, mortise_function* function, mortise_place* place,
+    mortise_tensor* const* inputs, const uint8_t* donated, uint64_t input_count,
+    mortise_tensor** outputs, uint64_t output_count);
 
 // Gives the `output_count` for `execute` of an op or a function on `place`.
 MORTISE_HOST_API mortise_code mortise_count_outputs(mortise_call* call,

@@ -5,6 +5,7 @@
 #define MORTISE_HOST_MODEL_H_
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,7 +19,7 @@ namespace mortise {
 using Body = absl::FunctionRef<std::vector<Tensor>(
     OpChain& ops, const std::vector<Tensor>& inputs)>;
 
-// While it lasts, its name is an op.
+// While it lasts, its name is an op. It may also have an empty name.
 class Function {
  public:
   static absl::StatusOr<Function> Trace(const Context& context,
@@ -26,11 +27,23 @@ class Function {
                                         const std::vector<TensorType>& inputs,
                                         size_t output_count, Body body);
 
+  // For a body: makes a constant of a tensor that is on hardware.
+  static absl::StatusOr<Tensor> Capture(const Place& trace,
+                                        const Tensor& tensor);
+
+  // `donated` is empty, or has a flag for each input.
+  absl::StatusOr<std::vector<Tensor>> Call(
+      const Context& context, const Place& place,
+      std::span<const Tensor> inputs,
+      std::span<const uint8_t> donated = {}) const;
+
  private:
-  explicit Function(mortise_function* function)
-      : function_(function, {mortise_function_release}) {}
+  Function(mortise_function* function, size_t output_count)
+      : function_(function, {mortise_function_release}),
+        output_count_(output_count) {}
 
   Handle<mortise_function> function_;
+  size_t output_count_;
 };
 
 // Copies are the same variable.

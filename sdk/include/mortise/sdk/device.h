@@ -16,6 +16,8 @@
 
 namespace mortise {
 
+class Compiler;
+
 // Destroying it frees it, in queue order. That counts as a call on its device.
 class Memory {
  public:
@@ -107,6 +109,10 @@ class Device {
   virtual absl::StatusOr<Precision> GetPrecision(const Context& /*context*/) {
     return Precision{};
   }
+
+  // The graph compiler, which lasts as long as the device. By default there is
+  // none. See mortise/sdk/graph.h.
+  virtual Compiler* compiler() { return nullptr; }
 };
 
 // The instance. Thread-safe. Export keeps it alive for its devices.

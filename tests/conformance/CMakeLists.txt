@@ -1,6 +1,14 @@
 find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
 
+add_library(mortise_stepwise STATIC stepwise/compiler.cc stepwise/driver.cc)
+target_link_libraries(mortise_stepwise PUBLIC mortise_ops)
+mortise_add_test_plugin(stepwise SOURCES stepwise/plugin.cc
+  LIBRARIES mortise_stepwise ${CMAKE_DL_LIBS})
+target_compile_definitions(test_plugin_stepwise PRIVATE
+  MORTISE_REFERENCE_PLUGIN="$<TARGET_FILE:mortise_plugin_reference>")
+add_dependencies(test_plugin_stepwise mortise_plugin_reference)
+
 add_library(mortise_broken_variants STATIC
   broken/attributes.cc broken/calls.cc broken/composites.cc broken/devices.cc
   broken/honest_kernels.cc broken/kernels.cc broken/links.cc broken/precisions.cc

@@ -223,7 +223,9 @@ def large_ops() -> Iterator[Row]:
             for mode in modes
             for threads in (CORES, 1)
         ],
-        target=1.4,
+        target=1.5,
+        memory_target=1,
+        cost_peer="PyTorch",
         tolerance=0.005,
     )
 

@@ -1,5 +1,6 @@
-// Mortise's side of the rows of devices.py. What is timed goes through the C
-// API, and each call makes its result anew and releases the one before.
+// Mortise's side of the rows of devices.py and models.py. What is timed goes
+// through the C API, and each call makes its result anew and releases the one
+// before.
 //
 // Usage: ops_bench WORK DEVICE SIZE COUNT
 
@@ -60,6 +61,35 @@ class Work {
       slope = Must(place_.Run(context_, {"traced"}, inputs));
     });
     timing.Report({Digests(slope)[0] / static_cast<double>(size_)});
+  }
+
+  // Traces dense layers, calls them once, which compiles them, and releases
+  // them. Each layer takes x nearer to one point, so the result does not depend
+  // on their number.
+  void Compiling() const {
+    constexpr int64_t kWidth = 16, kNodesInLayer = 5;
+    const std::vector inputs{Input({4, kWidth}, 0)};
+    const Tensor weights = Input({kWidth, kWidth}, 1);
+    const Tensor bias = Input({kWidth}, 2);
+    const Tensor scale =
+        Must(place_.Create(context_, {}, std::vector{1.0f / 256}));
+    const auto layers = [&](OpChain& ops, std::vector<Tensor> x) {
+      const Tensor w = Must(Function::Capture(ops.place(), weights));
+      const Tensor b = Must(Function::Capture(ops.place(), bias));
+      const Tensor s = Must(Function::Capture(ops.place(), scale));
+      for (int64_t i = 0; i < size_ / kNodesInLayer; ++i) {
+        const Tensor y = ops("Add", {ops("MatMul", {x[0], w}), x[0]});
+        x[0] = ops("Tanh", {ops("Add", {ops("Mul", {y, s}), b})});
+      }
+      return x;
+    };
+    Tensor result;
+    const Timing timing = Repeat(count_, [&] {
+      const Function function = Must(Function::Trace(
+          context_, host_, "", {{kFloat32, {4, kWidth}}}, 1, layers));
+      result = Must(function.Call(context_, place_, inputs))[0];
+    });
+    timing.Report(Digests(result));
   }
 
  private:
@@ -142,14 +172,12 @@ class Work {
 int main(int argc, char** argv) {
   using mortise::bench::Work;
   const std::map<std::string_view, void (Work::*)() const> works = {
-      {"add", &Work::Add},
-      {"all-reduce", &Work::AllReduce},
-      {"matmul", &Work::MatMul},
-      {"chain", &Work::Chain},
-      {"tracing", &Work::Tracing}};
+      {"add", &Work::Add},         {"all-reduce", &Work::AllReduce},
+      {"matmul", &Work::MatMul},   {"chain", &Work::Chain},
+      {"tracing", &Work::Tracing}, {"compiling", &Work::Compiling}};
   if (argc != 5 || !works.contains(argv[1])) {
-    std::cerr << "usage: ops_bench add|all-reduce|matmul|chain|tracing "
-                 "DEVICE SIZE COUNT\n";
+    std::cerr << "usage: ops_bench add|all-reduce|matmul|chain|tracing|"
+                 "compiling DEVICE SIZE COUNT\n";
     return 2;
   }
   const Work work(argv[2], std::stoll(argv[3]), std::stoll(argv[4]));

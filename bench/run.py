@@ -17,7 +17,7 @@ from contest import BENCH, ROOT, Failure, Session, run
 from results import SAVED, Results
 from rounds import measure
 
-GROUPS = ("storage", "local", "devices", "growth")
+GROUPS = ("storage", "local", "devices", "models", "growth")
 PAGE = ROOT / "docs/performance.md"
 
 

@@ -1,4 +1,9 @@
-"""Puts the models of `./dev test models` in Hugging Face's cache, as tests are offline."""
+"""Puts the models of `./dev test models` in Hugging Face's cache, as tests are offline.
+
+Any arguments name other models, to be fetched in their place.
+"""
+
+import sys
 
 from huggingface_hub import snapshot_download
 
@@ -13,5 +18,5 @@ MODELS = (
 FILES = ["model.safetensors", "*.json", "*.txt"]
 
 if __name__ == "__main__":
-    for name in MODELS:
+    for name in sys.argv[1:] or MODELS:
         snapshot_download(name, allow_patterns=FILES, ignore_patterns=["*/*"])

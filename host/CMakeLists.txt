@@ -29,8 +29,10 @@ add_library(mortise_host_private STATIC
   isolation/lane.cc
   isolation/peer.cc
   isolation/process.cc
+  isolation/remote_compiler.cc
   isolation/remote_device.cc
   isolation/remote_filesystem.cc
+  isolation/remote_memory.cc
   isolation/serve_device.cc
   isolation/serve_filesystem.cc
   isolation/server.cc
@@ -50,6 +52,7 @@ add_library(mortise_host_private STATIC
   layers/validate_call.cc
   layers/validate_device.cc
   layers/validate_filesystem.cc
+  layers/validate_graph.cc
   loader/elf.cc
   loader/in_process.cc
   loader/manifest.cc

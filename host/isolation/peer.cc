@@ -42,6 +42,14 @@ Stake StakeOf(Verb verb) {
     case Verb::kSynchronize:
     case Verb::kMemoryStats:
     case Verb::kPrecision:
+    case Verb::kNewBlob:
+    case Verb::kSelect:
+    case Verb::kCompile:
+    case Verb::kIdentify:
+    case Verb::kSave:
+    case Verb::kLoad:
+    case Verb::kAppendToBlob:
+    case Verb::kReadBlob:
       return Stake::kDevice;
   }
   return Stake::kNothing;

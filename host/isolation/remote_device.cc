@@ -1,43 +1,20 @@
 // The calling side of a driver that lives in the peer. When the peer ends, the
-// device's memory is lost. Devices and kernels are made again in the next peer.
+// device's memory is lost. Devices and prepared kernels are made again in the
+// next peer.
 
 #include <algorithm>
 
-#include "isolation/peer.h"
+#include "isolation/remote_compiler.h"
+#include "isolation/remote_memory.h"
 
 namespace mortise::host {
 namespace {
 
-// Device memory that was allocated in the peer.
-struct RemoteMemory final : Memory {
-  explicit RemoteMemory(SharedObject own) : object(std::move(own)) {}
-  SharedObject object;
+// What the peer says of a device that it has opened.
+struct DeviceFacts {
+  std::string description;
+  bool has_compiler = false;
 };
-
-absl::Status Lost(std::string_view what) {
-  return WithReason(Error(MORTISE_UNAVAILABLE, what,
-                          " was lost when the plugin's process ended"),
-                    MORTISE_REASON_DEVICE_LOST);
-}
-
-// Gives the form in which an operand is sent. Fails if its memory belonged to
-// an earlier peer than the one that `device` lives in.
-absl::StatusOr<WireOperand> Lower(const RemoteObject& device, Operand operand) {
-  if (!operand.memory) return WireOperand();
-  const RemoteObject& memory =
-      *static_cast<RemoteMemory*>(operand.memory)->object;
-  if (&memory.peer() != &device.peer()) return Lost("the memory");
-  return WireOperand(memory.id(), operand.offset);
-}
-
-absl::StatusOr<std::vector<WireOperand>> Lower(
-    const RemoteObject& device, std::span<const Operand> operands) {
-  std::vector<WireOperand> lowered;
-  for (const Operand operand : operands) {
-    MORTISE_ASSIGN_OR_RETURN(lowered.emplace_back(), Lower(device, operand));
-  }
-  return lowered;
-}
 
 // Forwards a driver's calls to the peer. Thread-safe.
 class RemoteDriver final : public Driver,
@@ -60,11 +37,10 @@ class RemoteDriver final : public Driver,
                                                uint64_t index) override;
 
   absl::StatusOr<SharedObject> OpenObject(const Context& context,
-                                          uint64_t index,
-                                          std::string& description) {
+                                          uint64_t index, DeviceFacts& facts) {
     MORTISE_ASSIGN_OR_RETURN(const SharedObject driver, Get(context));
     return driver->Make(context, Verb::kOpenDevice, std::tie(index),
-                        description);
+                        facts.description, facts.has_compiler);
   }
 
  private:
@@ -85,22 +61,26 @@ class RemoteDriver final : public Driver,
 class RemoteDevice final : public Device {
  public:
   RemoteDevice(std::shared_ptr<RemoteDriver> driver, uint64_t index,
-               SharedObject object, std::string description)
+               SharedObject object, DeviceFacts facts)
       : driver_(std::move(driver)),
         index_(index),
         object_(std::move(object)),
-        description_(std::move(description)) {}
+        facts_(std::move(facts)),
+        compiler_([this](const Context& context) { return Get(context); }) {}
 
   absl::StatusOr<SharedObject> Get(const Context& context) {
     if (!object_->peer().usable()) {
-      MORTISE_ASSIGN_OR_RETURN(
-          object_, driver_->OpenObject(context, index_, description_));
+      MORTISE_ASSIGN_OR_RETURN(object_,
+                               driver_->OpenObject(context, index_, facts_));
       work_lost_ = true;
     }
     return object_;
   }
 
-  std::string description() const override { return description_; }
+  std::string description() const override { return facts_.description; }
+  Compiler* compiler() override {
+    return facts_.has_compiler ? &compiler_ : nullptr;
+  }
 
   absl::StatusOr<std::unique_ptr<Memory>> Allocate(const Context& context,
                                                    uint64_t size) override {
@@ -190,7 +170,8 @@ class RemoteDevice final : public Device {
   std::shared_ptr<RemoteDriver> driver_;
   uint64_t index_;
   SharedObject object_;
-  std::string description_;
+  DeviceFacts facts_;
+  RemoteCompiler compiler_;
   // The peer has been replaced, and no Synchronize has reported that yet.
   bool work_lost_ = false;
 };
@@ -216,13 +197,9 @@ class RemoteKernel final : public Kernel {
                       std::span<const Operand> outputs,
                       LaunchAllocator& allocator) override {
     MORTISE_ASSIGN_OR_RETURN(const SharedObject device, Ready(context));
-    MORTISE_ASSIGN_OR_RETURN(const auto wire_inputs, Lower(*device, inputs));
-    MORTISE_ASSIGN_OR_RETURN(const auto wire_outputs, Lower(*device, outputs));
-    const uint64_t kernel = object_->id();
-    std::vector<LateOutput> late;
-    MORTISE_RETURN_IF_ERROR(device->Call(
-        context, Verb::kLaunch, std::tie(kernel, wire_inputs, wire_outputs),
-        std::tie(late)));
+    MORTISE_ASSIGN_OR_RETURN(
+        const std::vector<LateOutput> late,
+        LaunchIn(context, *device, *object_, inputs, outputs));
     // The peer has put the late outputs in memory of its own. Copy each into
     // memory from the caller's allocator.
     std::vector<RemoteMemory> made;
@@ -269,11 +246,10 @@ absl::StatusOr<std::unique_ptr<Kernel>> RemoteDevice::Prepare(
 
 absl::StatusOr<std::unique_ptr<Device>> RemoteDriver::Open(
     const Context& context, uint64_t index) {
-  std::string description;
-  MORTISE_ASSIGN_OR_RETURN(auto object,
-                           OpenObject(context, index, description));
-  return std::make_unique<RemoteDevice>(
-      shared_from_this(), index, std::move(object), std::move(description));
+  DeviceFacts facts;
+  MORTISE_ASSIGN_OR_RETURN(auto object, OpenObject(context, index, facts));
+  return std::make_unique<RemoteDevice>(shared_from_this(), index,
+                                        std::move(object), std::move(facts));
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ absl::Status Server::Serve(Driver& driver, Verb verb, Question& question) {
   MORTISE_RETURN_IF_ERROR(question.Read(index));
   MORTISE_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device,
                            driver.Open(question.context, index));
-  return AnswerWith(question, device, device->description());
+  return AnswerWith(question, device, device->description(),
+                    device->compiler() != nullptr);
 }
 
 absl::Status Server::Serve(Device& device, Verb verb, Question& question) {
@@ -117,9 +118,105 @@ absl::Status Server::Serve(Device& device, Verb verb, Question& question) {
                                device.GetPrecision(context));
       return question.Answer(precision);
     }
+    case Verb::kNewBlob: {
+      MORTISE_RETURN_IF_ERROR(question.Read(size));
+      auto blob = std::make_shared<Blob>();
+      blob->bytes.reserve(size);
+      return AnswerWith(question, std::move(blob));
+    }
+    default:
+      return device.compiler() ? Serve(*device.compiler(), verb, question)
+                               : Question::Malformed();
+  }
+}
+
+absl::Status Server::Serve(Blob& blob, Verb verb, Question& question) {
+  uint64_t start = 0;
+  uint64_t size = 0;
+  MORTISE_RETURN_IF_ERROR(question.Read(start, size));
+  MORTISE_ASSIGN_OR_RETURN(const auto part, question.WindowPart(0, size));
+  if (verb == Verb::kAppendToBlob && start == blob.bytes.size()) {
+    blob.bytes.append(part.data(), size);
+  } else if (verb == Verb::kReadBlob && start <= blob.bytes.size()) {
+    question.window_count = blob.bytes.copy(part.data(), size, start);
+  } else {
+    return Question::Malformed();
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Graph> Server::TakeGraph(uint64_t blob_id) {
+  auto* blob = FindAs<Blob>(blob_id);
+  if (!blob) return Question::Malformed();
+  const std::string bytes = std::exchange(blob->bytes, {});
+  std::vector<WireValue> values;
+  Graph graph;
+  if (!Decoder(bytes)(values, graph.nodes, graph.inputs, graph.outputs)
+           .ok_and_done()) {
+    return Question::Malformed();
+  }
+  graph.values.reserve(values.size());
+  for (WireValue& value : values) {
+    MORTISE_ASSIGN_OR_RETURN(const Operand constant, Raise(value.constant));
+    graph.values.push_back({std::move(value.type),
+                            static_cast<Graph::Kind>(value.kind), constant});
+  }
+  return graph;
+}
+
+absl::Status Server::Serve(Compiler& compiler, Verb verb, Question& question) {
+  const Context& context = question.context;
+  uint64_t id = 0;
+  switch (verb) {
+    case Verb::kSelect: {
+      MORTISE_RETURN_IF_ERROR(question.Read(id));
+      MORTISE_ASSIGN_OR_RETURN(const Graph graph, TakeGraph(id));
+      MORTISE_ASSIGN_OR_RETURN(const std::vector<bool> marks,
+                               compiler.Select(context, graph));
+      return question.Answer(std::string(marks.begin(), marks.end()));
+    }
+    case Verb::kCompile:
+    case Verb::kLoad:
+      return Compile(compiler, verb, question);
+    case Verb::kIdentify: {
+      MORTISE_ASSIGN_OR_RETURN(const std::string identity,
+                               compiler.Identify(context));
+      return question.Answer(identity);
+    }
+    case Verb::kSave: {
+      MORTISE_RETURN_IF_ERROR(question.Read(id));
+      const auto* kernel = static_cast<Prepared*>(FindAs<Kernel>(id));
+      if (!kernel) return Question::Malformed();
+      const auto blob = std::make_shared<Blob>();
+      MORTISE_ASSIGN_OR_RETURN(blob->bytes,
+                               compiler.Save(context, *kernel->kernel));
+      return AnswerWith(question, blob, blob->bytes.size());
+    }
     default:
       return Question::Malformed();
   }
+}
+
+absl::Status Server::Compile(Compiler& compiler, Verb verb,
+                             Question& question) {
+  uint64_t graph_id = 0;
+  uint64_t saved_id = 0;
+  MORTISE_RETURN_IF_ERROR(question.Read(graph_id, saved_id));
+  MORTISE_ASSIGN_OR_RETURN(const Graph graph, TakeGraph(graph_id));
+  const auto* saved = FindAs<Blob>(saved_id);
+  if (verb == Verb::kLoad && !saved) return Question::Malformed();
+  MORTISE_ASSIGN_OR_RETURN(
+      Compiled compiled,
+      saved ? compiler.Load(question.context, graph, saved->bytes)
+            : compiler.Compile(question.context, graph));
+  std::vector<TensorType> outputs;
+  outputs.reserve(graph.outputs.size());
+  for (const uint64_t value : graph.outputs)
+    outputs.push_back(graph.values.at(value).type);
+  return AnswerWith(question,
+                    std::make_shared<Prepared>(std::move(compiled.kernel),
+                                               std::move(outputs)),
+                    compiled.held_bytes, compiled.overwritten);
 }
 
 absl::Status Server::Launch(Device& device, Question& question) {

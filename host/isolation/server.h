@@ -83,10 +83,13 @@ class Server {
     using Serial::Serial;
     std::vector<Entry> unsent ABSL_GUARDED_BY(mutex);
   };
+  struct Blob {
+    std::string bytes;
+  };
   template <typename... Types>
   using OneOf = std::variant<std::shared_ptr<Types>...>;
   using Object = OneOf<FileSystem, Reader, Serial<Writer>, Listing, Driver,
-                       Device, Memory, Kernel>;
+                       Device, Memory, Kernel, Blob>;
 
   absl::Status Dispatch(Question& question);
   // These two serve the object with id 0, in a helper and in a host.
@@ -98,7 +101,11 @@ class Server {
   absl::Status Serve(Listing& listing, Verb verb, Question& question);
   absl::Status Serve(Driver& driver, Verb verb, Question& question);
   absl::Status Serve(Device& device, Verb verb, Question& question);
+  absl::Status Serve(Compiler& compiler, Verb verb, Question& question);
+  static absl::Status Serve(Blob& blob, Verb verb, Question& question);
   absl::Status Launch(Device& device, Question& question);
+  // Serves kCompile and kLoad.
+  absl::Status Compile(Compiler& compiler, Verb verb, Question& question);
 
   // Keeps an object, and gives its id.
   absl::StatusOr<uint64_t> Add(Object object);
@@ -121,6 +128,8 @@ class Server {
   }
   // Turns an operand that was sent back into memory and an offset.
   absl::StatusOr<Operand> Raise(WireOperand operand);
+  // Decodes the graph in a blob, and empties the blob.
+  absl::StatusOr<Graph> TakeGraph(uint64_t blob_id);
 
   std::optional<Services> services_;
   std::function<absl::StatusOr<std::shared_ptr<Provider>>()> load_;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "loader/provider.h"
+#include "mortise/sdk/graph.h"
 #include "operations/file_call.h"
 
 namespace mortise::host {
@@ -49,6 +50,17 @@ enum class Verb : uint64_t {
   kSynchronize,
   kMemoryStats,
   kPrecision,
+  kNewBlob,
+  // To a device, for its compiler. Graphs and saved kernels go as blobs.
+  kSelect,
+  kCompile,
+  kIdentify,
+  kSave,
+  kLoad,
+  // To a blob: bytes that a helper holds, and that may be too many for a
+  // message.
+  kAppendToBlob,
+  kReadBlob,
 };
 
 // Bulk data goes through this much shared memory at a time.
@@ -63,6 +75,13 @@ struct LateOutput {
   uint64_t index = 0;
   Shape shape;
   uint64_t memory = 0;
+};
+
+// A Graph::Value, with the memory of a constant named by its id.
+struct WireValue {
+  TensorType type;
+  int64_t kind = 0;
+  WireOperand constant;
 };
 
 // The fields of each struct that is sent, listed once for both directions.
@@ -103,6 +122,10 @@ void Fields(T& x, Archive& each) {
     each(x.float32_factor_bits);
   } else if constexpr (std::is_same_v<U, LateOutput>) {
     each(x.index, x.shape, x.memory);
+  } else if constexpr (std::is_same_v<U, WireValue>) {
+    each(x.type, x.kind, x.constant);
+  } else if constexpr (std::is_same_v<U, Graph::Node>) {
+    each(x.op.name, x.op.attributes, x.inputs, x.outputs);
   } else {
     each(x.first, x.second);
   }

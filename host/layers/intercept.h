@@ -17,7 +17,7 @@ namespace mortise::host {
 // One run of an operation.
 struct Invocation {
   const Operation& operation;
-  std::string_view subject{};  // A path, or the name of an op.
+  std::string_view subject{};  // A path, an op's name or a graph's size.
   // The bytes that it moves. For a read, this is set only once it has run.
   uint64_t bytes = 0;
   const Context* context = nullptr;  // Null for a call to a device.

@@ -3,29 +3,89 @@
 // passed straight on.
 
 #include "layers/intercept.h"
+#include "mortise/sdk/graph.h"
 
 namespace mortise::host {
 namespace {
 
 class InterceptedKernel final : public Kernel {
  public:
-  InterceptedKernel(std::unique_ptr<Kernel> inner, std::string op,
+  InterceptedKernel(std::unique_ptr<Kernel> inner, std::string subject,
                     std::shared_ptr<Interceptor> interceptor)
       : inner_(std::move(inner)),
-        op_(std::move(op)),
+        subject_(std::move(subject)),
         interceptor_(std::move(interceptor)) {}
 
   absl::Status Launch(const Context& context, std::span<const Operand> inputs,
                       std::span<const Operand> outputs,
                       LaunchAllocator& allocator) override {
-    return interceptor_->Around({kLaunch, op_}, [&] {
+    return interceptor_->Around({kLaunch, subject_}, [&] {
       return inner_->Launch(context, inputs, outputs, allocator);
     });
   }
 
+  Kernel& inner() const { return *inner_; }
+  const std::string& subject() const { return subject_; }
+
  private:
   std::unique_ptr<Kernel> inner_;
-  std::string op_;
+  std::string subject_;
+  std::shared_ptr<Interceptor> interceptor_;
+};
+
+class InterceptedCompiler final : public Compiler {
+ public:
+  InterceptedCompiler(Compiler& inner, std::shared_ptr<Interceptor> interceptor)
+      : inner_(inner), interceptor_(std::move(interceptor)) {}
+
+  absl::StatusOr<std::vector<bool>> Select(const Context& context,
+                                           const Graph& graph) override {
+    return interceptor_->AroundValue({kSelectNodes, SubjectOf(graph)}, [&] {
+      return inner_.Select(context, graph);
+    });
+  }
+  absl::StatusOr<Compiled> Compile(const Context& context,
+                                   const Graph& graph) override {
+    return Make({kCompileGraph, SubjectOf(graph)},
+                [&] { return inner_.Compile(context, graph); });
+  }
+  absl::StatusOr<std::string> Identify(const Context& context) override {
+    return inner_.Identify(context);
+  }
+  absl::StatusOr<std::string> Save(const Context& context,
+                                   Kernel& kernel) override {
+    const auto& wrapped = static_cast<InterceptedKernel&>(kernel);
+    Invocation invocation{kSaveKernel, wrapped.subject()};
+    return interceptor_->AroundValue(invocation, [&] {
+      absl::StatusOr<std::string> saved = inner_.Save(context, wrapped.inner());
+      if (saved.ok()) invocation.bytes = saved->size();
+      return saved;
+    });
+  }
+  absl::StatusOr<Compiled> Load(const Context& context, const Graph& graph,
+                                std::string_view saved) override {
+    return Make({kLoadKernel, SubjectOf(graph), saved.size()},
+                [&] { return inner_.Load(context, graph, saved); });
+  }
+
+ private:
+  static std::string SubjectOf(const Graph& graph) {
+    const size_t count = graph.nodes.size();
+    return Cat("graph of ", count, count == 1 ? " node" : " nodes");
+  }
+
+  absl::StatusOr<Compiled> Make(
+      const Invocation& invocation,
+      absl::FunctionRef<absl::StatusOr<Compiled>()> make) {
+    MORTISE_ASSIGN_OR_RETURN(Compiled compiled,
+                             interceptor_->AroundValue(invocation, make));
+    compiled.kernel = std::make_unique<InterceptedKernel>(
+        std::move(compiled.kernel), std::string(invocation.subject),
+        interceptor_);
+    return compiled;
+  }
+
+  Compiler& inner_;
   std::shared_ptr<Interceptor> interceptor_;
 };
 
@@ -33,9 +93,13 @@ class InterceptedDevice final : public Device {
  public:
   InterceptedDevice(std::unique_ptr<Device> inner,
                     std::shared_ptr<Interceptor> interceptor)
-      : inner_(std::move(inner)), interceptor_(std::move(interceptor)) {}
+      : inner_(std::move(inner)), interceptor_(std::move(interceptor)) {
+    if (Compiler* compiler = inner_->compiler())
+      compiler_.emplace(*compiler, interceptor_);
+  }
 
   std::string description() const override { return inner_->description(); }
+  Compiler* compiler() override { return compiler_ ? &*compiler_ : nullptr; }
 
   absl::StatusOr<std::unique_ptr<Memory>> Allocate(const Context& context,
                                                    uint64_t size) override {
@@ -92,6 +156,7 @@ class InterceptedDevice final : public Device {
  private:
   std::unique_ptr<Device> inner_;
   std::shared_ptr<Interceptor> interceptor_;
+  std::optional<InterceptedCompiler> compiler_;
 };
 
 class InterceptedDriver final : public Driver {

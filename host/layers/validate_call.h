@@ -8,12 +8,14 @@
 #include <atomic>
 #include <cassert>
 #include <cstring>
+#include <set>
 #include <span>
 #include <vector>
 
 #include "base/rules.h"
 #include "internal/crossing.h"
 #include "layers/validate.h"
+#include "mortise/graph.h"
 #include "mortise/sdk/fork.h"
 
 namespace mortise::host::validate {
@@ -29,6 +31,12 @@ struct Target {
 
 // The record that the caller holds in place of one of the callee's handles.
 struct Tracked {
+  using Range = std::pair<uint64_t, uint64_t>;  // An offset and a size.
+  struct Constant {
+    Tracked* memory;
+    Range range;
+  };
+
   Validator* validator = nullptr;
   std::shared_ptr<const Target> target;  // Null once released.
   void* handle = nullptr;
@@ -42,6 +50,14 @@ struct Tracked {
   uint64_t flags = 0;           // Of a cursor.
   std::string name_start;       // Of a cursor that lists by prefix.
   std::vector<uint64_t> sizes;  // Of memory, or of a kernel's operands.
+  mortise_graph_table graph{};  // Of a device that has a compiler.
+  // Of memory: whether `borrow` gave it, and the ranges in it that are
+  // constants of kernels.
+  bool borrowed = false;
+  std::multiset<Range> constant_ranges;
+  // Of a kernel that was compiled. For any other, both are empty.
+  std::vector<int64_t> overwritten;
+  std::vector<Constant> constants;
 };
 
 inline Tracked* Of(void* handle) { return static_cast<Tracked*>(handle); }
@@ -112,6 +128,8 @@ class Visit {
   const Table& TableOf() const {
     if constexpr (std::is_same_v<Table, mortise_fs_table>) {
       return target_->fs;
+    } else if constexpr (std::is_same_v<Table, mortise_graph_table>) {
+      return tracked_->graph;
     } else {
       return target_->device;
     }

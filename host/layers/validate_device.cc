@@ -1,18 +1,16 @@
 // The validating table for drivers. Each function checks the caller's side of
 // one slot, calls the plugin, and checks its answer.
 
-#include <span>
+#include "layers/validate_device.h"
 
-#include "layers/validate_call.h"
+#include <span>
+#include <tuple>
+
 #include "mortise/sdk/op.h"
 
 namespace mortise::host {
 namespace validate {
-namespace {
 
-using Table = mortise_device_table;
-
-// Replaces tracked memory with the callee's, if the caller may name the range.
 mortise_code Lower(const Visit& visit, mortise_operand& operand,
                    uint64_t size) {
   if (visit.refused()) return MORTISE_INTERNAL;
@@ -31,6 +29,29 @@ mortise_code Lower(const Visit& visit, mortise_operand& operand,
                             " in memory of ", allocated));
   }
   operand.memory = static_cast<mortise_memory*>(memory->handle);
+  return MORTISE_OK;
+}
+
+namespace {
+
+using Table = mortise_device_table;
+
+// Like Lower, for a range that the callee is to write to.
+mortise_code LowerTarget(const Visit& visit, mortise_operand& operand,
+                         uint64_t size) {
+  const Tracked* memory = Of(operand.memory);
+  const mortise_code code = Lower(visit, operand, size);
+  if (code || size == 0) return code;
+  if (memory->borrowed) {
+    return visit.Breach(Rule::kBorrow, "was told to write to borrowed memory");
+  }
+  for (const auto& [start, length] : memory->constant_ranges) {
+    if (start >= operand.offset + size) break;
+    if (length > 0 && start + length > operand.offset) {
+      return visit.Breach(Rule::kGraphConstants,
+                          "was told to write to a constant of a kernel");
+    }
+  }
   return MORTISE_OK;
 }
 
@@ -66,19 +87,25 @@ template <auto Slot, typename CHandle>
 void ReleaseOnDevice(mortise_device* device, CHandle* handle) {
   const Visit queue(nullptr, "release", device, Threads::kOneAtATime);
   if (queue.refused()) return;
-  Visit(nullptr, "release", handle, Threads::kOneAtATime)
-      .Release([&](void* own) {
-        if (const auto release = queue.target().device.*Slot) {
-          release(static_cast<mortise_device*>(queue.tracked().handle),
-                  static_cast<CHandle*>(own));
-        }
-      });
+  Visit visit(nullptr, "release", handle, Threads::kOneAtATime);
+  if (!visit.refused() && !visit.tracked().constant_ranges.empty()) {
+    visit.Breach(Rule::kGraphConstants,
+                 "was given memory that holds a constant of a kernel");
+    return;
+  }
+  visit.Release([&](void* own) {
+    ReleaseConstants(visit.tracked());
+    if (const auto release = queue.target().device.*Slot) {
+      release(static_cast<mortise_device*>(queue.tracked().handle),
+              static_cast<CHandle*>(own));
+    }
+  });
 }
 
 mortise_code Write(mortise_call* call, mortise_device* device,
                    mortise_operand to, const void* data, uint64_t size) {
   const Visit visit(call, "write", device, Threads::kOneAtATime);
-  const mortise_code code = Lower(visit, to, size);
+  const mortise_code code = LowerTarget(visit, to, size);
   return code ? code : visit.Call(&Table::write, to, data, size);
 }
 
@@ -96,7 +123,7 @@ mortise_code Copy(mortise_call* call, mortise_device* device,
                   mortise_operand from, mortise_operand to, uint64_t size) {
   const Visit visit(call, "copy", device, Threads::kOneAtATime);
   mortise_code code = Lower(visit, from, size);
-  if (!code) code = Lower(visit, to, size);
+  if (!code) code = LowerTarget(visit, to, size);
   return code ? code : visit.Call(&Table::copy, from, to, size);
 }
 
@@ -137,6 +164,54 @@ struct Callbacks {
   }
 };
 
+// Checks that each output is the very input that the kernel was compiled to
+// overwrite, if any, and overlaps nothing else. The operands are in bounds, and
+// the inputs come first.
+mortise_code CheckOverlaps(const Visit& visit, const Tracked& kernel,
+                           std::span<const mortise_operand> operands,
+                           size_t input_count) {
+  const Rule rule =
+      kernel.overwritten.empty() ? Rule::kInBounds : Rule::kGraphDonation;
+  std::vector<uint64_t> sizes = kernel.sizes;
+  for (size_t i = 0; i < kernel.overwritten.size(); ++i) {
+    const int64_t input = kernel.overwritten[i];
+    if (input < 0) continue;
+    const mortise_operand output = operands[input_count + i];
+    if (output.memory != operands[input].memory ||
+        output.offset != operands[input].offset) {
+      return visit.Breach(
+          rule, Cat("was given output ", i, " apart from input ", input,
+                    ", which it is to overwrite"));
+    }
+    sizes[input] = 0;  // From here on, the output stands for both.
+  }
+  std::vector<std::tuple<uintptr_t, uint64_t, size_t>> starts;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i].memory || sizes[i] == 0) continue;
+    starts.emplace_back(reinterpret_cast<uintptr_t>(operands[i].memory),
+                        operands[i].offset, i);
+  }
+  std::sort(starts.begin(), starts.end());
+  uintptr_t current = 0;
+  // How far in the current memory any operand so far reaches, and any output.
+  uint64_t reach = 0;
+  uint64_t output_reach = 0;
+  for (const auto& [memory, start, i] : starts) {
+    if (std::exchange(current, memory) != memory) reach = output_reach = 0;
+    const bool output = i >= input_count;
+    if (start < (output ? reach : output_reach)) {
+      return visit.Breach(
+          rule, output ? Cat("was given output ", i - input_count,
+                             " in memory that another operand overlaps")
+                       : Cat("was given input ", i,
+                             " in memory that an output overlaps"));
+    }
+    reach = std::max(reach, start + sizes[i]);
+    if (output) output_reach = start + sizes[i];
+  }
+  return MORTISE_OK;
+}
+
 mortise_code Launch(mortise_call* call, mortise_device* device,
                     mortise_kernel* kernel, const mortise_launch* launch) {
   const Visit visit(call, "launch", device, Threads::kOneAtATime);
@@ -149,17 +224,27 @@ mortise_code Launch(mortise_call* call, mortise_device* device,
   operands.insert(operands.end(), lowered.outputs,
                   lowered.outputs + lowered.output_count);
   const std::vector<uint64_t>& sizes = prepared.tracked().sizes;
-  if (operands.size() != sizes.size()) {
+  const size_t compiled_outputs = prepared.tracked().overwritten.size();
+  if (operands.size() != sizes.size() ||
+      (compiled_outputs && compiled_outputs != lowered.output_count)) {
     return visit.Breach(Rule::kInBounds,
                         "was given the wrong number of operands");
   }
+  // A callee may give one handle for two allocations, as when it borrows the
+  // same bytes twice, so overlaps are found among the tracked handles.
+  const std::vector tracked = operands;
   for (size_t i = 0; i < operands.size(); ++i) {
+    const bool output = i >= lowered.input_count;
     const bool to_be_allocated =
-        i >= lowered.input_count && !operands[i].memory;
+        output && !operands[i].memory && !compiled_outputs;
     if (to_be_allocated) continue;
-    if (const mortise_code code = Lower(visit, operands[i], sizes[i]))
+    if (const mortise_code code =
+            (output ? LowerTarget : Lower)(visit, operands[i], sizes[i]))
       return code;
   }
+  if (const mortise_code code = CheckOverlaps(visit, prepared.tracked(),
+                                              tracked, lowered.input_count))
+    return code;
   lowered.inputs = operands.data();
   lowered.outputs = operands.data() + lowered.input_count;
   lowered.self = &callbacks;
@@ -207,8 +292,10 @@ mortise_code Borrow(mortise_call* call, mortise_device* device,
   mortise_memory* memory = nullptr;
   mortise_code code = visit.Call(&Table::borrow, data, size, &memory);
   if (!code) code = visit.Adopt(memory, out);
-  if (!code) Of(*out)->sizes = {size};
-  return code;
+  if (code) return code;
+  Of(*out)->sizes = {size};
+  Of(*out)->borrowed = true;
+  return MORTISE_OK;
 }
 
 mortise_code GetPrecision(mortise_call* call, mortise_device* device,
@@ -244,7 +331,7 @@ constexpr Table kTable = {
     .locate = Locate,
     .borrow = Borrow,
     .precision = GetPrecision,
-    .find_extension = nullptr,
+    .find_extension = FindExtension,
 };
 
 }  // namespace

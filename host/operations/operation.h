@@ -94,9 +94,14 @@ inline constexpr Operation kCopyMemory{"copy"};
 inline constexpr Operation kPrepare{"prepare"};
 inline constexpr Operation kLaunch{"launch"};
 inline constexpr Operation kSynchronize{"synchronize"};
+inline constexpr Operation kSelectNodes{"select"};
+inline constexpr Operation kCompileGraph{"compile"};
+inline constexpr Operation kSaveKernel{"save"};
+inline constexpr Operation kLoadKernel{"load"};
 inline constexpr const Operation* kDeviceOperations[] = {
-    &kAllocate, &kWriteMemory, &kReadMemory, &kCopyMemory,
-    &kPrepare,  &kLaunch,      &kSynchronize};
+    &kAllocate,     &kWriteMemory, &kReadMemory,  &kCopyMemory,
+    &kPrepare,      &kLaunch,      &kSynchronize, &kSelectNodes,
+    &kCompileGraph, &kSaveKernel,  &kLoadKernel};
 
 }  // namespace mortise::host
 

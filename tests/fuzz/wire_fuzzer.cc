@@ -119,7 +119,7 @@ struct CheckingAllocator final : LaunchAllocator {
 void CallDevice(std::string_view input) {
   std::string script;
   const auto driver = *CreateRemoteDriver(
-      {}, Scripted({"\1", {"\2\0", 2}, "\3", "\4"}, input, script), {});
+      {}, Scripted({"\1", {"\2\0\0", 3}, "\3", "\4"}, input, script), {});
   const auto device = *driver->Open({}, 0);
   const auto memory = *device->Allocate({}, 8);
   const auto kernel = *device->Prepare({}, {{"Op"}, {}, {{kFloat32, {-1, 2}}}});
@@ -129,6 +129,29 @@ void CallDevice(std::string_view input) {
   device->Read({}, {memory.get(), 0}, bytes).IgnoreError();
   device->GetMemoryStats({}).IgnoreError();
   device->GetPrecision({}).IgnoreError();
+}
+
+void CallCompiler(std::string_view input) {
+  std::string script;
+  // The last two answers are to the upload of the graph.
+  const auto driver = *CreateRemoteDriver(
+      {}, Scripted({"\1", {"\2\0\1", 3}, "\3", ""}, input, script), {});
+  const auto device = *driver->Open({}, 0);
+  const TensorType type{kFloat32, {2}};
+  const Graph graph{{{type, Graph::kInput}, {type, Graph::kDonated}, {type}},
+                    {{{"Add"}, {0, 1}, {2}}},
+                    {0, 1},
+                    {2}};
+  Compiler& compiler = *device->compiler();
+  if (const auto made = compiler.Compile({}, graph); made.ok()) {
+    if (made->overwritten.size() != 1 || std::abs(made->overwritten[0]) != 1)
+      std::abort();
+    compiler.Save({}, *made->kernel).IgnoreError();
+  }
+  if (const auto marks = compiler.Select({}, graph);
+      marks.ok() && marks->size() != 1)
+    std::abort();
+  compiler.Identify({}).IgnoreError();
 }
 
 void ReadDescription(std::string_view input) {
@@ -228,7 +251,8 @@ void ServeRequests(std::string_view input) {
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace mortise::host;
   constexpr void (*kTargets[])(std::string_view) = {
-      CallReader, CallFileSystem, CallDevice, ReadDescription, ServeRequests};
+      CallReader,   CallFileSystem,  CallDevice,
+      CallCompiler, ReadDescription, ServeRequests};
   if (size > 0)
     kTargets[static_cast<unsigned char>(data[0]) % std::size(kTargets)](
         {data + 1, size - 1});

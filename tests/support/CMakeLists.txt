@@ -11,6 +11,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wno-unused-parameter>)
 add_executable(host_stub host_stub.c)
 target_link_libraries(host_stub PRIVATE Mortise::c_api ${CMAKE_DL_LIBS})
 
+mortise_add_test_plugin(adder SOURCES plugins/adder.cc LIBRARIES Mortise::sdk)
 mortise_add_test_plugin(arena SOURCES plugins/arena.c)
 mortise_add_test_plugin(async SOURCES plugins/async_device.cc LIBRARIES Mortise::sdk)
 mortise_add_test_plugin(limited SOURCES plugins/limited.cc LIBRARIES mortise_host_private)

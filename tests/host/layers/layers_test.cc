@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "support/testing.h"
+#include "support/adder.h"
 
 namespace mortise {
 namespace {
@@ -46,6 +46,34 @@ TEST(Trace, WritesChromeJsonFromManyThreads) {
   EXPECT_EQ(events.back()["args"]["subject"], "Add");
 }
 
+TEST(Trace, CoversACompilerAndItsKernels) {
+  const TempDir scratch;
+  {
+    const Host host = NewHost({"adder"});
+    Must(host.SetOption("", "trace", scratch / "trace.json"));
+    AdderDevice adder(host);
+    Compiler& compiler = adder.compiler();
+    const Graph graph = AdderDevice::SumOfThree(adder.Put(100));
+    const Operand sum = adder.Put(1);
+    const Operand addend = adder.Put(20);
+    Must(compiler.Select(kForever, graph));
+    const std::string saved = Must(compiler.Save(
+        kForever, *Must(compiler.Compile(kForever, graph)).kernel));
+    Must(adder.Launch(Must(compiler.Load(kForever, graph, saved)),
+                      {sum, addend}, {sum}));
+    EXPECT_EQ(adder.Get(sum), 121);
+    EXPECT_EQ(host.Counters()["adder.save.bytes"], 4);
+    EXPECT_EQ(host.Counters()["adder.load.bytes"], 4);
+  }
+  std::vector<std::string> names;
+  for (auto event : nlohmann::json::parse(Get(scratch / "trace.json"))) {
+    if (event["args"]["subject"] == "graph of 2 nodes")
+      names.push_back(event["name"]);
+  }
+  EXPECT_THAT(names,
+              ElementsAre("select", "compile", "save", "load", "launch"));
+}
+
 std::string Outcomes(const char* seed) {
   const Host host = NewHost();
   Must(host.SetOption("", "fault_rate", "0.25"));
@@ -74,6 +102,20 @@ TEST(Faults, HitOnlyTheNamedOperationsAndChangeNothing) {
   const Tensor x = Must(cpu.Create<float>(kForever, {}, {1}));
   EXPECT_ERROR(cpu.Run(kForever, {"Add"}, {x, x}), UNAVAILABLE,
                "injected into launch");
+}
+
+TEST(Faults, HitACompiler) {
+  const Host host = NewHost({"adder"});
+  Must(host.SetOption("", "fault_rate", "1"));
+  Must(host.SetOption("", "fault_operations", "select,save,load"));
+  AdderDevice adder(host);
+  Compiler& compiler = adder.compiler();
+  const Graph graph = AdderDevice::SumOfThree(adder.Put(100));
+  EXPECT_ERROR(compiler.Select(kForever, graph), UNAVAILABLE, "into select");
+  EXPECT_ERROR(
+      compiler.Save(kForever, *Must(compiler.Compile(kForever, graph)).kernel),
+      UNAVAILABLE, "into save");
+  EXPECT_ERROR(compiler.Load(kForever, graph, ""), UNAVAILABLE, "into load");
 }
 
 TEST(Faults, RefuseBadSettings) {

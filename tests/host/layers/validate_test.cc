@@ -122,6 +122,14 @@ TEST_F(BrokenHost, NamesMemoryThatIsNotThere) {
             MORTISE_INTERNAL);
   ExpectBreach("in-bounds");
   devices_.free(device[0], memory);
+  alignas(64) const char lent[64] = {};
+  mortise_memory* borrowed = nullptr;
+  ASSERT_EQ(devices_.borrow(call_, device[0], lent, sizeof lent, &borrowed),
+            MORTISE_OK);
+  EXPECT_EQ(devices_.write(call_, device[0], {borrowed, 0}, "abc", 3),
+            MORTISE_INTERNAL);
+  ExpectBreach("borrow");
+  devices_.free(device[0], borrowed);
   EXPECT_EQ(devices_.write(call_, device[0], {memory, 0}, "abc", 3),
             MORTISE_INTERNAL);
   ExpectBreach("release-once");

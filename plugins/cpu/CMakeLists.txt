@@ -11,6 +11,7 @@ mortise_add_bundled_plugin(cpu
           pooling.cc product.cc random.cc ranking.cc rearranging.cc reductions.cc
           resize.cc run.cc scattering.cc softmax.cc staging.cc variates.cc
           vectors/loops.cc walk.cc workers.cc
+          blocks.cc dense.cc windows.cc
   LIBRARIES Mortise::sdk mortise_base hwy::hwy "${MORTISE_DNNL_LIBRARY}" gomp Threads::Threads)
 target_include_directories(mortise_plugin_cpu PRIVATE .)
 target_include_directories(mortise_plugin_cpu SYSTEM PRIVATE "${MORTISE_DNNL_INCLUDE_DIRECTORY}")

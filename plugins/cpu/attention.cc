@@ -2,9 +2,9 @@
 // between the two products, and are never all in memory at once. Keys that
 // `causal` hides from the whole block are not read.
 
-#include <cmath>
-#include <cstring>
+#include "attention.h"
 
+#include "blocks.h"
 #include "elements.h"
 #include "kernels.h"
 #include "product.h"
@@ -12,65 +12,89 @@
 namespace mortise::cpu {
 namespace {
 
-// The heads that share keys and values are adjacent, so their queries are the
-// rows of one matrix. T is the type of the arithmetic.
+// T is the type of the arithmetic.
 template <typename T>
 class Attention {
  public:
-  explicit Attention(const Plan& plan)
+  Attention(const Plan& plan, const AttentionLayouts& layouts)
       : loops_(plan.loops),
-        widening_(loops_, plan.dtype(0)),
-        add_(loops_.Map("Add", kDTypeOf<T>)),
-        mul_(loops_.Map("Mul", kDTypeOf<T>)),
-        groups_(Extent(plan.shape(1), 0, 2)),
+        dtype_(plan.dtype(0)),
+        widening_(loops_, dtype_),
+        at_(layouts),
+        heads_(plan.shape(0)[1]),
+        sharing_(heads_ / plan.shape(1)[1]),
         queries_(plan.shape(0)[2]),
-        rows_(plan.shape(0)[1] / plan.shape(1)[1] * queries_),
         keys_(plan.shape(1)[2]),
         key_size_(plan.shape(1)[3]),
         value_size_(plan.shape(2)[3]),
-        height_(
-            std::min(rows_, std::clamp<int64_t>((1 << 17) / keys_, 16, 64))),
-        scale_(static_cast<T>(plan.Get<double>("scale"))),
+        scale_(plan.Get<double>("scale")),
         causal_(plan.Get<int64_t>("causal") != 0),
         mask_selects_(plan.dtype(3) == kBool),
         position_dtype_(plan.dtype(4)) {
     std::vector<Axis> axes = Broadcast(
-        {plan.shape(3)}, {plan.shape(0)[0], plan.shape(0)[1], queries_, keys_});
+        {plan.shape(3)}, {plan.shape(0)[0], heads_, queries_, keys_});
     mask_stride_ = axes.back().strides[0];
     axes.pop_back();
     mask_rows_ = Walk(axes);
+    StackHeads();
+    stacks_ = plan.shape(0)[0] * heads_ / stacked_;
+    CutRows();
   }
 
   absl::Status operator()(const Run& run) const {
-    const int64_t blocks = DivideUp(rows_, height_);
+    const int64_t count = blocks_.count();
     const int64_t cost = std::min(keys_, kLarge) *
                          std::min(key_size_ + value_size_ + 32, kLarge) *
-                         (8 + height_) / 16;
-    return run.For(groups_ * blocks, cost, [&](int64_t begin, int64_t end) {
+                         (8 + blocks_.longest()) / 16;
+    return run.For(stacks_ * count, cost, [&](int64_t begin, int64_t end) {
       Buffers buffers;
       for (int64_t i = begin; i < end; ++i) {
-        Attend(run, i / blocks, i % blocks * height_, buffers);
+        Attend(run, i / count, i % count, buffers);
       }
     });
   }
 
  private:
   struct Buffers {
-    Buffer queries, panel, scores, results;
+    Buffer queries, scores, mask, results, product;
   };
 
-  // A block of adjacent rows.
+  // A block of adjacent rows of a stack.
   struct Queries {
-    int64_t group;
-    int64_t height;
-    int64_t seen;  // The keys that any of them sees.
-    T* scores;     // [height, seen]. They become the weights.
+    int64_t image, head;  // The stack's place in the batch, and its first head.
+    int64_t top, height;
+    int64_t seen;    // The keys that any of them sees.
+    T* scores;       // [height, stride]. They become the weights.
+    int64_t stride;  // `seen`, padded to whole vectors.
   };
 
-  // So many keys or values are converted and multiplied at once.
-  static constexpr int64_t kPanel = 1024;
+  // So many keys are multiplied between two looks at the context.
+  static constexpr int64_t kKeysAtOnce = 1024;
 
-  // How many keys, from the first on, `causal` lets a row see.
+  // The queries of the heads that share keys and values are stacked into one
+  // matrix, if their rows lie at equal distances.
+  void StackHeads() {
+    if (queries_ == 1) {
+      at_.q.row = at_.q.head;
+      at_.y.row = at_.y.head;
+    }
+    const auto is_even = [&](const HeadLayout& layout) {
+      return layout.head == queries_ * layout.row;
+    };
+    stacked_ = is_even(at_.q) && is_even(at_.y) ? sharing_ : 1;
+  }
+
+  // Each block packs the keys again, which favours tall ones. Short ones skip
+  // more of what `causal` hides, and make more tasks.
+  void CutRows() {
+    constexpr int64_t kScores = 48 << 10;
+    const int64_t tallest = causal_ || stacks_ < 8 ? 72 : 256;
+    const int64_t rows = stacked_ * queries_;
+    blocks_ = {rows,
+               DivideUp(rows, std::clamp<int64_t>(kScores / keys_, 48, tallest))};
+  }
+
+  // How many keys, from the first on, `causal` lets a row of a stack see.
   int64_t Visible(const Run& run, int64_t row) const {
     if (!causal_) return keys_;
     const int64_t position =
@@ -78,139 +102,147 @@ class Attention {
     return std::clamp<int64_t>(row % queries_ + position + 1, 0, keys_);
   }
 
-  void Attend(const Run& run, int64_t group, int64_t top,
+  // The offset of a row in bytes.
+  int64_t Find(const HeadLayout& layout, int64_t image, int64_t head,
+               int64_t row) const {
+    return (layout.start + image * layout.batch + head * layout.head +
+            row * layout.row) *
+           SizeOf(dtype_);
+  }
+
+  void Attend(const Run& run, int64_t stack, int64_t index,
               Buffers& buffers) const {
-    const int64_t first = group * rows_ + top;
-    Queries block{group, std::min(height_, rows_ - top), 0, nullptr};
+    Queries block{};
+    block.image = stack * stacked_ / heads_;
+    block.head = stack * stacked_ % heads_;
+    block.top = blocks_.Start(index);
+    block.height = blocks_.Length(index);
     for (int64_t i = 0; i < block.height; ++i) {
-      block.seen = std::max(block.seen, Visible(run, top + i));
+      block.seen = std::max(block.seen, Visible(run, block.top + i));
     }
+    block.stride = DivideUp(block.seen, loops_.panel_width) * loops_.panel_width;
     block.scores = reinterpret_cast<T*>(
-        buffers.scores.Reserve(block.height * block.seen * sizeof(T)));
-    const char* q =
-        widening_.up.Read(run.in(0), first * key_size_,
-                          block.height * key_size_, buffers.queries);
-    if (!Score(run, block, q, buffers.panel)) return;
-
-    for (int64_t i = 0; i < block.height; ++i) {
-      T* row = block.scores + i * block.seen;
-      const int64_t visible = Visible(run, top + i);
-      const int64_t weighed = Weigh(run, first + i, row, visible) ? visible : 0;
-      std::fill(row + weighed, row + block.seen, 0);
+        buffers.scores.Reserve(block.height * block.stride * sizeof(T)));
+    if (!Score(run, block, buffers)) return;
+    for (int64_t i = 0; block.seen > 0 && i < block.height; ++i) {
+      Weigh(run, block, i, buffers.mask);
     }
 
-    const int64_t size = block.height * value_size_;
-    widening_.down.Write(run.out(), first * value_size_, size,
-                         buffers.results.Reserve(size * sizeof(T)),
-                         [&](char* y) { Mix(run, block, y, buffers.panel); });
+    char* y = run.out() + Find(at_.y, block.image, block.head, block.top);
+    if (!widening_.down.changes()) return Mix(run, block, y, at_.y.row, buffers);
+    char* wide = buffers.results.Reserve(block.height * value_size_ * sizeof(T));
+    Mix(run, block, wide, value_size_, buffers);
+    for (int64_t i = 0; i < block.height; ++i) {
+      widening_.down(wide + i * value_size_ * sizeof(T),
+                     y + i * at_.y.row * SizeOf(dtype_), value_size_);
+    }
   }
 
   // Multiplies the queries by the keys. False if the run has ended.
-  bool Score(const Run& run, const Queries& block, const char* q,
-             Buffer& panel) const {
-    const int64_t size = key_size_;
-    if (size == 0) std::fill_n(block.scores, block.height * block.seen, 0);
-    for (int64_t key = 0; size > 0 && key < block.seen; key += kPanel) {
+  bool Score(const Run& run, const Queries& block, Buffers& buffers) const {
+    Grid q{run.in(0) + Find(at_.q, block.image, block.head, block.top),
+           at_.q.row, 1};
+    if (widening_.up.changes()) {
+      char* wide = buffers.queries.Reserve(block.height * key_size_ * sizeof(T));
+      for (int64_t i = 0; i < block.height; ++i) {
+        widening_.up.Read(q.data, i * q.row, key_size_,
+                          wide + i * key_size_ * sizeof(T));
+      }
+      q = {wide, key_size_, 1};
+    }
+    for (int64_t key = 0; key < block.seen; key += kKeysAtOnce) {
       if (key > 0 && run.Ended()) return false;
-      const int64_t count = std::min(kPanel, block.seen - key);
-      const Grid queries{q, size, 1};
       const Grid keys{
-          widening_.up.Read(run.in(1), (block.group * keys_ + key) * size,
-                            count * size, panel),
-          1, size};
-      Multiply(loops_, kDTypeOf<T>,
-               {block.height, count, size, queries, keys, block.scores + key,
-                block.seen, 1},
-               false);
+          run.in(1) + Find(at_.k, block.image, block.head / sharing_, key), 1,
+          at_.k.row};
+      MultiplyHere(run, loops_, dtype_,
+                   {block.height, std::min(kKeysAtOnce, block.seen - key),
+                    key_size_, q, keys, block.scores + key, block.stride, 1},
+                   false, buffers.product);
     }
     return true;
+  }
+
+  // Turns row i of the products into the weights of its values.
+  void Weigh(const Run& run, const Queries& block, int64_t i,
+             Buffer& wide_mask) const {
+    Scores row{block.scores + i * block.stride, Visible(run, block.top + i),
+               block.stride, scale_};
+    const int64_t at = mask_rows_.At(
+        (block.image * heads_ + block.head) * queries_ + block.top + i)[0];
+    if (mask_selects_) {
+      const uint8_t* attends = run.in<uint8_t>(3) + at;
+      if (mask_stride_ != 0) {
+        row.attends = attends;
+      } else if (!*attends) {
+        row.count = 0;
+      }
+    } else {
+      const char* terms = widening_.up.Read(
+          run.in(3), at, mask_stride_ != 0 ? row.count : 1, wide_mask);
+      if (mask_stride_ != 0) {
+        row.terms = terms;
+      } else {
+        row.term = *reinterpret_cast<const T*>(terms);
+      }
+    }
+    loops_.Of(kDTypeOf<T>).weigh(row);
   }
 
   // Sets y to the product of the weights and the values.
-  void Mix(const Run& run, const Queries& block, char* y, Buffer& panel) const {
-    const int64_t size = value_size_;
-    if (block.seen == 0) std::memset(y, 0, block.height * size * sizeof(T));
-    for (int64_t key = 0; key < block.seen; key += kPanel) {
+  void Mix(const Run& run, const Queries& block, char* y, int64_t y_row,
+           Buffers& buffers) const {
+    // With no key, one product of no terms makes the zeros.
+    for (int64_t key = 0; key == 0 || key < block.seen; key += kKeysAtOnce) {
       if (key > 0 && run.Ended()) return;
-      const int64_t count = std::min(kPanel, block.seen - key);
-      const Grid weights{block.scores + key, block.seen, 1};
+      const Grid weights{block.scores + key, block.stride, 1};
       const Grid values{
-          widening_.up.Read(run.in(2), (block.group * keys_ + key) * size,
-                            count * size, panel),
-          size, 1};
-      Multiply(loops_, kDTypeOf<T>,
-               {block.height, size, count, weights, values, y, size, 1},
-               key > 0);
+          run.in(2) + Find(at_.v, block.image, block.head / sharing_, key),
+          at_.v.row, 1};
+      MultiplyHere(run, loops_, dtype_,
+                   {block.height, value_size_,
+                    std::min(kKeysAtOnce, block.seen - key), weights, values, y,
+                    y_row, 1},
+                   key > 0, buffers.product);
     }
-  }
-
-  // Turns a row's products into the weights of its values. False if the mask
-  // leaves it no key.
-  bool Weigh(const Run& run, int64_t row, T* scores, int64_t visible) const {
-    const NumberLoops& loops = loops_.Of(kDTypeOf<T>);
-    const int64_t mask = mask_rows_.At(row)[0];
-    double greatest = -HUGE_VAL;
-    bool any = false;
-    ByStretches(run, 0, visible, [&](int64_t at, int64_t count) {
-      CombineWithOne(mul_, scores + at, &scale_, scores + at, count);
-      ApplyMask(run, mask + at * mask_stride_, scores + at, count);
-      double most = loops.greatest(scores + at, count);
-      // That may pass over NaN, which must not be taken for a hidden key.
-      if (most == -HUGE_VAL) loops.max.rows(scores + at, 1, count, &most);
-      greatest = std::max(greatest, most);
-      any |= most != -HUGE_VAL;
-    });
-    if (!any) return false;
-    double sum = 0;
-    ByStretches(run, 0, visible, [&](int64_t at, int64_t count) {
-      sum += loops.exp_and_sum(scores + at, greatest, scores + at, count);
-    });
-    const auto share = static_cast<T>(1 / sum);
-    CombineWithOne(mul_, scores, &share, scores, visible);
-    return true;
-  }
-
-  void ApplyMask(const Run& run, int64_t at, T* scores, int64_t count) const {
-    if (mask_selects_) {
-      const uint8_t* attends = run.in<uint8_t>(3) + at;
-      if (mask_stride_ == 0 && *attends) return;
-      const T hidden = -HUGE_VAL;
-      const Grid inputs[] = {
-          {attends, 0, mask_stride_}, {scores, 0, 1}, {&hidden, 0, 0}};
-      return loops_.Select(kDTypeOf<T>)(inputs, scores, 1, count);
-    }
-    Stretch buffer;
-    const Grid inputs[] = {
-        {scores, 0, 1},
-        {widening_.up.Read(run.in(3), at, mask_stride_ ? count : 1, &buffer), 0,
-         mask_stride_}};
-    add_(inputs, scores, 1, count);
   }
 
   const Loops& loops_;
+  DType dtype_;
   Widening widening_;
-  MapLoop add_, mul_;
-  int64_t groups_;   // In all of the batch.
+  AttentionLayouts at_;
+  int64_t heads_;
+  int64_t sharing_;  // The heads that have the same keys and values.
   int64_t queries_;  // Of a head.
-  int64_t rows_;     // The queries of a group.
   int64_t keys_, key_size_, value_size_;
-  int64_t height_;  // The rows of a block.
-  T scale_;
+  double scale_;
   bool causal_;
   bool mask_selects_;
   DType position_dtype_;
-  Walk mask_rows_{
-      std::vector<Axis>()};  // Where each query's row of the mask starts.
+  // Where each query's row of the mask starts.
+  Walk mask_rows_{std::vector<Axis>()};
   int64_t mask_stride_ = 0;  // From key to key: 1, or 0 if it is broadcast.
+  int64_t stacked_ = 1;      // The heads in a stack.
+  int64_t stacks_ = 0;       // In all of the batch.
+  EvenParts blocks_;         // The rows of a stack.
 };
 
 }  // namespace
 
+Computation PlanStridedAttention(const Plan& plan,
+                                 const AttentionLayouts& layouts) {
+  return WithFloat(ArithmeticOf(plan.dtype(0)), [&]<typename T>(T) {
+    return Computation(Attention<T>(plan, layouts));
+  });
+}
+
 Computation PlanAttention(const Plan& plan) {
   if (plan.shape(1)[2] == 0) return Zeros(plan);
-  return WithFloat(ArithmeticOf(plan.dtype(0)), [&]<typename T>(T) {
-    return Computation(Attention<T>(plan));
-  });
+  return PlanStridedAttention(
+      plan,
+      {HeadLayout::Dense(plan.shape(0)), HeadLayout::Dense(plan.shape(1)),
+       HeadLayout::Dense(plan.shape(2)),
+       HeadLayout::Dense(plan.output().shape)});
 }
 
 }  // namespace mortise::cpu

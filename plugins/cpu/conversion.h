@@ -37,13 +37,14 @@ void ByStretches(const Run& run, int64_t start, int64_t length,
 // must be no larger than a piece of work needs.
 class Buffer {
  public:
-  // What it held before is lost.
+  // What it held before is lost. The memory starts a line of the cache.
   char* Reserve(int64_t size) {
     if (size > size_) {
-      bytes_ = std::make_unique_for_overwrite<char[]>(size);
+      bytes_ = std::make_unique_for_overwrite<char[]>(size + Block::kAlignment);
       size_ = size;
     }
-    return bytes_.get();
+    const auto address = reinterpret_cast<uintptr_t>(bytes_.get());
+    return bytes_.get() + (-address & (Block::kAlignment - 1));
   }
 
  private:

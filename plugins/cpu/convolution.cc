@@ -2,7 +2,8 @@
 // serve, they are sums of matrix products: one for each row of y, tap of the
 // filter and group.
 
-#include "images.h"
+#include "convolution.h"
+
 #include "kernels.h"
 #include "onednn.h"
 #include "staging.h"
@@ -11,25 +12,6 @@ namespace mortise::cpu {
 namespace {
 
 using Role = Convolution::Role;
-
-Convolution Describe(const Plan& plan) {
-  const Role result = plan.name().ends_with("Conv2D")  ? Role::kY
-                      : plan.name().ends_with("Input") ? Role::kX
-                                                       : Role::kFilter;
-  const int64_t* groups = plan.signature.op.Find<int64_t>("groups");
-  std::vector<Shape> shapes = {plan.shape(0), plan.shape(1)};
-  shapes.insert(shapes.begin() + result, plan.output().shape);
-  const Shape& filter = shapes[Role::kFilter];
-  const Integers& dilations = plan.Get<Integers>("dilations");
-  const bool channels_last = ChannelsLast(plan);
-  return {result,
-          channels_last,
-          Images(shapes[Role::kX], channels_last),
-          Images(shapes[Role::kY], channels_last),
-          Slide(plan, 0, filter[0], dilations[0]),
-          Slide(plan, 1, filter[1], dilations[1]),
-          groups ? *groups : 1};
-}
 
 class ByTaps {
  public:
@@ -161,11 +143,30 @@ class ByTaps {
 
 }  // namespace
 
+Convolution DescribeConvolution(const Plan& plan) {
+  const Role result = plan.name().ends_with("Conv2D")  ? Role::kY
+                      : plan.name().ends_with("Input") ? Role::kX
+                                                       : Role::kFilter;
+  const int64_t* groups = plan.signature.op.Find<int64_t>("groups");
+  std::vector<Shape> shapes = {plan.shape(0), plan.shape(1)};
+  shapes.insert(shapes.begin() + result, plan.output().shape);
+  const Shape& filter = shapes[Role::kFilter];
+  const Integers& dilations = plan.Get<Integers>("dilations");
+  const bool channels_last = ChannelsLast(plan);
+  return {result,
+          channels_last,
+          Images(shapes[Role::kX], channels_last),
+          Images(shapes[Role::kY], channels_last),
+          Slide(plan, 0, filter[0], dilations[0]),
+          Slide(plan, 1, filter[1], dilations[1]),
+          groups ? *groups : 1};
+}
+
 Computation PlanConvolution(const Plan& plan) {
   if (ElementCount(plan.shape(0)) == 0 || ElementCount(plan.shape(1)) == 0) {
     return Zeros(plan);
   }
-  const Convolution convolution = Describe(plan);
+  const Convolution convolution = DescribeConvolution(plan);
   if (plan.dtype(0) == kFloat32) {
     // oneDNN's direct kernels are for NHWC, with one group or one a channel.
     const int64_t groups = convolution.groups;
@@ -175,6 +176,15 @@ Computation PlanConvolution(const Plan& plan) {
       constexpr size_t kFilters[] = {0, 2, 1};  // Its operand, by the result.
       return PlanChannelsLast(plan, PlanConvolution,
                               kFilters[convolution.result]);
+    }
+    // oneDNN rearranges the filter on each call, which a lone image does not
+    // repay.
+    if (groups == 1 && convolution.result == Role::kY &&
+        (!plan.loops.prefer_onednn || convolution.x.count == 1)) {
+      return [convolution, &loops = plan.loops](const Run& run) {
+        return Convolve(run, loops, convolution, run.in<float>(0), run.in(1),
+                        kFloat32, run.out<float>());
+      };
     }
     if (auto fast = PlanWithOneDnn(plan, convolution)) return *std::move(fast);
   }

@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "conversion.h"
 #include "run.h"
 #include "walk.h"
 
@@ -60,6 +61,10 @@ struct DenseProduct {
 
 absl::Status Multiply(const Run& run, const Loops& loops,
                       const DenseProduct& product);
+
+// The same on this thread, for a task that is itself a piece of shared work.
+void MultiplyHere(const Run& run, const Loops& loops,
+                  const DenseProduct& product, Buffer& room);
 
 }  // namespace mortise::cpu
 

@@ -1,5 +1,6 @@
 // MatMul, IntegerMatMul and BlockQuantizedMatMul.
 
+#include "dense.h"
 #include "kernels.h"
 #include "onednn.h"
 #include "product.h"
@@ -116,7 +117,7 @@ class BlockQuantizedMatMul {
 
  private:
   struct Buffers {
-    Buffer scales, zeros, weights, sums, ones, whole;
+    Buffer scales, zeros, weights, sums, ones, whole, product;
   };
 
   void SumTile(const Run& run, const char* x, int64_t i, int64_t j,
@@ -152,10 +153,10 @@ class BlockQuantizedMatMul {
       }
     }
     if (!in_registers_) {
-      Multiply(
-          loops_, sums_,
+      MultiplyHere(
+          run, loops_, sums_,
           {rows, columns, k_, {x, k_, 1}, {weights, 1, k_}, sums, columns, 1},
-          false);
+          false, buffers.product);
     }
     for (int64_t row = 0; row < rows; ++row) {
       widening_.down(
@@ -193,6 +194,29 @@ class BlockQuantizedMatMul {
   int64_t width_, height_;  // Of a tile of the output.
 };
 
+Computation PlanDenseMatMul(const Plan& plan, const Matrices& of) {
+  // The batch's offsets count matrices, and DenseProduct's count elements.
+  std::vector<Axis> axes = of.batch.axes();
+  int64_t results = of.m * of.n;
+  for (size_t i = axes.size(); i-- > 0;) {
+    Axis& axis = axes[i];
+    axis.strides = {axis.strides[0] * of.m * of.k,
+                    axis.strides[1] * of.k * of.n, results};
+    results *= axis.size;
+  }
+  return [of, batch = Walk(axes), &loops = plan.loops](const Run& run) {
+    return Multiply(run, loops,
+                    {of.m,
+                     of.n,
+                     of.k,
+                     {run.in(0), of.a.row, of.a.column},
+                     {{run.in(1), of.b.row, of.b.column}},
+                     run.out<float>(),
+                     of.n,
+                     batch.count() > 1 ? &batch : nullptr});
+  };
+}
+
 }  // namespace
 
 Computation PlanMatMul(const Plan& plan) {
@@ -200,6 +224,9 @@ Computation PlanMatMul(const Plan& plan) {
                           plan.Get<int64_t>("transpose_b") != 0);
   if (matrices.k == 0) return Zeros(plan);
   const DType dtype = plan.dtype(0);
+  if (dtype == kFloat32 && !plan.loops.prefer_onednn) {
+ return PlanDenseMatMul(plan, matrices);
+}
   return [product = TiledProduct(plan, matrices,
                                  {dtype, dtype, dtype, ArithmeticOf(dtype)})](
              const Run& run) { return product(run, run.in(0), run.in(1)); };

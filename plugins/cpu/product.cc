@@ -2,13 +2,12 @@
 
 #include <cstring>
 
+#include "dense.h"
 #include "onednn.h"
 
 namespace mortise::cpu {
 namespace {
 
-// So many terms are summed in one float32 before a new sum is started.
-constexpr int64_t kLongSum = 1 << 14;
 // So many products of two bytes add up to less than 2^24, so float32 holds
 // their sum exactly. oneDNN's own 8-bit product saturates on AVX2.
 constexpr int64_t kExactSum = 256;
@@ -60,13 +59,17 @@ Grid Moved(Grid grid, int64_t elements, int64_t size) {
 
 }  // namespace
 
-void Multiply(const Loops& loops, DType dtype, const Product& p, bool add) {
-  const bool thin = dtype == kFloat32 && IsThin(p.m, p.a);
-  if (!thin && dtype == kFloat32 && SuitsOneDnn(p.a, p.b, p.c_row)) {
-    return Gemm(p, add);
+void MultiplyHere(const Run& run, const Loops& loops, DType dtype,
+                  const Product& p, bool add, Buffer& room) {
+  if (ArithmeticOf(dtype) != kFloat32) {
+    if (!add) ClearResult(p, SizeOf(dtype));
+    return loops.Of(dtype).multiply(p);
   }
-  if (!add) ClearResult(p, SizeOf(dtype));
-  (thin ? loops.thin : loops.Of(dtype).multiply)(p);
+  auto* c = static_cast<float*>(p.c);
+  MultiplyHere(run, loops,
+               {p.m, p.n, p.k, p.a, {p.b, dtype}, c, p.c_row, nullptr,
+                {.residual = add ? c : nullptr}},
+               room);
 }
 
 Matrices::Matrices(const Plan& plan, bool transpose_a, bool transpose_b)

@@ -11,12 +11,13 @@ namespace mortise::cpu {
 
 // A product of at most so many rows reads b where it lies.
 inline constexpr int64_t kThinRows = 8;
+// So many terms are summed in one float32 before a new sum is started.
+inline constexpr int64_t kLongSum = 1 << 14;
 
-// Sets c to a b, or adds that to it, by whichever loop suits. The dtype is not
-// narrow. The rows of c are dense, and so are the rows or the columns of a and
-// of b.
-void Multiply(const Loops& loops, DType dtype, const Product& product,
-              bool add);
+// Sets c to a b, or adds that to it, on this thread. b is of `dtype`, and a and
+// c are of its arithmetic. The rows of c are dense.
+void MultiplyHere(const Run& run, const Loops& loops, DType dtype,
+                  const Product& product, bool add, Buffer& room);
 
 // The geometry of a product of an op's first two inputs, as MatMul defines it.
 struct Matrices {

@@ -12,6 +12,8 @@
 namespace mortise::cpu {
 
 using RangeTask = absl::FunctionRef<void(int64_t begin, int64_t end)>;
+// No two calls that run at once have the same seat.
+using SeatedTask = absl::FunctionRef<void(int seat, int64_t begin, int64_t end)>;
 
 // Thread-safe. It starts its threads when there is first work for them. A
 // forked child may use or destroy it, and works alone.
@@ -29,6 +31,11 @@ class Workers {
   // thrown here.
   void Share(int64_t count, int64_t grain, RangeTask task,
              absl::FunctionRef<bool()> stop);
+
+  // The same on at most `seats` threads, for a task that needs working memory
+  // for each. A thread takes adjacent pieces in order for as long as it can.
+  void ShareAmong(int seats, int64_t count, int64_t grain, SeatedTask task,
+                  absl::FunctionRef<bool()> stop);
 
  private:
   struct Job;

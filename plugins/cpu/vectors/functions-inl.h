@@ -49,6 +49,15 @@ class Math {
                    TwoToThe(hn::Sub(n, half)));
   }
 
+  // For an x that is not positive. A result that would be subnormal is 0.
+  static HWY_INLINE V ExpOfNegative(V x) {
+    V n;
+    const V fraction = Reduce(x, n);
+    const V power = TwoToThe(n);
+    return hn::IfThenZeroElse(hn::Lt(x, Of(kSingle ? -87.33 : -708.39)),
+                              hn::MulAdd(fraction, power, power));
+  }
+
   // With e = exp(2|x|) - 1, which is exact near zero, it is e / (e + 2).
   static HWY_INLINE V Tanh(V x) {
     const V size = Lesser(hn::Abs(x), Of(20));

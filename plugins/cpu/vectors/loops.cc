@@ -20,9 +20,11 @@
 #include "vectors/folds-inl.h"
 #include "vectors/maps-inl.h"
 #include "vectors/packed-inl.h"
+#include "vectors/panels-inl.h"
 #include "vectors/pools-inl.h"
 #include "vectors/products-inl.h"
 #include "vectors/rows-inl.h"
+#include "vectors/strips-inl.h"
 #include "vectors/thin-inl.h"
 #include "vectors/transposes-inl.h"
 
@@ -46,6 +48,7 @@ void SetLoops(NumberLoops& loops) {
     loops.normalise = Normalise<T>;
     loops.greatest = Greatest<T>;
     loops.exp_and_sum = ExpAndSum<T>;
+    loops.weigh = Weigh<T>;
     loops.sum_squares = SumSquares<T>;
     loops.blend = Blend<T>;
   }
@@ -56,7 +59,10 @@ void SetLoops(NarrowLoops& loops) {
   loops.widen = Widen<T>;
   loops.narrow = loops.from_float32 = Narrow<T>;
   if constexpr (std::is_integral_v<T>) loops.from_float32 = Saturate<T>;
-  if constexpr (!std::is_same_v<T, int16_t>) loops.thin = Thin<T>::Multiply;
+  if constexpr (!std::is_same_v<T, int16_t>) {
+    loops.thin = Thin<T>::Multiply;
+    loops.pack = Packer<T>::Pack;
+  }
 }
 
 void SetAllLoops(Loops& loops) {
@@ -80,6 +86,10 @@ void SetAllLoops(Loops& loops) {
   loops.float32_to_float64 = Float32ToFloat64;
   loops.float64_to_float32 = Float64ToFloat32;
   loops.thin = Thin<float>::Multiply;
+  loops.pack = Packer<float>::Pack;
+  loops.panel_width = kPanelWidth;
+  loops.sum_strip = SumStrip;
+  loops.finish_sums = FinishSums;
   loops.transpose32 = kTranspose32;
   loops.packed_uint4 = {Packed<4, uint8_t>::Unpack, Packed<4, uint8_t>::Dot};
   loops.packed_uint8 = {Packed<8, uint8_t>::Unpack, Packed<8, uint8_t>::Dot};
@@ -131,7 +141,8 @@ MapLoop Loops::Select(DType dtype) const {
 absl::StatusOr<Loops> ChooseLoops(std::string_view target) {
   std::string names = "best";
   // The best comes first.
-  for (const int64_t each : hwy::SupportedAndGeneratedTargets()) {
+  const auto targets = hwy::SupportedAndGeneratedTargets();
+  for (const int64_t each : targets) {
     if (target == "best" || target == hwy::TargetName(each)) {
       // Highway's own choice is the whole process's, so we keep another.
       hwy::ChosenTarget chosen;
@@ -139,6 +150,7 @@ absl::StatusOr<Loops> ChooseLoops(std::string_view target) {
       const auto& table = HWY_DISPATCH_TABLE(SetAllLoops);
       Loops loops{};
       table[std::size(table) == 1 ? 0 : chosen.GetIndex()](loops);
+      loops.prefer_onednn = each == targets.front() && each != HWY_AVX2;
       return loops;
     }
     names += Cat(", ", hwy::TargetName(each));

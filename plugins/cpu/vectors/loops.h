@@ -95,12 +95,85 @@ struct Product {
   Grid a, b;
   void* c;
   int64_t c_row, c_column;
+  // For a thin loop on an 8-bit b: what to subtract from each of its columns.
+  const float* zero_points = nullptr;
 };
 
 // c += a b, for a float32 `a` of a few rows, each of which is dense. b is read
 // where it lies, once, and its rows or its columns are dense. So are the rows
 // of c, which is float32.
 using ThinLoop = void (*)(const Product& product);
+
+// A block of the second factor of a float32 product.
+struct Unpacked {
+  int64_t depth, columns;
+  Grid grid;
+  // Null, or one for each column: an element w stands for (w - zero) * scale.
+  const float* scales;
+  const float* zero_points;
+};
+
+// Converts a block to float32 panels. A panel is `depth` dense rows of
+// Loops::panel_width columns, and the last one is filled up with zeros.
+using PackLoop = void (*)(const Unpacked& block, float* panels);
+
+// Memory to prefetch, a line of the cache at a time. It is in pieces of equal
+// length, at equal distances.
+struct Lookahead {
+  static constexpr int64_t kLine = 64;
+
+  Lookahead() = default;
+  Lookahead(const void* start, int64_t pieces, int64_t piece_bytes,
+            int64_t stride_bytes)
+      : at(reinterpret_cast<uintptr_t>(start) & -kLine),
+        length((reinterpret_cast<uintptr_t>(start) - at + piece_bytes + kLine -
+                1) &
+               -kLine),
+        end(at + length),
+        stride(stride_bytes),
+        lines(pieces * static_cast<int64_t>(length / kLine)) {}
+
+  [[gnu::always_inline]] void FetchLine() {
+    __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
+    at += kLine;
+    if (at == end) {
+      end += stride;
+      at = end - length;
+    }
+  }
+
+  uintptr_t at = 0, length = 0, end = 0, stride = 0;
+  int64_t lines = 0;  // That are left.
+  int64_t pace = 0;   // The lines to fetch while one panel is summed.
+};
+
+inline constexpr int64_t kStripRows = 6;
+
+// Where sums go: c = sums * scale + bias + addend, and then Relu. Each of the
+// three pointers may be null.
+struct StripEnd {
+  int64_t rows, columns;
+  float* c;
+  int64_t c_row;
+  const float* scale;   // One for each column.
+  const float* bias;    // The same.
+  const float* addend;  // With the strides of c, which it may be.
+  bool relu;
+};
+
+// From 1 to kStripRows rows of a, times a block of b. The terms come in runs,
+// and each run of a row of a may lie anywhere, as the taps of a convolution do.
+struct Strip : StripEnd {
+  int64_t runs, depth;    // The depth is that of one run.
+  const float* const* a;  // [runs, kStripRows]: where each starts.
+  int64_t a_column;       // The stride within a run.
+  float* panels;
+  // If this is not null, b is read from these dense rows and is packed on the
+  // way. The strip then has kStripRows rows, and whole panels.
+  const float* unpacked;
+  int64_t b_row;
+  Lookahead* ahead;
+};
 
 // A row of BlockQuantizedMatMul's weights.
 struct PackedRow {
@@ -116,6 +189,21 @@ struct PackedLoops {
   float (*dot)(const PackedRow& row, const float* x);
 };
 
+// One query's products with the keys that it may see. They become
+// Softmax(scale * products + mask), or zeros if the mask hides every key.
+struct Scores {
+  void* products;
+  int64_t count;
+  // The row's length: at least `count`, in whole panels. The rest becomes 0.
+  int64_t padded;
+  double scale;
+  // The mask is one of these: a term for all, a term for each, or a flag for
+  // each, which is 0 to hide the key.
+  double term = 0;
+  const void* terms = nullptr;
+  const uint8_t* attends = nullptr;
+};
+
 // For float32, float64, int32 or int64.
 struct NumberLoops {
   FoldLoops sum, product, max, min;
@@ -129,6 +217,7 @@ struct NumberLoops {
   double (*greatest)(const void* x, int64_t count);
   // y = exp(x - shift). Gives the sum of y.
   double (*exp_and_sum)(const void* x, double shift, void* y, int64_t count);
+  void (*weigh)(const Scores& scores);
   // The sum of (x - centre)^2, in float64.
   double (*sum_squares)(const void* x, double centre, int64_t count);
   // y = the sum over the taps of rows[tap] * weights[tap].
@@ -149,7 +238,9 @@ struct NarrowLoops {
   CastLoop widen;         // To the dtype of its arithmetic.
   CastLoop narrow;        // Back. Integers wrap around.
   CastLoop from_float32;  // Integers stop at their ends.
-  ThinLoop thin;          // With b of this dtype. int16 has none.
+  // For products whose b is of this dtype. int16 has neither.
+  ThinLoop thin;
+  PackLoop pack;
 };
 
 constexpr bool IsNarrow(DType dtype) { return dtype.bits < 32; }
@@ -179,6 +270,9 @@ struct Loops {
   MapLoop Select(DType dtype) const;
 
   const char* target;
+  // Whether a lone float32 product or convolution should go to oneDNN. Our own
+  // loops are known to match it only where AVX2 is the best that a processor has.
+  bool prefer_onednn;
   std::span<const MapOp> maps;
   MapLoop select8, select16, select32, select64;
   NumberLoops float32, float64, int32, int64;
@@ -186,6 +280,13 @@ struct Loops {
   CastLoop int32_to_float32, float32_to_int32;
   CastLoop float32_to_float64, float64_to_float32;
   ThinLoop thin;              // With b of float32.
+  PackLoop pack;  // The same.
+  int64_t panel_width;
+  void (*sum_strip)(const Strip& strip);
+  // Stores the columns from `first` on, of any number of rows, from sums that
+  // are in memory. Each row of those is padded to whole panels.
+  void (*finish_sums)(const StripEnd& end, int64_t first, const float* sums,
+                      int64_t stride);
   TransposeLoop transpose32;  // Null on a target without vectors.
   PackedLoops packed_uint4, packed_uint8, packed_int8;
 };

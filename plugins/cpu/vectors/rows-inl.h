@@ -50,6 +50,95 @@ double ExpAndSum(const void* x, double shift, void* y, int64_t count) {
   return Total(sum);
 }
 
+// Sets the scores to mask(scaled products, index), and gives the greatest. The
+// last vector is filled up with minus infinity.
+template <typename T, typename Masking>
+HWY_INLINE T MaskScores(const Scores& s, const Masking& mask) {
+  const Tag<T> d;
+  T* x = static_cast<T*>(s.products);
+  const int64_t count = s.count;
+  const auto scale = hn::Set(d, static_cast<T>(s.scale));
+  const auto least = hn::Set(d, kLeast<T>);
+  auto greatest = least;
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) {
+    const auto v = mask(hn::Mul(hn::LoadU(d, x + i), scale), i, kLanes<T>);
+    hn::StoreU(v, d, x + i);
+    greatest = hn::Max(greatest, v);
+  }
+  if (i < count) {
+    const auto own = hn::FirstN(d, count - i);
+    const auto products = hn::IfThenElseZero(own, hn::LoadU(d, x + i));
+    const auto v =
+        hn::IfThenElse(own, mask(hn::Mul(products, scale), i, count - i), least);
+    hn::StoreU(v, d, x + i);
+    greatest = hn::Max(greatest, v);
+  }
+  return hn::GetLane(hn::MaxOfLanes(d, greatest));
+}
+
+template <typename T>
+struct AddingOne {
+  HWY_INLINE Vector<T> operator()(Vector<T> v, int64_t, int64_t) const {
+    return hn::Add(v, hn::Set(Tag<T>(), term));
+  }
+  T term;
+};
+
+template <typename T>
+struct AddingEach {
+  HWY_INLINE Vector<T> operator()(Vector<T> v, int64_t i, int64_t count) const {
+    return hn::Add(v, LoadSome(Tag<T>(), terms + i, count));
+  }
+  const T* terms;
+};
+
+template <typename T>
+struct Hiding {
+  HWY_INLINE Vector<T> operator()(Vector<T> v, int64_t i, int64_t count) const {
+    const Tag<T> d;
+    const auto flags =
+        hn::PromoteTo(hn::Rebind<int32_t, Tag<T>>(),
+                      LoadSome(hn::Rebind<uint8_t, Tag<T>>(), attends + i, count));
+    Vector<T> seen;
+    if constexpr (sizeof(T) == 4) {
+      seen = hn::ConvertTo(d, flags);
+    } else {
+      seen = hn::PromoteTo(d, flags);
+    }
+    return hn::IfThenElse(hn::Eq(seen, hn::Zero(d)), hn::Set(d, kLeast<T>), v);
+  }
+  const uint8_t* attends;
+};
+
+template <typename T>
+void Weigh(const Scores& s) {
+  const Tag<T> d;
+  T* x = static_cast<T*>(s.products);
+  const int64_t count = s.count;
+  const T greatest =
+      s.attends ? MaskScores<T>(s, Hiding<T>{s.attends})
+      : s.terms ? MaskScores<T>(s, AddingEach<T>{static_cast<const T*>(s.terms)})
+                : MaskScores<T>(s, AddingOne<T>{static_cast<T>(s.term)});
+  // If every key is hidden, each weight comes out as 0. A NaN, which the
+  // greatest may have passed over, still shows in the sum.
+  const auto shift = hn::Set(d, greatest == kLeast<T> ? 0 : greatest);
+  auto sums = hn::Zero(d);
+  for (int64_t i = 0; i < count; i += kLanes<T>) {
+    const auto e =
+        Math<Vector<T>>::ExpOfNegative(hn::Sub(hn::LoadU(d, x + i), shift));
+    hn::StoreU(e, d, x + i);
+    sums = hn::Add(sums, e);
+  }
+  const T sum = Total(sums);
+  const auto share = hn::Set(d, sum == 0 ? 0 : 1 / sum);
+  int64_t i = 0;
+  for (; i < count; i += kLanes<T>) {
+    hn::StoreU(hn::Mul(hn::LoadU(d, x + i), share), d, x + i);
+  }
+  if (i < s.padded) std::fill(x + i, x + s.padded, 0);
+}
+
 template <typename T>
 double SumSquares(const void* terms, double centre, int64_t count) {
   constexpr int64_t kStep = kLanes<double>;

@@ -45,13 +45,25 @@ class Thin {
     return static_cast<float*>(p.c) + i * p.c_row;
   }
 
+  static HWY_INLINE float ZeroPoint(const Product& p, int64_t j) {
+    return std::is_integral_v<T> && p.zero_points ? p.zero_points[j] : 0;
+  }
+
+  static HWY_INLINE V LoadWeights(const T* b, V zero_points) {
+    const V weights = LoadFloats(b, kStep);
+    return std::is_integral_v<T> ? hn::Sub(weights, zero_points) : weights;
+  }
+
   // Adds to the columns of c from j on, for a b whose columns are dense.
   static HWY_INLINE void DotColumns(const Product& p, int64_t j) {
     const int64_t depth = p.k;
     const T* b[kLines];
+    float zeros[kLines];
     for (int64_t line = 0; line < kLines; ++line) {
       // Columns beyond the last repeat it, and are dropped.
-      b[line] = p.b.Row<T>(0) + std::min(j + line, p.n - 1) * p.b.column;
+      const int64_t column = std::min(j + line, p.n - 1);
+      b[line] = p.b.Row<T>(0) + column * p.b.column;
+      zeros[line] = ZeroPoint(p, column);
     }
     // The processor's own prefetching stalls at the start of each column. So
     // the next columns are fetched meanwhile, at a pace that ends with these.
@@ -73,7 +85,7 @@ class Thin {
 #pragma GCC unroll 8
         for (int64_t line = 0; line < kLines; ++line) {
           sums[line] =
-              hn::MulAdd(factor, LoadFloats(b[line] + k, kStep), sums[line]);
+              hn::MulAdd(factor, LoadWeights(b[line] + k, hn::Set(Tag<float>(), zeros[line])), sums[line]);
         }
       }
       float totals[kLines];
@@ -84,7 +96,7 @@ class Thin {
       for (int64_t line = 0; line < std::min(kLines, p.n - j); ++line) {
         float total = totals[line];
         for (int64_t at = k; at < depth; ++at) {
-          total += a[at] * static_cast<float>(b[line][at]);
+          total += a[at] * (static_cast<float>(b[line][at]) - zeros[line]);
         }
         RowOfC(p, i)[j + line] += total;
       }
@@ -109,17 +121,20 @@ class Thin {
       int64_t j = 0;
       for (; j + kStep <= width; j += kStep) {
         V sum = hn::Zero(d);
+        const V zeros = std::is_integral_v<T> && p.zero_points
+                            ? hn::LoadU(d, p.zero_points + j)
+                            : sum;
 #pragma GCC unroll 8
         for (int64_t line = 0; line < kCount; ++line) {
           sum = hn::MulAdd(factors[line],
-                           LoadFloats(b + line * stride + j, kStep), sum);
+                           LoadWeights(b + line * stride + j, zeros), sum);
         }
         hn::StoreU(hn::Add(sum, hn::LoadU(d, c + j)), d, c + j);
       }
       for (; j < width; ++j) {
         float sum = 0;
         for (int64_t line = 0; line < kCount; ++line) {
-          sum += a[line] * static_cast<float>(b[line * stride + j]);
+          sum += a[line] * (static_cast<float>(b[line * stride + j]) - ZeroPoint(p, j));
         }
         c[j] += sum;
       }

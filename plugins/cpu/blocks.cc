@@ -1,0 +1,274 @@
+#include "blocks.h"
+
+#include <cstring>
+
+#include "onednn.h"
+
+#ifndef TUNE
+#define TUNE(name, value) constexpr int64_t name = value
+#endif
+
+namespace mortise::cpu {
+namespace {
+
+// The floats of a packed block, and the most terms in one. The block, the one
+// that is prefetched and a tile of the result share the second cache.
+TUNE(kBlockFloats, 36 << 10);
+TUNE(kBlockDepth, 384);
+constexpr int64_t kBlockRuns = 32;
+// The most strips in a tile. Each tile packs its own blocks.
+TUNE(kTileStrips, 96);
+// So many strips make a band, which is what the epilogue's callback gets.
+TUNE(kBandStrips, 8);
+TUNE(kFuse, 1);
+TUNE(kAhead, 1);
+TUNE(kPackA, 1);
+
+}  // namespace
+
+// A tile, with its matrix's operands.
+struct BlockedProduct::Part {
+  int64_t matrix;
+  int64_t first_strip, end_strip;
+  int64_t column, columns;
+  Offsets offsets;
+};
+
+struct BlockedProduct::Room {
+  float* panels;
+  float* a;  // For a band of it, if it needs a copy.
+};
+
+BlockedProduct::BlockedProduct(const Loops& loops, const DenseProduct& product,
+                               int threads, const ScatteredRows* scattered)
+    : loops_(loops),
+      p_(product),
+      scattered_(scattered),
+      pack_(p_.b.dtype == kFloat32 ? loops.pack
+                                   : loops.OfNarrow(p_.b.dtype).pack),
+      packs_a_(kPackA && !scattered && p_.a.row == 1 && p_.a.column > 16 &&
+               p_.m >= kStripRows),
+      run_length_(scattered ? scattered->run_length : p_.k),
+      strips_(p_.m, DivideUp(p_.m, kStripRows)) {
+  CutTerms();
+  CutResult(threads);
+}
+
+void BlockedProduct::CutTerms() {
+  const int64_t runs = p_.k / run_length_;
+  const int64_t together =
+      std::clamp<int64_t>(kBlockDepth / run_length_, 1, kBlockRuns);
+  runs_ = {runs, DivideUp(runs, together)};
+  within_ = {run_length_, DivideUp(run_length_, kBlockDepth)};
+  depth_ = runs_.longest() * within_.longest();
+}
+
+void BlockedProduct::CutResult(int threads) {
+  const int64_t matrices = p_.batch ? p_.batch->count() : 1;
+  const double work = static_cast<double>(matrices * p_.m * p_.n) *
+                      static_cast<double>(p_.k);
+  seats_ = static_cast<int>(std::clamp<double>(work / kLeastShare, 1, threads));
+  const int64_t panels = DivideUp(p_.n, loops_.panel_width);
+  const int64_t widest = kBlockFloats / std::max<int64_t>(depth_, 64);
+  int64_t across = DivideUp(panels, widest / loops_.panel_width);
+  int64_t down = DivideUp(strips_.count(), kTileStrips);
+  // Cut further until the threads have equal numbers of tiles, or many.
+  for (;;) {
+    parts_ = matrices * down * across;
+    if (parts_ % seats_ == 0 || parts_ >= 16 * int64_t{seats_}) break;
+    const bool tall = p_.m / down > 2 * p_.n / across || across == panels;
+    if (tall && down < strips_.count()) {
+      ++down;
+    } else if (across < panels) {
+      ++across;
+    } else {
+      break;
+    }
+  }
+  down_ = {strips_.count(), down};
+  across_ = {panels, across};
+  seats_ = static_cast<int>(std::min<int64_t>(seats_, parts_));
+}
+
+int64_t BlockedProduct::room_bytes() const {
+  const int64_t rows = packs_a_ ? kBandStrips : scattered_ ? 1 : 0;
+  const int64_t floats =
+      depth_ * (across_.longest() * loops_.panel_width + rows * kStripRows);
+  return DivideUp(floats * int64_t{sizeof(float)}, Block::kAlignment) *
+         Block::kAlignment;
+}
+
+absl::Status BlockedProduct::Share(const Run& run) const {
+  const int64_t bytes = room_bytes();
+  MORTISE_ASSIGN_OR_RETURN(const auto rooms,
+                           run.scratch.Allocate(seats_ * bytes));
+  const int64_t work = down_.longest() * kStripRows * across_.longest() *
+                       loops_.panel_width * std::min(p_.k, kLeastShare);
+  run.workers.ShareAmong(
+      seats_, parts_, std::max<int64_t>(kLeastShare / 4 / work, 1),
+      [&](int seat, int64_t begin, int64_t end) {
+        for (int64_t index = begin; index < end; ++index) {
+          SumPart(run, index, rooms->data() + seat * bytes);
+        }
+      },
+      [&] { return run.Ended(); });
+  return run.ended == MORTISE_OK ? absl::OkStatus() : run.Ending();
+}
+
+void BlockedProduct::SumHere(const Run& run, Buffer& room) const {
+  char* bytes = room.Reserve(room_bytes());
+  for (int64_t index = 0; index < parts_; ++index) SumPart(run, index, bytes);
+}
+
+// Adjacent tiles go to the same thread. They are ordered so that it reads only
+// its own share of the larger factor.
+BlockedProduct::Part BlockedProduct::PartAt(int64_t index) const {
+  const int64_t tiles = down_.count() * across_.count();
+  const int64_t matrix = index / tiles;
+  const int64_t tile = index % tiles;
+  const bool by_rows = p_.m > p_.n;
+  const int64_t i = by_rows ? tile / across_.count() : tile % down_.count();
+  const int64_t j = by_rows ? tile % across_.count() : tile / down_.count();
+  const int64_t column = across_.Start(j) * loops_.panel_width;
+  return {matrix,
+          down_.Start(i),
+          down_.Start(i + 1),
+          column,
+          std::min(across_.Length(j) * loops_.panel_width, p_.n - column),
+          p_.batch ? p_.batch->At(matrix) : Offsets{}};
+}
+
+Terms BlockedProduct::TermsAt(int64_t block) const {
+  const int64_t group = block / within_.count();
+  const int64_t part = block % within_.count();
+  return {runs_.Start(group), runs_.Length(group), within_.Start(part),
+          within_.Length(part)};
+}
+
+Unpacked BlockedProduct::BlockOf(const Part& part, const Terms& terms) const {
+  const Weights& b = p_.b;
+  const int64_t term = terms.first_run * run_length_ + terms.offset;
+  const int64_t at =
+      part.offsets[1] + term * b.grid.row + part.column * b.grid.column;
+  return {terms.runs * terms.depth,
+          part.columns,
+          {b.grid.Row<char>(0) + at * SizeOf(b.dtype), b.grid.row,
+           b.grid.column},
+          b.scales ? b.scales + part.column : nullptr,
+          b.zero_points ? b.zero_points + part.column : nullptr};
+}
+
+Lookahead BlockedProduct::Foresee(const Unpacked& block) const {
+  const Grid& grid = block.grid;
+  const int64_t size = SizeOf(p_.b.dtype);
+  if (!kAhead) return {};
+  if (grid.column == 1) {
+    return {grid.data, block.depth, block.columns * size, grid.row * size};
+  }
+  if (grid.row != 1) return {};
+  return {grid.data, block.columns, block.depth * size, grid.column * size};
+}
+
+void BlockedProduct::SumPart(const Run& run, int64_t index, char* room) const {
+  auto* panels = reinterpret_cast<float*>(room);
+  const Room rooms{panels,
+                   panels + depth_ * across_.longest() * loops_.panel_width};
+  const Part part = PartAt(index);
+  const int64_t blocks = runs_.count() * within_.count();
+  for (int64_t block = 0; block < blocks; ++block) {
+    if (block > 0 && run.Ended()) return;
+    Lookahead ahead;
+    if (block + 1 < blocks) {
+      ahead = Foresee(BlockOf(part, TermsAt(block + 1)));
+    } else if (index + 1 < parts_) {
+      ahead = Foresee(BlockOf(PartAt(index + 1), TermsAt(0)));
+    }
+    SumBlock(part, block, ahead, rooms);
+  }
+}
+
+void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
+                              const Room& room) const {
+  const Terms terms = TermsAt(block);
+  const Unpacked b = BlockOf(part, terms);
+  const Epilogue& epilogue = p_.epilogue;
+  const bool first = block == 0;
+  const bool last = block + 1 == runs_.count() * within_.count();
+  const bool packs_on_the_way =
+      kFuse && p_.b.dtype == kFloat32 && b.grid.column == 1 &&
+      part.columns % loops_.panel_width == 0 &&
+      strips_.Length(part.first_strip) == kStripRows;
+  if (!packs_on_the_way) pack_(b, room.panels);
+  ahead.pace =
+      DivideUp(ahead.lines, (part.end_strip - part.first_strip) *
+                                DivideUp(part.columns, loops_.panel_width));
+
+  const float* starts[kBlockRuns * kStripRows];
+  Strip strip{};
+  strip.columns = part.columns;
+  strip.c_row = p_.c_row;
+  if (epilogue.scale) strip.scale = epilogue.scale + part.column;
+  if (epilogue.bias && first) strip.bias = epilogue.bias + part.column;
+  strip.relu = epilogue.relu && last;
+  strip.runs = terms.runs;
+  strip.depth = terms.depth;
+  strip.a = starts;
+  strip.a_column = scattered_ ? 1 : packs_a_ ? kStripRows : p_.a.column;
+  strip.panels = room.panels;
+  if (packs_on_the_way) strip.unpacked = b.grid.Row<float>(0);
+  strip.b_row = b.grid.row;
+  strip.ahead = &ahead;
+  // Later blocks add to what the first has stored.
+  const float* addend = first ? epilogue.residual : p_.c;
+  const int64_t corner = part.offsets[2] + part.column;
+  const float* a =
+      scattered_ ? nullptr
+                 : p_.a.Row<float>(0) + part.offsets[0] +
+                       terms.offset * p_.a.column;
+
+  for (int64_t band = part.first_strip; band < part.end_strip;
+       band += kBandStrips) {
+    const int64_t end = std::min(band + kBandStrips, part.end_strip);
+    // A copy has kStripRows rows, so the last may start before its strip.
+    const auto copied_from = [&](int64_t index) {
+      return std::min(strips_.Start(index), p_.m - kStripRows);
+    };
+    if (packs_a_) {
+      for (int64_t k = 0; k < terms.depth; ++k) {
+        for (int64_t index = band; index < end; ++index) {
+          std::memcpy(room.a + ((index - band) * terms.depth + k) * kStripRows,
+                      a + k * p_.a.column + copied_from(index),
+                      kStripRows * sizeof(float));
+        }
+      }
+    }
+    for (int64_t index = band; index < end; ++index) {
+      const int64_t row = strips_.Start(index);
+      strip.rows = strips_.Length(index);
+      if (scattered_) {
+        scattered_->locate(row, strip.rows, terms, starts, room.a);
+      } else if (packs_a_) {
+        for (int64_t i = 0; i < strip.rows; ++i) {
+          starts[i] = room.a + (index - band) * terms.depth * kStripRows +
+                      (row + i - copied_from(index));
+        }
+      } else {
+        for (int64_t i = 0; i < strip.rows; ++i) {
+          starts[i] = a + (row + i) * p_.a.row;
+        }
+      }
+      strip.c = p_.c + corner + row * p_.c_row;
+      if (addend) strip.addend = addend + corner + row * p_.c_row;
+      loops_.sum_strip(strip);
+      strip.unpacked = nullptr;
+    }
+    if (last && epilogue.then) {
+      const int64_t top = strips_.Start(band);
+      (*epilogue.then)({part.matrix, top, part.column, strips_.Start(end) - top,
+                        part.columns, p_.c + corner + top * p_.c_row,
+                        p_.c_row});
+    }
+  }
+}
+
+}  // namespace mortise::cpu

@@ -1,0 +1,183 @@
+// The inner loop of the float32 product. It keeps a few rows of two vectors of
+// sums in registers, and applies the epilogue to them there.
+
+// Highway includes this once for each target.
+#if defined(MORTISE_PLUGINS_CPU_VECTORS_STRIPS_INL_H_) == \
+    defined(HWY_TARGET_TOGGLE)
+#ifdef MORTISE_PLUGINS_CPU_VECTORS_STRIPS_INL_H_
+#undef MORTISE_PLUGINS_CPU_VECTORS_STRIPS_INL_H_
+#else
+#define MORTISE_PLUGINS_CPU_VECTORS_STRIPS_INL_H_
+#endif
+
+#include <algorithm>
+
+#include "vectors/lanes-inl.h"
+#include "vectors/loops.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mortise::cpu::HWY_NAMESPACE {
+
+inline constexpr int64_t kPanelWidth = 2 * kLanes<float>;
+
+HWY_INLINE Vector<float> Rectified(Vector<float> x) {
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(Tag<float>())), x);
+}
+
+inline HWY_NOINLINE void FinishSums(const StripEnd& s, int64_t first,
+                                    const float* sums, int64_t stride) {
+  const Tag<float> d;
+  for (int64_t row = 0; row < s.rows; ++row) {
+    const float* from = sums + row * stride;
+    for (int64_t j = first; j < s.columns; j += kLanes<float>) {
+      const int64_t count = s.columns - j;
+      const int64_t at = row * s.c_row + j;
+      auto v = hn::LoadU(d, from + (j - first));
+      if (s.scale) v = hn::Mul(v, LoadSome(d, s.scale + j, count));
+      if (s.bias) v = hn::Add(v, LoadSome(d, s.bias + j, count));
+      if (s.addend) v = hn::Add(v, LoadSome(d, s.addend + at, count));
+      StoreSome(s.relu ? Rectified(v) : v, d, s.c + at, count);
+    }
+  }
+}
+
+// If kPacks is set, it reads b where that lies, and leaves it in the panels.
+template <int64_t kRows, bool kPacks>
+class StripSummer {
+ public:
+  static void Sum(const Strip& s) {
+    Lookahead ahead = *s.ahead;
+    float* panel = s.panels;
+    for (int64_t j = 0; j < s.columns; j += kPanelWidth) {
+      Sums sums;
+#pragma GCC unroll 6
+      for (int64_t row = 0; row < kRows; ++row) {
+        sums.left[row] = sums.right[row] = hn::Zero(D());
+        __builtin_prefetch(s.c + row * s.c_row + j);
+        if (s.addend) __builtin_prefetch(s.addend + row * s.c_row + j);
+      }
+      int64_t fetches = std::min(ahead.pace, ahead.lines);
+      ahead.lines -= fetches;
+      Position position{0, panel, kPacks ? s.unpacked + j : nullptr};
+      for (int64_t run = 0; run < s.runs; ++run) {
+        const float* a[kRows];
+#pragma GCC unroll 6
+        for (int64_t row = 0; row < kRows; ++row) {
+          a[row] = s.a[run * kStripRows + row];
+        }
+        const Steps steps{s.a_column, s.b_row};
+        position.a = 0;
+        for (int64_t rounds = s.depth / 4; rounds > 0; --rounds) {
+          if (--fetches >= 0) ahead.FetchLine();
+#pragma GCC unroll 4
+          for (int term = 0; term < 4; ++term) AddTerm(a, steps, position, sums);
+        }
+        for (int64_t rest = s.depth % 4; rest > 0; --rest) {
+          AddTerm(a, steps, position, sums);
+        }
+      }
+      panel = position.panel;
+      if (HWY_LIKELY(j + kPanelWidth <= s.columns)) {
+        FinishColumn(s, j, sums.left);
+        FinishColumn(s, j + kStep, sums.right);
+      } else {
+        FinishRagged(s, j, sums);
+      }
+    }
+    *s.ahead = ahead;
+  }
+
+ private:
+  using D = Tag<float>;
+  using V = Vector<float>;
+  static constexpr int64_t kStep = kLanes<float>;
+
+  struct Sums {
+    V left[kRows], right[kRows];
+  };
+  struct Steps {
+    int64_t a, unpacked;
+  };
+  struct Position {
+    int64_t a;  // The index in each row.
+    float* panel;
+    const float* unpacked;
+  };
+
+  static HWY_INLINE void AddTerm(const float* const* a, const Steps& steps,
+                                 Position& at, Sums& sums) {
+    const float* b = kPacks ? at.unpacked : at.panel;
+    const V left = hn::LoadU(D(), b);
+    const V right = hn::LoadU(D(), b + kStep);
+    if constexpr (kPacks) {
+      hn::StoreU(left, D(), at.panel);
+      hn::StoreU(right, D(), at.panel + kStep);
+      at.unpacked += steps.unpacked;
+    }
+#pragma GCC unroll 6
+    for (int64_t row = 0; row < kRows; ++row) {
+      const V factor = hn::Set(D(), a[row][at.a]);
+      sums.left[row] = hn::MulAdd(factor, left, sums.left[row]);
+      sums.right[row] = hn::MulAdd(factor, right, sums.right[row]);
+    }
+    at.panel += kPanelWidth;
+    at.a += steps.a;
+    // Left to itself, the compiler keeps a pointer for each row and unrolled
+    // term, and runs out of registers.
+    asm("" : "+r"(at.a));
+  }
+
+  // Applies the epilogue to one vector of each row, at column j.
+  static HWY_INLINE void FinishColumn(const Strip& s, int64_t j, V* sums) {
+    if (s.scale) {
+      const V scale = hn::LoadU(D(), s.scale + j);
+#pragma GCC unroll 6
+      for (int64_t i = 0; i < kRows; ++i) sums[i] = hn::Mul(sums[i], scale);
+    }
+    if (s.bias) {
+      const V bias = hn::LoadU(D(), s.bias + j);
+#pragma GCC unroll 6
+      for (int64_t i = 0; i < kRows; ++i) sums[i] = hn::Add(sums[i], bias);
+    }
+    const int64_t stride = s.c_row;
+    if (const float* addend = s.addend) {
+#pragma GCC unroll 6
+      for (int64_t i = 0; i < kRows; ++i) {
+        sums[i] = hn::Add(sums[i], hn::LoadU(D(), addend + i * stride + j));
+      }
+    }
+    if (s.relu) {
+#pragma GCC unroll 6
+      for (int64_t i = 0; i < kRows; ++i) sums[i] = Rectified(sums[i]);
+    }
+    float* c = s.c + j;
+#pragma GCC unroll 6
+    for (int64_t i = 0; i < kRows; ++i) hn::StoreU(sums[i], D(), c + i * stride);
+  }
+
+  static HWY_INLINE void FinishRagged(const Strip& s, int64_t j,
+                                      const Sums& sums) {
+    float tile[kRows * kPanelWidth];
+#pragma GCC unroll 6
+    for (int64_t row = 0; row < kRows; ++row) {
+      hn::StoreU(sums.left[row], D(), tile + row * kPanelWidth);
+      hn::StoreU(sums.right[row], D(), tile + row * kPanelWidth + kStep);
+    }
+    FinishSums(s, j, tile, kPanelWidth);
+  }
+};
+
+inline void SumStrip(const Strip& strip) {
+  static_assert(kStripRows == 6);
+  static constexpr void (*kByRows[])(const Strip&) = {
+      StripSummer<1, false>::Sum, StripSummer<2, false>::Sum,
+      StripSummer<3, false>::Sum, StripSummer<4, false>::Sum,
+      StripSummer<5, false>::Sum, StripSummer<6, false>::Sum};
+  if (strip.unpacked) return StripSummer<6, true>::Sum(strip);
+  kByRows[strip.rows - 1](strip);
+}
+
+}  // namespace mortise::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // MORTISE_PLUGINS_CPU_VECTORS_STRIPS_INL_H_

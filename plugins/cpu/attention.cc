@@ -31,8 +31,8 @@ class Attention {
         causal_(plan.Get<int64_t>("causal") != 0),
         mask_selects_(plan.dtype(3) == kBool),
         position_dtype_(plan.dtype(4)) {
-    std::vector<Axis> axes = Broadcast(
-        {plan.shape(3)}, {plan.shape(0)[0], heads_, queries_, keys_});
+    std::vector<Axis> axes =
+        Broadcast({plan.shape(3)}, {plan.shape(0)[0], heads_, queries_, keys_});
     mask_stride_ = axes.back().strides[0];
     axes.pop_back();
     mask_rows_ = Walk(axes);
@@ -90,8 +90,8 @@ class Attention {
     constexpr int64_t kScores = 48 << 10;
     const int64_t tallest = causal_ || stacks_ < 8 ? 72 : 256;
     const int64_t rows = stacked_ * queries_;
-    blocks_ = {rows,
-               DivideUp(rows, std::clamp<int64_t>(kScores / keys_, 48, tallest))};
+    blocks_ = {rows, DivideUp(rows, std::clamp<int64_t>(kScores / keys_, 48,
+                                                        tallest))};
   }
 
   // How many keys, from the first on, `causal` lets a row of a stack see.
@@ -120,7 +120,8 @@ class Attention {
     for (int64_t i = 0; i < block.height; ++i) {
       block.seen = std::max(block.seen, Visible(run, block.top + i));
     }
-    block.stride = DivideUp(block.seen, loops_.panel_width) * loops_.panel_width;
+    block.stride =
+        DivideUp(block.seen, loops_.panel_width) * loops_.panel_width;
     block.scores = reinterpret_cast<T*>(
         buffers.scores.Reserve(block.height * block.stride * sizeof(T)));
     if (!Score(run, block, buffers)) return;
@@ -129,8 +130,10 @@ class Attention {
     }
 
     char* y = run.out() + Find(at_.y, block.image, block.head, block.top);
-    if (!widening_.down.changes()) return Mix(run, block, y, at_.y.row, buffers);
-    char* wide = buffers.results.Reserve(block.height * value_size_ * sizeof(T));
+    if (!widening_.down.changes())
+      return Mix(run, block, y, at_.y.row, buffers);
+    char* wide =
+        buffers.results.Reserve(block.height * value_size_ * sizeof(T));
     Mix(run, block, wide, value_size_, buffers);
     for (int64_t i = 0; i < block.height; ++i) {
       widening_.down(wide + i * value_size_ * sizeof(T),
@@ -143,7 +146,8 @@ class Attention {
     Grid q{run.in(0) + Find(at_.q, block.image, block.head, block.top),
            at_.q.row, 1};
     if (widening_.up.changes()) {
-      char* wide = buffers.queries.Reserve(block.height * key_size_ * sizeof(T));
+      char* wide =
+          buffers.queries.Reserve(block.height * key_size_ * sizeof(T));
       for (int64_t i = 0; i < block.height; ++i) {
         widening_.up.Read(q.data, i * q.row, key_size_,
                           wide + i * key_size_ * sizeof(T));
@@ -199,11 +203,11 @@ class Attention {
       const Grid values{
           run.in(2) + Find(at_.v, block.image, block.head / sharing_, key),
           at_.v.row, 1};
-      MultiplyHere(run, loops_, dtype_,
-                   {block.height, value_size_,
-                    std::min(kKeysAtOnce, block.seen - key), weights, values, y,
-                    y_row, 1},
-                   key > 0, buffers.product);
+      MultiplyHere(
+          run, loops_, dtype_,
+          {block.height, value_size_, std::min(kKeysAtOnce, block.seen - key),
+           weights, values, y, y_row, 1},
+          key > 0, buffers.product);
     }
   }
 
@@ -239,10 +243,9 @@ Computation PlanStridedAttention(const Plan& plan,
 Computation PlanAttention(const Plan& plan) {
   if (plan.shape(1)[2] == 0) return Zeros(plan);
   return PlanStridedAttention(
-      plan,
-      {HeadLayout::Dense(plan.shape(0)), HeadLayout::Dense(plan.shape(1)),
-       HeadLayout::Dense(plan.shape(2)),
-       HeadLayout::Dense(plan.output().shape)});
+      plan, {HeadLayout::Dense(plan.shape(0)), HeadLayout::Dense(plan.shape(1)),
+             HeadLayout::Dense(plan.shape(2)),
+             HeadLayout::Dense(plan.output().shape)});
 }
 
 }  // namespace mortise::cpu

@@ -65,8 +65,8 @@ void BlockedProduct::CutTerms() {
 
 void BlockedProduct::CutResult(int threads) {
   const int64_t matrices = p_.batch ? p_.batch->count() : 1;
-  const double work = static_cast<double>(matrices * p_.m * p_.n) *
-                      static_cast<double>(p_.k);
+  const double work =
+      static_cast<double>(matrices * p_.m * p_.n) * static_cast<double>(p_.k);
   seats_ = static_cast<int>(std::clamp<double>(work / kLeastShare, 1, threads));
   const int64_t panels = DivideUp(p_.n, loops_.panel_width);
   const int64_t widest = kBlockFloats / std::max<int64_t>(depth_, 64);
@@ -150,12 +150,12 @@ Unpacked BlockedProduct::BlockOf(const Part& part, const Terms& terms) const {
   const int64_t term = terms.first_run * run_length_ + terms.offset;
   const int64_t at =
       part.offsets[1] + term * b.grid.row + part.column * b.grid.column;
-  return {terms.runs * terms.depth,
-          part.columns,
-          {b.grid.Row<char>(0) + at * SizeOf(b.dtype), b.grid.row,
-           b.grid.column},
-          b.scales ? b.scales + part.column : nullptr,
-          b.zero_points ? b.zero_points + part.column : nullptr};
+  return {
+      terms.runs * terms.depth,
+      part.columns,
+      {b.grid.Row<char>(0) + at * SizeOf(b.dtype), b.grid.row, b.grid.column},
+      b.scales ? b.scales + part.column : nullptr,
+      b.zero_points ? b.zero_points + part.column : nullptr};
 }
 
 Lookahead BlockedProduct::Foresee(const Unpacked& block) const {
@@ -194,10 +194,10 @@ void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
   const Epilogue& epilogue = p_.epilogue;
   const bool first = block == 0;
   const bool last = block + 1 == runs_.count() * within_.count();
-  const bool packs_on_the_way =
-      kFuse && p_.b.dtype == kFloat32 && b.grid.column == 1 &&
-      part.columns % loops_.panel_width == 0 &&
-      strips_.Length(part.first_strip) == kStripRows;
+  const bool packs_on_the_way = kFuse && p_.b.dtype == kFloat32 &&
+                                b.grid.column == 1 &&
+                                part.columns % loops_.panel_width == 0 &&
+                                strips_.Length(part.first_strip) == kStripRows;
   if (!packs_on_the_way) pack_(b, room.panels);
   ahead.pace =
       DivideUp(ahead.lines, (part.end_strip - part.first_strip) *
@@ -221,10 +221,9 @@ void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
   // Later blocks add to what the first has stored.
   const float* addend = first ? epilogue.residual : p_.c;
   const int64_t corner = part.offsets[2] + part.column;
-  const float* a =
-      scattered_ ? nullptr
-                 : p_.a.Row<float>(0) + part.offsets[0] +
-                       terms.offset * p_.a.column;
+  const float* a = scattered_ ? nullptr
+                              : p_.a.Row<float>(0) + part.offsets[0] +
+                                    terms.offset * p_.a.column;
 
   for (int64_t band = part.first_strip; band < part.end_strip;
        band += kBandStrips) {

@@ -33,7 +33,8 @@ class StreamedProduct {
         static_cast<double>(p.n) * static_cast<double>(p.m * p.k) / kLarge, 1,
         static_cast<double>(DivideUp(threads, matrices_))));
     // If the columns of b are dense, a narrow tile reads it from end to end.
-    const int64_t widest = p.b.grid.row == 1 ? kStreamedColumns : kStreamedWidth;
+    const int64_t widest =
+        p.b.grid.row == 1 ? kStreamedColumns : kStreamedWidth;
     const int64_t across = DivideUp(p.n, widest * shares) * shares;
     width_ = DivideUp(p.n, across * loops.panel_width) * loops.panel_width;
   }
@@ -51,7 +52,8 @@ class StreamedProduct {
     return matrices_ * DivideUp(p_.m, height_) * DivideUp(p_.n, width_);
   }
 
-  void SumTiles(const Run& run, int64_t begin, int64_t end, Buffer& room) const {
+  void SumTiles(const Run& run, int64_t begin, int64_t end,
+                Buffer& room) const {
     const int64_t across = DivideUp(p_.n, width_);
     const int64_t tiles = DivideUp(p_.m, height_) * across;
     auto* sums = reinterpret_cast<float*>(

@@ -225,8 +225,8 @@ Computation PlanMatMul(const Plan& plan) {
   if (matrices.k == 0) return Zeros(plan);
   const DType dtype = plan.dtype(0);
   if (dtype == kFloat32 && !plan.loops.prefer_onednn) {
- return PlanDenseMatMul(plan, matrices);
-}
+    return PlanDenseMatMul(plan, matrices);
+  }
   return [product = TiledProduct(plan, matrices,
                                  {dtype, dtype, dtype, ArithmeticOf(dtype)})](
              const Run& run) { return product(run, run.in(0), run.in(1)); };

@@ -67,7 +67,14 @@ void MultiplyHere(const Run& run, const Loops& loops, DType dtype,
   }
   auto* c = static_cast<float*>(p.c);
   MultiplyHere(run, loops,
-               {p.m, p.n, p.k, p.a, {p.b, dtype}, c, p.c_row, nullptr,
+               {p.m,
+                p.n,
+                p.k,
+                p.a,
+                {p.b, dtype},
+                c,
+                p.c_row,
+                nullptr,
                 {.residual = add ? c : nullptr}},
                room);
 }

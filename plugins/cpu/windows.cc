@@ -101,7 +101,8 @@ absl::Status Convolve(const Run& run, const Loops& loops, const Convolution& c,
   }
   const WindowRuns runs(c, x);
   const ScatteredRows rows{runs.length(), runs};
-  return BlockedProduct(loops, product, run.workers.threads(), &rows).Share(run);
+  return BlockedProduct(loops, product, run.workers.threads(), &rows)
+      .Share(run);
 }
 
 }  // namespace mortise::cpu

@@ -13,7 +13,8 @@ namespace mortise::cpu {
 
 using RangeTask = absl::FunctionRef<void(int64_t begin, int64_t end)>;
 // No two calls that run at once have the same seat.
-using SeatedTask = absl::FunctionRef<void(int seat, int64_t begin, int64_t end)>;
+using SeatedTask =
+    absl::FunctionRef<void(int seat, int64_t begin, int64_t end)>;
 
 // Thread-safe. It starts its threads when there is first work for them. A
 // forked child may use or destroy it, and works alone.

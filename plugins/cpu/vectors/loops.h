@@ -271,7 +271,8 @@ struct Loops {
 
   const char* target;
   // Whether a lone float32 product or convolution should go to oneDNN. Our own
-  // loops are known to match it only where AVX2 is the best that a processor has.
+  // loops are known to match it only where AVX2 is the best that a processor
+  // has.
   bool prefer_onednn;
   std::span<const MapOp> maps;
   MapLoop select8, select16, select32, select64;
@@ -279,7 +280,7 @@ struct Loops {
   NarrowLoops float16, bfloat16, int8, uint8, int16;
   CastLoop int32_to_float32, float32_to_int32;
   CastLoop float32_to_float64, float64_to_float32;
-  ThinLoop thin;              // With b of float32.
+  ThinLoop thin;  // With b of float32.
   PackLoop pack;  // The same.
   int64_t panel_width;
   void (*sum_strip)(const Strip& strip);

@@ -121,7 +121,8 @@ class Packer {
                                      int64_t depth, int64_t width,
                                      float* panel) {
     if constexpr (std::is_same_v<T, float>) {
-      if (width == kPanelWidth) return TransposePanel(from, stride, depth, panel);
+      if (width == kPanelWidth)
+        return TransposePanel(from, stride, depth, panel);
     }
     constexpr int64_t kDepth = 64;
     float wide[kPanelWidth * kDepth];

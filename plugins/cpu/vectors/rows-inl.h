@@ -69,8 +69,8 @@ HWY_INLINE T MaskScores(const Scores& s, const Masking& mask) {
   if (i < count) {
     const auto own = hn::FirstN(d, count - i);
     const auto products = hn::IfThenElseZero(own, hn::LoadU(d, x + i));
-    const auto v =
-        hn::IfThenElse(own, mask(hn::Mul(products, scale), i, count - i), least);
+    const auto v = hn::IfThenElse(
+        own, mask(hn::Mul(products, scale), i, count - i), least);
     hn::StoreU(v, d, x + i);
     greatest = hn::Max(greatest, v);
   }
@@ -97,9 +97,9 @@ template <typename T>
 struct Hiding {
   HWY_INLINE Vector<T> operator()(Vector<T> v, int64_t i, int64_t count) const {
     const Tag<T> d;
-    const auto flags =
-        hn::PromoteTo(hn::Rebind<int32_t, Tag<T>>(),
-                      LoadSome(hn::Rebind<uint8_t, Tag<T>>(), attends + i, count));
+    const auto flags = hn::PromoteTo(
+        hn::Rebind<int32_t, Tag<T>>(),
+        LoadSome(hn::Rebind<uint8_t, Tag<T>>(), attends + i, count));
     Vector<T> seen;
     if constexpr (sizeof(T) == 4) {
       seen = hn::ConvertTo(d, flags);
@@ -118,8 +118,9 @@ void Weigh(const Scores& s) {
   const int64_t count = s.count;
   const T greatest =
       s.attends ? MaskScores<T>(s, Hiding<T>{s.attends})
-      : s.terms ? MaskScores<T>(s, AddingEach<T>{static_cast<const T*>(s.terms)})
-                : MaskScores<T>(s, AddingOne<T>{static_cast<T>(s.term)});
+      : s.terms
+          ? MaskScores<T>(s, AddingEach<T>{static_cast<const T*>(s.terms)})
+          : MaskScores<T>(s, AddingOne<T>{static_cast<T>(s.term)});
   // If every key is hidden, each weight comes out as 0. A NaN, which the
   // greatest may have passed over, still shows in the sum.
   const auto shift = hn::Set(d, greatest == kLeast<T> ? 0 : greatest);

@@ -20,6 +20,17 @@ namespace mortise::cpu::HWY_NAMESPACE {
 
 inline constexpr int64_t kPanelWidth = 2 * kLanes<float>;
 
+// sum += a * b, in the register that the sum is in. Given the choice, GCC moves
+// the sums from register to register, which costs a tenth of the speed.
+HWY_INLINE void AddProduct(Vector<float> a, Vector<float> b,
+                           Vector<float>& sum) {
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2 && defined(__OPTIMIZE__)
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
 HWY_INLINE Vector<float> Rectified(Vector<float> x) {
   return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(Tag<float>())), x);
 }
@@ -70,7 +81,8 @@ class StripSummer {
         for (int64_t rounds = s.depth / 4; rounds > 0; --rounds) {
           if (--fetches >= 0) ahead.FetchLine();
 #pragma GCC unroll 4
-          for (int term = 0; term < 4; ++term) AddTerm(a, steps, position, sums);
+          for (int term = 0; term < 4; ++term)
+            AddTerm(a, steps, position, sums);
         }
         for (int64_t rest = s.depth % 4; rest > 0; --rest) {
           AddTerm(a, steps, position, sums);
@@ -117,8 +129,8 @@ class StripSummer {
 #pragma GCC unroll 6
     for (int64_t row = 0; row < kRows; ++row) {
       const V factor = hn::Set(D(), a[row][at.a]);
-      sums.left[row] = hn::MulAdd(factor, left, sums.left[row]);
-      sums.right[row] = hn::MulAdd(factor, right, sums.right[row]);
+      AddProduct(factor, left, sums.left[row]);
+      AddProduct(factor, right, sums.right[row]);
     }
     at.panel += kPanelWidth;
     at.a += steps.a;
@@ -152,7 +164,8 @@ class StripSummer {
     }
     float* c = s.c + j;
 #pragma GCC unroll 6
-    for (int64_t i = 0; i < kRows; ++i) hn::StoreU(sums[i], D(), c + i * stride);
+    for (int64_t i = 0; i < kRows; ++i)
+      hn::StoreU(sums[i], D(), c + i * stride);
   }
 
   static HWY_INLINE void FinishRagged(const Strip& s, int64_t j,

@@ -84,8 +84,10 @@ class Thin {
         const V factor = LoadFloats(a + k, kStep);
 #pragma GCC unroll 8
         for (int64_t line = 0; line < kLines; ++line) {
-          sums[line] =
-              hn::MulAdd(factor, LoadWeights(b[line] + k, hn::Set(Tag<float>(), zeros[line])), sums[line]);
+          sums[line] = hn::MulAdd(
+              factor,
+              LoadWeights(b[line] + k, hn::Set(Tag<float>(), zeros[line])),
+              sums[line]);
         }
       }
       float totals[kLines];
@@ -134,7 +136,8 @@ class Thin {
       for (; j < width; ++j) {
         float sum = 0;
         for (int64_t line = 0; line < kCount; ++line) {
-          sum += a[line] * (static_cast<float>(b[line * stride + j]) - ZeroPoint(p, j));
+          sum += a[line] *
+                 (static_cast<float>(b[line * stride + j]) - ZeroPoint(p, j));
         }
         c[j] += sum;
       }

@@ -47,6 +47,7 @@ SEES = {
         "frontends/fuse/interface",
     ],
     "frontends/fuse": [*BASE, "host/include"],
+    "frontends/onnxruntime": [*BASE, *HOST_API, OPS],
     "frontends/python": ["c_api/include"],
     "frontends/tensorflow": [*BASE, *HOST_API],
     "examples": [*SDK, *HOST_API],

@@ -67,6 +67,8 @@ struct Operand {
   bool is_constant = false;
   // The elements of such a constant, if it has at most kMostKnownElements.
   std::shared_ptr<const Array> content{};
+  // Where the provider finds a constant, while the session is being made.
+  const void* source = nullptr;
 
   bool present() const { return !name.empty(); }
   // All zero if there is no CarryingDType.
@@ -99,6 +101,8 @@ struct Node {
   std::vector<Operand> outputs{};
   // ONNX Runtime adds most of those that have a default, but not all.
   std::map<std::string, AttributeValue, std::less<>> attributes{};
+  // What the graphs among its attributes take from the graphs around them.
+  std::vector<Operand> implicit_inputs{};
 
   bool has_input(size_t i) const {
     return i < inputs.size() && inputs[i].present();

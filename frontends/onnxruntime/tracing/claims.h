@@ -1,0 +1,24 @@
+// Which nodes the provider takes, and in what groups.
+
+#ifndef MORTISE_FRONTENDS_ONNXRUNTIME_TRACING_CLAIMS_H_
+#define MORTISE_FRONTENDS_ONNXRUNTIME_TRACING_CLAIMS_H_
+
+#include <string>
+#include <vector>
+
+#include "tracing/node.h"
+
+namespace mortise::onnx {
+
+// Says why the node must stay with ONNX Runtime, or gives an empty string.
+std::string WhyDeclined(const Node& node);
+
+// Puts the claimed nodes into few groups, such that no path leaves a group and
+// comes back to it. The nodes are in the order of a Graph, and each group lists
+// their numbers. The time is linear in the number of operands.
+std::vector<std::vector<size_t>> Partition(const std::vector<Node>& nodes,
+                                           const std::vector<bool>& claimed);
+
+}  // namespace mortise::onnx
+
+#endif  // MORTISE_FRONTENDS_ONNXRUNTIME_TRACING_CLAIMS_H_

@@ -41,6 +41,7 @@ enum class ElementType : int32_t {
   kInt4 = 22,
 };
 
+using mortise::ToString;
 std::string ToString(ElementType type);  // "float32", "uint4"
 
 // The dtype that means the same, if Mortise has one.

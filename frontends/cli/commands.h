@@ -17,8 +17,9 @@ enum class Placement { kByTarget, kInto, kOnto };
 
 struct Arguments {
   std::vector<std::string> operands;
-  std::string kind;  // Of the plugin that `new` writes.
-  std::string language = "c";
+  std::string kind;      // Of the plugin that `new` writes.
+  std::string language;  // Empty if it is not given.
+  bool graph = false;
   bool recursive = false;
   bool long_form = false;
   bool parents = false;

@@ -48,7 +48,8 @@ constexpr Command kCommands[] = {
      "  mortise inspect file cpu --json"},
     {"new", New, "Write a plugin's project into a new folder", "NAME", 1, "N",
      "  mortise new filesystem tape\n"
-     "  mortise new device plugins/npu --lang=cpp",
+     "  mortise new device plugins/npu --lang=cpp\n"
+     "  mortise new device npu --graph",
      1},
     {"ls", List, "List a directory, one name a line", "URI", 0, "lrJ",
      "  mortise ls -l /usr/include\n"
@@ -158,8 +159,18 @@ void AddCommand(CLI::App& tool, const Command& command, Flags& flags) {
     app.add_option("kind", arguments.kind, "filesystem|device")
         ->required()
         ->check(CLI::IsMember({"filesystem", "device"}));
-    app.add_option("--lang", arguments.language, "The language (c)")
+    app.add_option("--lang", arguments.language,
+                   "The language (c; with --graph, cpp)")
         ->check(CLI::IsMember({"c", "cpp"}));
+    app.add_flag("--graph", arguments.graph,
+                 "Give the device a graph compiler");
+    app.callback([&arguments] {
+      if (arguments.graph && arguments.kind != "device")
+        throw CLI::ValidationError("--graph", "only a device has a compiler");
+      if (arguments.graph && arguments.language == "c")
+        throw CLI::ValidationError("--graph",
+                                   "its project is in C++, not --lang=c");
+    });
   }
   if (command.operand) {
     app.add_option("operands", arguments.operands, command.operand)

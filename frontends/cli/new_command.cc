@@ -4,7 +4,9 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "commands.h"
 #include "installation.h"
 #include "mortise/host/uri.h"
@@ -44,22 +46,43 @@ absl::Status CheckName(const Host& host, std::string_view name) {
   return absl::OkStatus();
 }
 
-std::map<std::string, std::string> ProjectFiles(const std::string& kind,
-                                                const std::string& name,
-                                                bool cpp) {
+// Keeps or drops the lines of a template between "// BEGIN --graph" and
+// "// END --graph". Those two lines are dropped either way.
+std::string ChooseLines(const char* text, bool graph) {
+  std::vector<absl::string_view> kept;
+  bool wanted = true;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    const absl::string_view words = absl::StripAsciiWhitespace(line);
+    if (words == "// BEGIN --graph") {
+      wanted = graph;
+    } else if (words == "// END --graph") {
+      wanted = true;
+    } else if (wanted) {
+      kept.push_back(line);
+    }
+  }
+  return absl::StrJoin(kept, "\n");
+}
+
+std::map<std::string, std::string> ProjectFiles(const Arguments& arguments,
+                                                const std::string& name) {
+  const std::string& kind = arguments.kind;
+  const bool cpp = arguments.language == "cpp" || arguments.graph;
   const std::string source = Cat(name, cpp ? ".cc" : ".c");
   const auto fill = [&](const char* text) {
     const std::string install = absl::StrReplaceAll(
         cpp ? k_install_cpp_cmake : k_install_c_cmake, {{"scaffold", name}});
     return absl::StrReplaceAll(
-        text, {{"scaffold", name},
-               {"matmul", name},  // The device in C is that example.
-               {"@KIND@", kind},
-               {"@SOURCE@", source},
-               {"@LANGUAGE@", cpp ? "CXX" : "C"},
-               {"@COMPONENTS@", cpp ? " COMPONENTS sdk" : ""},
-               {"@LIBRARIES@", cpp ? " LIBRARIES Mortise::sdk" : ""},
-               {"@INSTALL@", install}});
+        ChooseLines(text, arguments.graph),
+        {{"scaffold", name},
+         {"matmul", name},  // The device in C is that example.
+         {"@KIND@", kind},
+         {"@TOPIC@", arguments.graph ? "compiler" : kind},
+         {"@SOURCE@", source},
+         {"@LANGUAGE@", cpp ? "CXX" : "C"},
+         {"@COMPONENTS@", cpp ? " COMPONENTS sdk" : ""},
+         {"@LIBRARIES@", cpp ? " LIBRARIES Mortise::sdk" : ""},
+         {"@INSTALL@", install}});
   };
   const char* in_cpp = kind == "device" ? k_device_cc : k_filesystem_cc;
   const char* in_c = kind == "device" ? k_matmul_c : k_filesystem_c;
@@ -99,8 +122,7 @@ absl::Status WriteProject(const Invocation& run) {
     return Error(MORTISE_ALREADY_EXISTS, Quote(folder),
                  " is there already, and is not empty");
   }
-  for (const auto& [file, content] :
-       ProjectFiles(arguments.kind, name, arguments.language == "cpp")) {
+  for (const auto& [file, content] : ProjectFiles(arguments, name)) {
     MORTISE_RETURN_IF_ERROR(host.WriteFile(context, Join(folder, file), content,
                                            {MORTISE_WRITE_CREATE_ONLY}));
     console.Print(Cat("Wrote ", console.Name(Join(folder, file)), "\n"));

@@ -119,27 +119,31 @@ absl::Status ListDevices(const Invocation& run, Answer& answer,
                          const LoadedPlugin& plugin,
                          const mortise_offer& offer) {
   const auto add = [&](std::string_view name, const char* kind,
-                       std::string_view description) {
-    answer.Add(
-        {{"name", name},
-         {"kind", kind},
-         {"description", description},
-         {"plugin", View(plugin.descriptor->id)}},
-        Cat(Padded(std::string(name), 16), Printable(description), "\n"));
+                       std::string_view description, bool compiler) {
+    answer.Add({{"name", name},
+                {"kind", kind},
+                {"description", description},
+                {"compiler", compiler},
+                {"plugin", View(plugin.descriptor->id)}},
+               Cat(Padded(std::string(name), 16), Printable(description),
+                   compiler ? " (graph compiler)" : "", "\n"));
   };
   if (View(offer.interface_id) == MORTISE_COMPOSITE_INTERFACE) {
-    add(Spelling(offer), "composite", View(plugin.descriptor->summary));
+    add(Spelling(offer), "composite", View(plugin.descriptor->summary), false);
   }
   if (View(offer.interface_id) != MORTISE_DEVICE_INTERFACE)
     return absl::OkStatus();
   MORTISE_ASSIGN_OR_RETURN(
-      const uint64_t count,
-      run.host.CountDevices(run.context, View(offer.name)));
+      const auto driver, run.host.CreateDriver(run.context, View(offer.name)));
+  MORTISE_ASSIGN_OR_RETURN(const uint64_t count,
+                           driver->Enumerate(run.context));
   for (uint64_t i = 0; i < count; ++i) {
-    const auto place =
-        run.host.OpenPlace(run.context, Cat(View(offer.name), ":", i));
-    if (run.console.Report(place.status())) {
-      add(place->name(), "hardware", place->description());
+    const std::string name = Cat(View(offer.name), ":", i);
+    const auto device = driver->Open(run.context, i);
+    if (run.console.Report(
+            WithPrefix(device.status(), Cat("open device ", Quote(name))))) {
+      add(name, "hardware", (*device)->description(),
+          (*device)->compiler() != nullptr);
     }
   }
   return absl::OkStatus();

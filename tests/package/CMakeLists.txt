@@ -2,9 +2,8 @@
 set(templates "${PROJECT_SOURCE_DIR}/frontends/cli/templates")
 add_library(templates_in_c OBJECT "${templates}/filesystem.c")
 target_link_libraries(templates_in_c PRIVATE Mortise::c_api)
-foreach(kind filesystem device)
-  add_library(template_of_${kind} OBJECT "${templates}/${kind}.cc")
-  target_link_libraries(template_of_${kind} PRIVATE Mortise::sdk)
-endforeach()
+add_library(template_of_filesystem OBJECT "${templates}/filesystem.cc")
+target_link_libraries(template_of_filesystem PRIVATE Mortise::sdk)
+# device.cc gets them as the test plugin `scaffold`.
 
 mortise_add_script_test(package)

@@ -17,6 +17,9 @@ mortise_add_test_plugin(async SOURCES plugins/async_device.cc LIBRARIES Mortise:
 mortise_add_test_plugin(limited SOURCES plugins/limited.cc LIBRARIES mortise_host_private)
 mortise_add_test_plugin(odd_ops SOURCES plugins/odd_ops.cc LIBRARIES Mortise::sdk)
 mortise_add_test_plugin(probe SOURCES plugins/probe.cc LIBRARIES Mortise::sdk)
+# What `mortise new device scaffold --graph` writes.
+mortise_add_test_plugin(scaffold SOURCES "${PROJECT_SOURCE_DIR}/frontends/cli/templates/device.cc"
+                        LIBRARIES Mortise::sdk)
 foreach(variant older newer too_new no_read_at takes_mem not_a_plugin dies_at_load)
   mortise_add_test_plugin(${variant} SOURCES plugins/odd.c)
   target_compile_definitions(test_plugin_${variant} PRIVATE ${variant})

@@ -63,11 +63,24 @@ TEST_F(Cli, NewRefusesWhatCouldNotBeAPlugin) {
   ExpectFailure("mortise new filesystem", 2, "required");
   ExpectFailure("mortise new disc tape", 2, "filesystem,device");
   ExpectFailure("mortise new device npu --lang=go", 2, "c,cpp");
+  ExpectFailure("mortise new filesystem tape --graph", 2, "only a device");
+  ExpectFailure("mortise new device npu --graph --lang=c", 2, "in C++");
   for (const char* name : {"Tape", "my_tape", "9", "'a b'", "''", "."})
     ExpectFailure(Cat("mortise new filesystem ", name), 1, "a small letter");
   for (const char* name : {"s3", "cpu", "posix"})
     ExpectFailure(Cat("mortise new device ", name), 1, "bundled plugin");
   EXPECT_THAT(Names(disk_.path()), IsEmpty());
+}
+
+TEST_F(Cli, NewWritesACompilerOnlyIfAsked) {
+  Output("mortise new device one --lang=cpp && mortise new device two --graph");
+  EXPECT_THAT(Get(disk_ / "one/one.cc"),
+              AllOf(HasSubstr("class Hardware"), Not(HasSubstr("raph")),
+                    Not(HasSubstr("ompiler"))));
+  EXPECT_THAT(
+      Get(disk_ / "two/two.cc"),
+      AllOf(HasSubstr("Compiler* compiler()"), Not(HasSubstr("--graph"))));
+  EXPECT_THAT(Get(disk_ / "two/README.md"), HasSubstr("writing-a-compiler.md"));
 }
 
 TEST_F(Cli, NewLeavesAFolderThatIsInUse) {
@@ -100,6 +113,18 @@ TEST_F(Cli, DescribesPluginsAndDevices) {
   EXPECT_EQ(probe["offers"][0]["options"][4]["secret"], true);
   ExpectFailure("mortise inspect " + TestPlugin("too_new"), 1, "too new");
   ExpectFailure("mortise inspect tape", 1, "no plugin offers 'tape'");
+}
+
+TEST_F(Cli, DevicesSaysWhichHaveACompiler) {
+  const std::string list =
+      Cat("mortise devices --dso=", TestPlugin("scaffold"));
+  EXPECT_THAT(Output(list),
+              HasSubstr("The scaffold device (graph compiler)\n"));
+  std::map<std::string, bool> compilers;
+  for (const json& device : json::parse(Output(list + " --json --isolate")))
+    compilers[device["name"]] = device["compiler"];
+  EXPECT_TRUE(compilers.at("scaffold:0"));
+  EXPECT_FALSE(compilers.at("reference:0"));
 }
 
 TEST_F(Cli, ADeviceThatCannotBeOpenedHidesNoOther) {

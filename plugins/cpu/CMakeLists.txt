@@ -15,3 +15,7 @@ mortise_add_bundled_plugin(cpu
   LIBRARIES Mortise::sdk mortise_base hwy::hwy "${MORTISE_DNNL_LIBRARY}" gomp Threads::Threads)
 target_include_directories(mortise_plugin_cpu PRIVATE .)
 target_include_directories(mortise_plugin_cpu SYSTEM PRIVATE "${MORTISE_DNNL_INCLUDE_DIRECTORY}")
+target_sources(mortise_plugin_cpu PRIVATE
+  graph/arithmetic.cc graph/calls.cc graph/chain.cc graph/compiler.cc graph/interpreter.cc
+  graph/layouts.cc graph/lowering.cc graph/maps.cc graph/placement.cc graph/products.cc
+  graph/rearrangements.cc graph/schedule.cc graph/view.cc)

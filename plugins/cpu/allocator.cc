@@ -1,5 +1,7 @@
 #include "allocator.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -37,6 +39,15 @@ void* FromSystem(uint64_t bytes) {
                             Block::kAlignment - sizeof(Block));
 #endif
   return start;
+}
+
+// Products stream their weights about a tenth faster from huge pages. Only
+// whole ones within the bytes that are wanted are asked for, so none is wasted.
+void AskForHugePages(void* start, size_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  if (std::align(kHugePage, kHugePage, start, bytes)) {
+    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
 }
 
 }  // namespace
@@ -88,9 +99,13 @@ void* Allocator::Obtain(uint64_t size) {
   const uint64_t bytes = size_class.bytes <= cache_limit_
                              ? size_class.bytes
                              : Block::kAlignment + size;
-  if (void* start = FromSystem(bytes)) return start;
-  TrimCacheTo(0);
-  return FromSystem(bytes);
+  void* start = FromSystem(bytes);
+  if (!start) {
+    TrimCacheTo(0);
+    start = FromSystem(bytes);
+  }
+  if (start) AskForHugePages(start, Block::kAlignment + size);
+  return start;
 }
 
 void Allocator::Free(void* start, uint64_t size) {

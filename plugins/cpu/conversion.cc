@@ -91,6 +91,7 @@ void Conversion::operator()(const void* from, void* to, int64_t count) const {
 
 absl::Status Conversion::All(const Run& run, const char* from, char* to,
                              int64_t count) const {
+  if (from == to && !changes()) return absl::OkStatus();
   return run.For(count, 1, [&](int64_t begin, int64_t end) {
     (*this)(from + begin * from_size_, to + begin * to_size_, end - begin);
   });

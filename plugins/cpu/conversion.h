@@ -89,7 +89,8 @@ class Conversion {
     if (changes()) (*this)(buffer, to, count);
   }
 
-  // Converts a whole tensor, on the run's threads.
+  // Converts a whole tensor, on the run's threads. If it only copies, `to` may
+  // be `from`.
   absl::Status All(const Run& run, const char* from, char* to,
                    int64_t count) const;
 

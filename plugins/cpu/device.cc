@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/allowance.h"
+#include "graph/compiler.h"
 #include "kernels.h"
 #include "mortise/sdk/plugin.h"
 
@@ -16,6 +17,7 @@ struct Settings {
   int64_t memory_bytes;
   int64_t cache_bytes;
   Loops loops;
+  std::optional<Services> explain;
 };
 
 class CpuKernel final : public Kernel {
@@ -48,7 +50,8 @@ class CpuDevice final : public Device {
   CpuDevice(const Settings& settings, Workers& workers)
       : loops_(settings.loops),
         workers_(workers),
-        allocator_(settings.memory_bytes, settings.cache_bytes) {}
+        allocator_(settings.memory_bytes, settings.cache_bytes),
+        compiler_(loops_, allocator_, workers_, settings.explain) {}
 
   std::string description() const override {
     return Cat("The host's processor and memory (vectors=", loops_.target,
@@ -105,10 +108,13 @@ class CpuDevice final : public Device {
     return allocator_.Borrow(data.data());
   }
 
+  Compiler* compiler() override { return &compiler_; }
+
  private:
   const Loops& loops_;
   Workers& workers_;
   Allocator allocator_;
+  GraphCompiler compiler_;
 };
 
 absl::StatusOr<Settings> ReadSettings(const Config& config) {
@@ -116,6 +122,7 @@ absl::StatusOr<Settings> ReadSettings(const Config& config) {
                            ChooseLoops(config.Text("vectors")));
   Settings settings{};
   settings.loops = loops;
+  if (config.Bool("explain")) settings.explain = config.services();
   MORTISE_ASSIGN_OR_RETURN(settings.devices,
                            config.IntegerIn("devices", 1, 1024));
   MORTISE_ASSIGN_OR_RETURN(settings.threads,
@@ -172,7 +179,9 @@ std::vector<Option> Options() {
       {"memory_bytes", MORTISE_OPTION_INTEGER, "0",
        "The bytes that a device may hold; 0 is all that the process may"},
       {"cache_bytes", MORTISE_OPTION_INTEGER, "268435456",
-       "The bytes of freed memory that a device keeps for reuse"}};
+       "The bytes of freed memory that a device keeps for reuse"},
+      {"explain", MORTISE_OPTION_BOOL, "false",
+       "Log the steps to which each graph is compiled"}};
 }
 
 }  // namespace

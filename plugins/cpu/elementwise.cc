@@ -164,10 +164,13 @@ Computation PlanBiasAdd(const Plan& plan) {
                  {plan.loops.Map("Add", dtype), dtype}, 1);
 }
 
-Computation PlanQuantization(const Plan& plan) {
+DType QuantizationDType(DType x, DType scale) {
   // float32 cannot hold the difference of two int32.
-  const DType dtype =
-      plan.dtype(0) == kInt32 ? kFloat64 : ArithmeticOf(plan.dtype(1));
+  return x == kInt32 ? kFloat64 : ArithmeticOf(scale);
+}
+
+Computation PlanQuantization(const Plan& plan) {
+  const DType dtype = QuantizationDType(plan.dtype(0), plan.dtype(1));
   return ConvertingMap(plan, InputShapes(plan),
                        {plan.loops.Map(plan.name(), dtype), dtype}, 2);
 }

@@ -295,14 +295,14 @@ bool TakesOperands(const MapOp& op, const Signature& signature) {
          op.For(signature.inputs[0].dtype).loop;
 }
 
-bool TakesAttributes(const MapOp& op, const Signature& signature) {
-  const size_t count = signature.op.attributes.size();
-  if (op.traits.attribute.empty()) return count == 0;
-  const int64_t* value = signature.op.Find<int64_t>(op.traits.attribute);
-  return count == 1 && value && *value == op.traits.value;
+bool TakesAttributes(const MapOp& entry, const Op& op) {
+  const size_t count = op.attributes.size();
+  if (entry.traits.attribute.empty()) return count == 0;
+  const int64_t* value = op.Find<int64_t>(entry.traits.attribute);
+  return count == 1 && value && *value == entry.traits.value;
 }
 
-absl::StatusOr<Computation> PlanElementwise(const Plan& plan) {
+absl::Status CheckElementwise(const Plan& plan) {
   bool named = false;
   bool typed = false;
   for (const MapOp& op : plan.loops.maps) {
@@ -310,23 +310,47 @@ absl::StatusOr<Computation> PlanElementwise(const Plan& plan) {
     named = true;
     if (!TakesOperands(op, plan.signature)) continue;
     typed = true;
-    if (!TakesAttributes(op, plan.signature)) continue;
-    return IsEmpty(plan) ? DoNothing : PlanMap(plan, op);
+    if (TakesAttributes(op, plan.signature.op)) return absl::OkStatus();
   }
   if (named) return typed ? RefuseAttributes(plan) : RefuseOperands(plan);
   return Error(MORTISE_UNIMPLEMENTED, "no kernel for ", Quote(plan.name()));
 }
 
+// Null for an op that is element-wise, or unknown.
+const Row* FindRow(const Plan& plan) {
+  const Row* row = std::ranges::find(kRows, plan.name(), &Row::name);
+  return row == std::end(kRows) ? nullptr : row;
+}
+
 }  // namespace
 
-absl::StatusOr<Computation> PlanKernel(const Plan& plan) {
-  const Row* row =
-      std::find_if(std::begin(kRows), std::end(kRows),
-                   [&](const Row& each) { return each.name == plan.name(); });
-  if (row == std::end(kRows)) return PlanElementwise(plan);
+bool HasKernels(DType dtype) { return Any(dtype); }
+
+const MapOp* FindMapOp(const Loops& loops, const Op& op, DType dtype) {
+  for (const MapOp& entry : loops.maps) {
+    if (entry.name == op.name && entry.For(dtype).loop &&
+        TakesAttributes(entry, op)) {
+      return &entry;
+    }
+  }
+  return nullptr;
+}
+
+absl::Status CheckKernel(const Plan& plan) {
+  const Row* row = FindRow(plan);
+  if (!row) return CheckElementwise(plan);
   if (!TakesOperands(*row, plan.signature)) return RefuseOperands(plan);
   if (!TakesAttributes(*row, plan.signature)) return RefuseAttributes(plan);
-  return IsEmpty(plan) && !row->runs_when_empty ? DoNothing : row->plan(plan);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Computation> PlanKernel(const Plan& plan) {
+  MORTISE_RETURN_IF_ERROR(CheckKernel(plan));
+  const Row* row = FindRow(plan);
+  if (IsEmpty(plan) && !(row && row->runs_when_empty)) return DoNothing;
+  if (row) return row->plan(plan);
+  return PlanMap(plan,
+                 *FindMapOp(plan.loops, plan.signature.op, plan.dtype(0)));
 }
 
 }  // namespace mortise::cpu

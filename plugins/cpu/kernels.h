@@ -10,6 +10,16 @@ namespace mortise::cpu {
 // UNIMPLEMENTED for an op, dtype or attribute that no kernel takes.
 absl::StatusOr<Computation> PlanKernel(const Plan& plan);
 
+// The status that PlanKernel would give, without the cost of planning.
+absl::Status CheckKernel(const Plan& plan);
+
+// Whether the plugin knows the dtype at all.
+bool HasKernels(DType dtype);
+
+// The entry of vectors/elementwise-inl.h that serves an op on inputs of that
+// dtype, or null.
+const MapOp* FindMapOp(const Loops& loops, const Op& op, DType dtype);
+
 // Unless kernels.cc says otherwise, these get no op whose first output is
 // empty. Those that it wraps in WithWidening get no narrow dtype.
 
@@ -18,6 +28,8 @@ Computation PlanMap(const Plan& plan, const MapOp& op);
 Computation PlanSelect(const Plan& plan);
 Computation PlanBiasAdd(const Plan& plan);
 Computation PlanQuantization(const Plan& plan);
+// The dtype in which that computes, by those of the op's first two inputs.
+DType QuantizationDType(DType x, DType scale);
 Computation PlanCast(const Plan& plan);
 Computation PlanIota(const Plan& plan);
 
@@ -53,6 +65,16 @@ Computation PlanUpdateSlice(const Plan& plan);
 Computation PlanBroadcastTo(const Plan& plan);
 Computation PlanPad(const Plan& plan);
 Computation PlanReverse(const Plan& plan);
+
+// A box of elements, with its strides in an input and in the output.
+struct StridedCopy {
+  Shape shape, from, to;
+  int64_t start;  // Of the box in the output.
+};
+
+// Makes the i-th copy from input i. The plan gives only the output's dtype.
+Computation PlanStridedCopies(const Plan& plan,
+                              std::span<const StridedCopy> copies);
 
 // indexing.cc
 Computation PlanGather(const Plan& plan);

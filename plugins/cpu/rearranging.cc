@@ -251,7 +251,8 @@ class UpdateSlice {
       }
       corner += start[axis] * strides_[axis];
     }
-    MORTISE_RETURN_IF_ERROR(whole_(run));
+    // A compiled graph may have the output overwrite x.
+    if (run.in(0) != run.out()) MORTISE_RETURN_IF_ERROR(whole_(run));
     return update_.To(run, corner);
   }
 
@@ -325,6 +326,18 @@ Computation PlanPad(const Plan& plan) {
   copies.Add(0, box);
   if (mode != "CONSTANT") AddMirrors(plan, mode == "REFLECT" ? 1 : 0, copies);
   return copies;
+}
+
+Computation PlanStridedCopies(const Plan& plan,
+                              std::span<const StridedCopy> copies) {
+  Copies all(plan);
+  for (int input = 0; input < std::ssize(copies); ++input) {
+    const StridedCopy& copy = copies[input];
+    Box box(copy.shape, copy.from, copy.to);
+    box.corner[kTo] = copy.start;
+    all.Add(input, box);
+  }
+  return all;
 }
 
 Computation PlanReverse(const Plan& plan) {

@@ -1,0 +1,128 @@
+#include "graph/compiler.h"
+
+#include "graph/lowering.h"
+#include "graph/placement.h"
+#include "kernels.h"
+#include "mortise/services.h"
+
+namespace mortise::cpu {
+namespace {
+
+class GraphKernel final : public Kernel {
+ public:
+  GraphKernel(std::vector<std::unique_ptr<graph::Step>> steps,
+              graph::Placement placement, Allocator& allocator,
+              Workers& workers)
+      : steps_(std::move(steps)),
+        placement_(std::move(placement)),
+        regions_(placement_.homes.size()),
+        allocator_(allocator),
+        workers_(workers) {}
+
+  absl::Status Launch(const Context& context, std::span<const Operand> inputs,
+                      std::span<const Operand> outputs,
+                      LaunchAllocator& host) override {
+    // Scratch memory is not kept, so that all of a device's kernels share it.
+    MORTISE_ASSIGN_OR_RETURN(const std::unique_ptr<Block> scratch,
+                             allocator_.Allocate(placement_.scratch_bytes));
+    for (size_t i = 0; i < regions_.size(); ++i) {
+      using graph::Region;
+      const graph::Home& home = placement_.homes[i];
+      regions_[i] = home.kind == Region::kInput    ? inputs[home.index]
+                    : home.kind == Region::kOutput ? outputs[home.index]
+                                                   : home.operand;
+      if (home.kind == Region::kScratch) regions_[i].memory = scratch.get();
+    }
+    const Run run{context, inputs, outputs, host, allocator_, workers_};
+    for (const auto& step : steps_) {
+      if (run.Ended()) return run.Ending();
+      if (const absl::Status status = step->Execute({run, regions_});
+          !status.ok()) {
+        return WithPrefix(status, step->Describe());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<std::unique_ptr<graph::Step>> steps_;
+  graph::Placement placement_;
+  std::vector<Operand> regions_;  // Of the launch at hand.
+  Allocator& allocator_;
+  Workers& workers_;
+};
+
+std::string Explain(const std::vector<std::unique_ptr<graph::Step>>& steps,
+                    const graph::Placement& placement) {
+  std::string text;
+  for (const auto& step : steps) {
+    text += Cat(text.empty() ? "" : ", ", step->Describe());
+  }
+  const auto in_place = std::ranges::count_if(
+      placement.overwritten, [](int64_t input) { return input >= 0; });
+  return Cat("steps: ", text, "; bytes of scratch: ", placement.scratch_bytes,
+             "; inputs overwritten: ", in_place);
+}
+
+}  // namespace
+
+absl::Status GraphCompiler::CheckNode(const Graph& graph,
+                                      const Graph::Node& node) const {
+  const Signature signature = graph.SignatureOf(node);
+  const Op& op = node.op;
+  if (IsView(op)) {
+    const std::string_view own = op.name == "Reshape" ? "shape" : "dtype";
+    if (std::ranges::all_of(
+            op.attributes,
+            [&](const Attribute& each) { return each.name == own; }) &&
+        HasKernels(signature.inputs[0].dtype) &&
+        HasKernels(signature.outputs[0].dtype)) {
+      return absl::OkStatus();
+    }
+  }
+  // These two have the host allocate their outputs as they run.
+  if (op.name == "Repeat" || op.name == "BooleanMask") {
+    return Error(MORTISE_UNIMPLEMENTED, op.name, " sizes its own output");
+  }
+  return CheckKernel({signature, loops_, workers_.threads()});
+}
+
+absl::StatusOr<std::vector<bool>> GraphCompiler::Select(
+    const Context& /*context*/, const Graph& graph) {
+  std::vector<bool> marks;
+  for (const Graph::Node& node : graph.nodes) {
+    marks.push_back(CheckNode(graph, node).ok());
+  }
+  return marks;
+}
+
+absl::StatusOr<Compiled> GraphCompiler::Compile(const Context& /*context*/,
+                                                const Graph& graph) {
+  for (const Graph::Node& node : graph.nodes) {
+    MORTISE_RETURN_IF_ERROR(CheckNode(graph, node));
+  }
+  graph::Schedule schedule(loops_, workers_.threads());
+  graph::Lowering::Lower(graph, schedule);
+  schedule.Prune();
+  graph::AttachEpilogues(schedule);
+
+  Compiled compiled;
+  std::vector<std::unique_ptr<graph::Step>> steps;
+  for (std::unique_ptr<graph::Step>& step : schedule.steps()) {
+    if (!step) continue;
+    compiled.held_bytes += step->Finish();
+    steps.push_back(std::move(step));
+  }
+  graph::Placement placement =
+      graph::Place(schedule.regions(), steps, graph.outputs.size());
+  compiled.held_bytes +=
+      placement.homes.size() * (sizeof(graph::Home) + sizeof(Operand));
+  // The host shows no lower level unless its program asks for it.
+  if (log_) log_->Log(MORTISE_LOG_WARNING, Explain(steps, placement));
+  compiled.overwritten = placement.overwritten;
+  compiled.kernel = std::make_unique<GraphKernel>(
+      std::move(steps), std::move(placement), allocator_, workers_);
+  return compiled;
+}
+
+}  // namespace mortise::cpu

@@ -5,10 +5,6 @@
 
 namespace mortise::onnx {
 
-bool IsFloat(DType dtype) {
-  return dtype.code == MORTISE_DTYPE_FLOAT || dtype == kBFloat16;
-}
-
 DType Wide(DType dtype) {
   return dtype == kFloat16 || dtype == kBFloat16 ? kFloat32 : dtype;
 }
@@ -122,6 +118,14 @@ Expr Expr::Transpose(const Integers& perm) const {
   if (!std::ranges::is_permutation(perm, axes)) {
     call_->Fail("the permutation does not suit ", ToString(type()));
   }
+  // Moving axes of size 1 changes only the shape.
+  Shape moved;
+  Integers long_axes;
+  for (const int64_t axis : perm) {
+    moved.push_back(size(axis));
+    if (size(axis) != 1) long_axes.push_back(axis);
+  }
+  if (std::ranges::is_sorted(long_axes)) return Reshape(moved);
   return {*call_, call_->Transpose(*this, perm)};
 }
 

@@ -16,7 +16,6 @@ namespace mortise::onnx {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-bool IsFloat(DType dtype);
 // Gives float32 for a 16-bit float, and any other dtype as it is.
 DType Wide(DType dtype);
 

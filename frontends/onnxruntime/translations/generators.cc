@@ -21,7 +21,6 @@ Expr ConstantOfShape(const Use& u) {
              : value.BroadcastTo(shape);
 }
 
-// Only the length is demanded, but that takes all three inputs.
 Expr Range(const Use& u) {
   Call& call = u.call();
   const Expr start = u[0].Reshape({}), delta = u[2].Reshape({});
@@ -62,14 +61,13 @@ Expr Trilu(const Use& u) {
 }
 
 Expr OneHot(const Use& u) {
-  const int64_t depth = u.call().IntegerOf(u[1].Cast(kInt64));
-  u.Require(depth > 0, "depth must be positive");
+  const double depth = std::trunc(u.call().NumberOf(u[1]));
+  u.Require(depth > 0 && depth < 0x1p53, "depth is out of range");
   const int64_t axis = u.Integer("axis", -1);
   const Expr given = u[0].Cast(kInt64).Unsqueeze(axis);
-  const Expr index =
-      Where(given < 0, given + static_cast<double>(depth), given);
+  const Expr index = Where(given < 0, given + depth, given);
   const Expr values = u[2].Reshape({2});
-  return Where(index.Equals(index.Iota(depth).Along(axis, index)),
+  return Where(index.Equals(index.Iota(std::llround(depth)).Along(axis, index)),
                values.At(0, 1), values.At(0, 0));
 }
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 
+import onnx_rows
 from contest import BENCH, BUILD, CACHE, Command, Contender, Row, Session, run
 
 TORCH = CACHE / "torch-new/bin/python"
@@ -101,5 +102,6 @@ def growth() -> Iterator[Row]:
 
 
 def rows(session: Session) -> Iterator[Row]:
+    yield from onnx_rows.rows(session)
     yield from through_torch_compile(session)
     yield from growth()

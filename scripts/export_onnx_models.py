@@ -1,6 +1,6 @@
 """Fills a folder with the models of `./dev test onnx` and `./dev bench models`.
 
-usage: export_onnx_models.py FOLDER
+usage: export_onnx_models.py FOLDER [NAME...]
 
 A file that is there already is kept. PyTorch has two exporters, which spell a model
 differently, so each makes some of the pretrained models and all of the small ones.
@@ -184,10 +184,10 @@ def makers(folder: Path) -> Iterator[tuple[str, Callable[[Path], None]]]:
         yield f"small-{kind}-dynamo", partial(export_small, kind, True)
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, names: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, make in makers(folder):
-        if (folder / f"{name}.onnx").exists():
+        if (names and name not in names) or (folder / f"{name}.onnx").exists():
             continue
         print(f"making {name}.onnx", file=sys.stderr)
         # An export that is interrupted must not pass for a whole one next time.
@@ -198,4 +198,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

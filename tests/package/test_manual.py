@@ -7,7 +7,7 @@ diff          is applied there.
 c, cpp, ...   is saved there, if its first line is a comment that names a file.
               Otherwise it is quoted from a file that other tests build and run.
 shell         needs the reader's own bucket, hardware or root. Its flags are checked.
-python        is run by tests/frontends/python, tensorflow and torch.
+python        is run by tests/frontends/python, tensorflow, torch and onnxruntime.
 """
 
 import functools
@@ -23,13 +23,14 @@ from offers import options_by_offer
 from programs import BUILD, ROOT, TOOL, needs, run, servers
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-QUOTED = ["tests/host/manual_test.cc", "examples/vendor_wheel/pyproject.toml"]
+QUOTED = ["tests/host/manual_test.cc", "examples/vendor_wheel/pyproject.toml", "examples/c_onnxruntime.c"]
 RUN_ELSEWHERE = [
     "python.md",
     "tensorflow.md",
     "tensorflow-devices.md",
     "pytorch.md",
     "pytorch-compile.md",
+    "onnxruntime.md",
     "README.md",
 ]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # usage: pytest.sh ENVIRONMENT BUILD_FOLDER [PYTEST ARGUMENTS]
 # Runs pytest in one of the environments that ./dev installs: python,
-# tensorflow-new, tensorflow-old, torch-new, torch-old or torch-pypi.
+# tensorflow-new, tensorflow-old, torch-new, torch-old, torch-pypi,
+# onnxruntime-new or onnxruntime-old.
 set -euo pipefail
 python=${XDG_CACHE_HOME:-$HOME/.cache}/mortise/$1/bin/python
 if [[ ! -x $python ]]; then

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from programs import commit_working_tree
-from pytest_setup import ROOT, announce, lacking
+from pytest_setup import BUILD, ROOT, announce, lacking
 
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-cache-dir"]
 WHEEL = [*PIP, "wheel", "--no-index", "--no-build-isolation", "--no-deps"]
@@ -90,6 +90,8 @@ assert mortise.check(device="cpu", filter="*/Neg*")["summary"]["pass"] > 0
 package = pathlib.Path(mortise.__file__).parent
 for name in "py.typed _native.pyi lib/libmortise_tensorflow.so".split():
     assert (package / name).exists(), name
+provider = "lib/libmortise_onnxruntime.so"
+assert (package / provider).exists() == {(BUILD / "lib/libmortise_onnxruntime.so").exists()}
 # mortise.torch builds its shim from these.
 for name in "torch/_shim/shim.h torch/_shim/plans.cc include/mortise/runtime.h".split():
     assert (package / name).exists(), name

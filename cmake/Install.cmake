@@ -49,7 +49,7 @@ function(mortise_install_notices component)
   endforeach()
 endfunction()
 mortise_install_notices(Main libabsl-dev libcli11-dev libhwy-dev libinih-dev
-                        libprotozero-dev nlohmann-json3-dev)
+                        libprotozero-dev libxxhash-dev nlohmann-json3-dev)
 mortise_install_notices(Carried libdnnl-dev libgomp1 libisal-dev libpugixml-dev
                         ocl-icd-libopencl1)
 install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/mortise)

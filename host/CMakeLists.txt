@@ -23,6 +23,22 @@ add_library(mortise_host_private STATIC
   files/router.cc
   files/tree.cc
   files/work_queue.cc
+  graph/activation_patterns.cc
+  graph/constants.cc
+  graph/dataflow.cc
+  graph/digest.cc
+  graph/folding.cc
+  graph/fusing.cc
+  graph/group.cc
+  graph/partition.cc
+  graph/patterns.cc
+  graph/product_patterns.cc
+  graph/rewriter.cc
+  graph/row_patterns.cc
+  graph/running.cc
+  graph/schedule_cache.cc
+  graph/scheduling.cc
+  graph/selection.cc
   isolation/channel.cc
   isolation/inheritance.cc
   isolation/isolated.cc

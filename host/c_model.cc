@@ -67,8 +67,13 @@ mortise_code mortise_function_trace(mortise_call* call, mortise_host* host,
           MORTISE_ASSIGN_OR_RETURN(type, ReadType(*inputs++));
         }
         MORTISE_ASSIGN_OR_RETURN(
-            Program traced, TracePlace::Trace(context, host->core, own_name,
-                                              types, ReadStruct(body)));
+            Program traced,
+            TracePlace::Trace(
+                host->core, own_name.empty() ? "a function" : own_name, types,
+                [&](const Place& trace, const std::vector<Tensor>& arguments) {
+                  return RunBody(context, ReadStruct(body), trace, arguments);
+                }));
+        traced.schedules = std::make_unique<ScheduleCache>();
         const auto program = std::make_shared<Program>(std::move(traced));
         if (!own_name.empty()) {
           MORTISE_RETURN_IF_ERROR(
@@ -119,9 +124,8 @@ mortise_code mortise_function_call(
           MORTISE_RETURN_IF_ERROR(CheckMixing(*place, inputs[i]));
         }
         std::vector<Tensor> results(output_count);
-        (void)donated;
         MORTISE_RETURN_IF_ERROR(Call(context, *function->program, *place,
-                                     {inputs, input_count}, results));
+                                     {inputs, input_count}, results, donated));
         for (Tensor& result : results) *outputs++ = result.Detach();
         return absl::OkStatus();
       });

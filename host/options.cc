@@ -68,6 +68,17 @@ constexpr mortise_option kHostOptions[] = {
         "fallback", TEXT, "cpu:0",
         "The device that runs the ops that a device lacks; empty "
         "forbids that"),
+    MORTISE_HOST_OPTION("graph", BOOL, "true",
+                        "Give functions to a device's compiler, if it has one"),
+    MORTISE_HOST_OPTION("graph_bytes", INTEGER, "1073741824",
+                        "The memory that a device's compiled graphs may hold"),
+    MORTISE_HOST_OPTION("graph_cache", TEXT, "",
+                        "The folder for saved graphs; by default "
+                        "$MORTISE_GRAPH_CACHE, or mortise/graphs in the user's "
+                        "cache folder"),
+    MORTISE_HOST_OPTION(
+        "graph_cache_bytes", INTEGER, "4294967296",
+        "The most that is kept in that folder; 0 saves nothing"),
 };
 
 #undef MORTISE_HOST_OPTION
@@ -295,7 +306,9 @@ LayerSettings Options::LayersFor(const OfferSpec& offer,
            .attempts = integer("attempts"),
            .backoff_ms = integer("backoff_ms"),
            .requests_per_second = integer("requests_per_second"),
-           .bytes_per_second = integer("bytes_per_second")}};
+           .bytes_per_second = integer("bytes_per_second")},
+          {get("graph") == "true", integer("graph_bytes"), get("graph_cache"),
+           integer("graph_cache_bytes")}};
 }
 
 bool Options::validates_all() const {

@@ -31,6 +31,12 @@ struct LayerSettings {
   std::string fault_operations;
   std::string fallback;
   StackSettings stack;
+  struct {
+    bool may_compile = true;
+    int64_t most_bytes = 0;
+    std::string folder;
+    int64_t most_disk_bytes = 0;
+  } graph;
 };
 
 // The options that have been set on a host. Thread-safe.

@@ -1,6 +1,7 @@
 #include "loader/registry.h"
 
 #include <dlfcn.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <climits>
@@ -11,6 +12,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/descriptor.h"
 #include "isolation/isolated.h"
 #include "loader/elf.h"
 #include "mortise/host.h"
@@ -152,6 +154,10 @@ absl::Status Registry::LoadFile(const Context& context, std::string_view path,
                  "it cannot be isolated: it is loaded in this process already");
   }
 
+  struct stat file {};
+  MORTISE_RETURN_IF_ERROR(CheckErrno(stat(plugin->path.c_str(), &file)));
+  plugin->edition = Cat(plugin->path, "\n", file.st_size, " ",
+                        file.st_mtim.tv_sec, ".", file.st_mtim.tv_nsec);
   MORTISE_ASSIGN_OR_RETURN(
       plugin->provider, isolated ? LoadIsolated(context, plugin->path,
                                                 own_folder_ + "/mortise-helper",

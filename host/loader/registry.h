@@ -15,6 +15,9 @@ namespace mortise::host {
 
 struct Registered {
   std::string path;  // Canonical.
+  // The path, size and time of the file when it was loaded. A vendor rebuilds a
+  // plugin far more often than its version changes.
+  std::string edition;
   bool isolated = false;
   std::shared_ptr<Provider> provider;
   std::unique_ptr<internal::Plugin> holder;

@@ -59,6 +59,18 @@ absl::Status CheckValue(const AttributeDefinition& definition,
                  choices);
 }
 
+// A test holds this to the samples that the ops say are refused.
+Checks ChecksOf(std::string_view op) {
+  if (op == "Div" || op == "Mod") return Checks::kIntegers;
+  const bool checks =
+      op.starts_with("Gather") || op.starts_with("Scatter") ||
+      op == "UpdateSlice" || op == "Repeat" || op == "InvertPermutation" ||
+      op == "SparseSoftmaxCrossEntropyWithLogits" ||
+      op == "StatelessMultinomial" || op == "StatelessRandomGamma" ||
+      op == "StatelessRandomPoisson";
+  return checks ? Checks::kAnyDType : Checks::kNothing;
+}
+
 // A very cheap hash of an op's name. The name is looked up each time an op
 // runs, and a proper hash would take a tenth of a small op's time.
 uint8_t BucketOf(std::string_view name) {
@@ -88,6 +100,7 @@ const std::vector<const OpGroup*>& OpGroups() {
                                return each.absent ==
                                       AttributeDefinition::kFromInputs;
                              }) <= 1);
+        op.checks = ChecksOf(op.name);
         if (auto complete = CompleteAttributes(op, {op.name}); complete.ok()) {
           op.by_default = *std::move(complete);
         }

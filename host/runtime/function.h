@@ -4,11 +4,10 @@
 #define MORTISE_HOST_RUNTIME_FUNCTION_H_
 
 #include <memory>
-#include <optional>
 #include <vector>
 
+#include "graph/schedule_cache.h"
 #include "ops/array.h"
-#include "runtime/plans.h"
 #include "runtime/variable.h"
 
 namespace mortise::host {
@@ -19,6 +18,10 @@ struct Program {
   using Slots = absl::InlinedVector<size_t, 2>;
   // An op, or else a constant.
   struct Step {
+    std::string_view name() const {
+      return definition ? std::string_view(op.name) : "a constant";
+    }
+
     const OpDefinition* definition = nullptr;
     Op op{};
     std::unique_ptr<const Array> constant{};
@@ -26,12 +29,6 @@ struct Program {
     Slots inputs{};
     size_t first_output = 0;
     size_t output_count = 1;
-    Slots finished{};  // Slots that no later step needs.
-    // A slot that the step before has finished with, whose memory this step's
-    // output may take over.
-    std::optional<size_t> spare{};
-    // Set if the step's inputs have the same types at every call.
-    std::optional<PlanKey> key{};
   };
   struct Binding {
     Variable variable;
@@ -45,12 +42,17 @@ struct Program {
   std::vector<Binding> assignments{};
   std::vector<size_t> outputs{};
   size_t slot_count = 0;
+  bool is_settled = true;  // No slot has an unknown dimension.
+  // Set for a function of the user's, and null for an expansion.
+  std::unique_ptr<ScheduleCache> schedules{};
 };
 
-// Runs the steps one by one, so a tape or another trace sees each.
+// On hardware this runs the program as one graph. On any other place, or if a
+// tape watches an input or a variable, it runs the steps one by one, so that
+// each is seen. `donated` is null, or as for mortise_function_call.
 absl::Status Call(const Context& context, const Program& program,
                   mortise_place& place, Inputs inputs,
-                  std::span<Tensor> outputs);
+                  std::span<Tensor> outputs, const uint8_t* donated = nullptr);
 
 }  // namespace mortise::host
 

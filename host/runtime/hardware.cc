@@ -1,5 +1,7 @@
 // A place that is one device of a hardware plugin.
 
+#include "runtime/hardware.h"
+
 #include <cassert>
 #include <mutex>
 
@@ -19,22 +21,6 @@ namespace {
 constexpr uint64_t kLeastLoan = 64 << 10;
 // What [borrow] promises a device.
 constexpr uintptr_t kLoanAlignment = 8;
-
-// The tensor that owns the memory.
-mortise_tensor* OwnerOf(mortise_tensor* tensor) {
-  return tensor->base.get() ? tensor->base.get() : tensor;
-}
-
-Operand OperandOf(mortise_tensor* tensor) {
-  return {OwnerOf(tensor)->memory.get(), 0};
-}
-
-absl::Status Allocate(const Context& context, Device& device,
-                      mortise_tensor& tensor) {
-  MORTISE_ASSIGN_OR_RETURN(const uint64_t size, ByteSize(tensor.type));
-  MORTISE_ASSIGN_OR_RETURN(tensor.memory, device.Allocate(context, size));
-  return absl::OkStatus();
-}
 
 // Allocates the outputs whose shapes a kernel learns only as it runs. It must
 // be used and destroyed under the place's lock.
@@ -66,11 +52,13 @@ class OutputAllocator final : public ScratchAllocator {
 
 // Runs ops on one device, one call at a time, and remembers its kernels. No
 // tensor may be released while `mutex_` is held, since Free takes it.
-class HardwarePlace final : public mortise_place {
+class HardwarePlace final : public Hardware {
  public:
   HardwarePlace(std::shared_ptr<Core> owner, std::string own_name,
-                std::unique_ptr<Device> device, std::string fallback)
-      : mortise_place(std::move(owner), std::move(own_name)),
+                std::unique_ptr<Device> device, std::string fallback,
+                GraphSettings settings)
+      : Hardware(std::move(owner), std::move(own_name),
+                 device->compiler() != nullptr, std::move(settings)),
         device_(std::move(device)),
         fallback_name_(std::move(fallback)) {
     description = device_->description();
@@ -139,9 +127,40 @@ class HardwarePlace final : public mortise_place {
     return device_->Locate(context, *OperandOf(tensor).memory);
   }
 
-  // Waits until the tensor is ready. Unlike Synchronize, this also tells of a
-  // failure that was reported before.
-  absl::Status WaitFor(const Context& context, mortise_tensor* tensor) {
+  absl::Status Use(
+      const Context& context,
+      absl::FunctionRef<absl::Status(Device&, const Context&)> use) override {
+    MORTISE_ASSIGN_OR_RETURN(const auto lock, Lock(context));
+    MORTISE_RETURN_IF_ERROR(ExitGate::CheckOpen());
+    return use(*device_, ExitGate::Interruptible(context));
+  }
+
+  void Release(std::unique_ptr<Kernel> kernel) override {
+    if (stamp.inherited()) {
+      // A forked child touches no device of its parent's.
+      [[maybe_unused]] const Kernel* left = kernel.release();
+      return;
+    }
+    const MutexLock lock(mutex_);
+    kernel.reset();
+  }
+
+  absl::StatusOr<bool> HasKernel(const Context& context,
+                                 const OpDefinition& definition,
+                                 const Signature& signature) override {
+    PlanKey key;
+    key.Describe(definition, signature.op, signature.inputs);
+    const Task task{definition, signature.op, {}, {}, &key};
+    MORTISE_ASSIGN_OR_RETURN(const auto lock, Lock(context));
+    const Plan* plan = plans_.Find(task);
+    if (!plan) {
+      MORTISE_ASSIGN_OR_RETURN(plan, MakePlan(context, task, signature));
+    }
+    return plan->kernel != nullptr;
+  }
+
+  absl::Status WaitFor(const Context& context,
+                       mortise_tensor* tensor) override {
     char first = 0;
     const size_t size = *ByteSize(tensor->type) ? 1 : 0;
     return Await(context, [&](Device& device, const Context& wait) {
@@ -167,8 +186,6 @@ class HardwarePlace final : public mortise_place {
   }
 
  private:
-  Place self() { return Place::Share(Runtime(), this); }
-
   // Takes the mutex, or fails if the context ends first. The thread-safety
   // analysis cannot follow a lock inside a StatusOr, so it is told that the
   // mutex is held from here on.
@@ -209,8 +226,7 @@ class HardwarePlace final : public mortise_place {
     MORTISE_ASSIGN_OR_RETURN(const Signature signature,
                              Infer(definition, op, TypesOf(tensors)));
     if (definition.runner == Runner::kView) {
-      outputs[0] = NewTensor(this, signature.outputs[0]);
-      outputs[0].get()->base = Tensor::Share(Runtime(), OwnerOf(inputs[0]));
+      outputs[0] = NewView(inputs[0], signature.outputs[0]);
       return absl::OkStatus();
     }
     bool widens = false;
@@ -221,14 +237,7 @@ class HardwarePlace final : public mortise_place {
         MORTISE_ASSIGN_OR_RETURN(plan, MakePlan(context, task, signature));
       }
       widens = plan->widens;
-      if (plan->kernel) {
-        absl::Status status = Launch(context, *plan, task);
-        ExitGate::CoverNewObjects(Cat(
-            name, " ", op.name, " ",
-            signature.outputs.empty() ? ""
-                                      : ToString(signature.outputs[0].dtype)));
-        return status;
-      }
+      if (plan->kernel) return Launch(context, *plan, task);
     }
     const Expansion expansion =
         widens ? ThroughWider(*Widened(definition, signature))
@@ -287,6 +296,12 @@ class HardwarePlace final : public mortise_place {
     return absl::OkStatus();
   }
 
+  [[gnu::noinline]] void CoverFirstRun(const Plan& plan, const Op& op) const {
+    ExitGate::CoverNewObjects(
+        Cat(name, " ", op.name, " ",
+            plan.outputs.empty() ? "" : ToString(plan.outputs[0].type.dtype)));
+  }
+
   absl::Status Launch(const Context& context, const Plan& plan,
                       const Task& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     assert(plan.kernel && plan.outputs.size() == task.outputs.size());
@@ -300,9 +315,11 @@ class HardwarePlace final : public mortise_place {
       all[inputs.size() + i] = {outputs[i].get()->memory.get(), 0};
     }
     OutputAllocator allocator(*device_, outputs);
-    MORTISE_RETURN_IF_ERROR(plan.kernel->Launch(
+    absl::Status status = plan.kernel->Launch(
         ExitGate::Interruptible(context), all.first(inputs.size()),
-        all.last(outputs.size()), allocator));
+        all.last(outputs.size()), allocator);
+    if (!std::exchange(plan.has_run, true)) CoverFirstRun(plan, op);
+    MORTISE_RETURN_IF_ERROR(std::move(status));
     for (const Tensor& output : outputs) {
       if (!output.get()->memory)
         return Error(MORTISE_INTERNAL, "the kernel left an output unset");
@@ -428,10 +445,23 @@ absl::StatusOr<Place> NewHardwarePlace(const Context& context,
   ExitGate::CoverNewObjects(Cat(type, ":", index));
   MORTISE_ASSIGN_OR_RETURN(const Claim claim,
                            core->registry().Find(Family::kDevice, type));
-  return Place(
-      Runtime(),
-      new HardwarePlace(core, Cat(type, ":", index), std::move(device),
-                        core->options().LayersFor(*claim.offer, "").fallback));
+  const LayerSettings settings = core->options().LayersFor(*claim.offer, "");
+  const auto [may_compile, most_bytes, folder, most_disk_bytes] =
+      settings.graph;
+  if (most_bytes < 0 || most_disk_bytes < 0) {
+    return Error(MORTISE_INVALID_ARGUMENT,
+                 "graph_bytes and graph_cache_bytes must not be negative");
+  }
+  Hardware::GraphSettings graphs{
+      may_compile, static_cast<uint64_t>(most_bytes),
+      DiskCache(folder.empty()
+                    ? DiskCache::DefaultFolder("MORTISE_GRAPH_CACHE", "graphs")
+                    : folder,
+                most_disk_bytes),
+      Cat(type, "\n", claim.plugin->edition)};
+  return Place(Runtime(),
+               new HardwarePlace(core, Cat(type, ":", index), std::move(device),
+                                 settings.fallback, std::move(graphs)));
 }
 
 }  // namespace mortise::host

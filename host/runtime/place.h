@@ -93,7 +93,8 @@ struct mortise_tensor {
   // A composite device's value, or the owner of bytes that a program has lent.
   void* payload = nullptr;
   void (*release)(void*) = nullptr;
-  size_t slot = 0;  // In a trace.
+  size_t slot = 0;                   // In a trace.
+  std::atomic<uint64_t> serial = 0;  // Given once a graph has captured it.
   std::atomic<int64_t> references = 1;
 };
 

@@ -21,25 +21,30 @@ template <typename Value>
   }
 }
 
-}  // namespace
+const TensorType& TypeOfInput(const TensorType& type) { return type; }
+const TensorType& TypeOfInput(const mortise_tensor* tensor) {
+  return tensor->type;
+}
 
 // The key needs no names of attributes, since they come in the order of the
 // definition. Only one of an op's attributes can be left for the shape rule to
 // fill in, so it is enough to record whether one is absent.
-void PlanKey::Describe(const Task& task) {
-  const size_t absent =
-      task.definition.attributes.size() - task.op.attributes.size();
+template <typename Range>
+void FillKey(const OpDefinition& definition, const Op& op, const Range& inputs,
+             PlanKey& key) {
+  std::vector<uint64_t>& words = key.words;
+  const size_t absent = definition.attributes.size() - op.attributes.size();
   assert(absent <= 1);
   words.clear();
   // The lowest bit of the definition's address is free.
   static_assert(alignof(OpDefinition) > 1);
-  words.push_back(reinterpret_cast<uintptr_t>(&task.definition) | absent);
-  for (const Attribute& attribute : task.op.attributes) {
+  words.push_back(reinterpret_cast<uintptr_t>(&definition) | absent);
+  for (const Attribute& attribute : op.attributes) {
     std::visit([&](const auto& value) { AddToKey(value, words); },
                attribute.value);
   }
-  for (const mortise_tensor* input : task.inputs) {
-    const auto& [dtype, shape] = input->type;
+  for (const auto& input : inputs) {
+    const auto& [dtype, shape] = TypeOfInput(input);
     words.push_back(shape.size() << 32 | std::bit_cast<uint32_t>(dtype));
     for (const int64_t dimension : shape) words.push_back(dimension);
   }
@@ -47,7 +52,18 @@ void PlanKey::Describe(const Task& task) {
   for (const uint64_t word : words) {
     mixed = (std::rotl(mixed, 23) ^ word) * 0x9E3779B97F4A7C15;
   }
-  hash = mixed >> 56;
+  key.hash = mixed >> 56;
+}
+
+}  // namespace
+
+void PlanKey::Describe(const Task& task) {
+  FillKey(task.definition, task.op, task.inputs, *this);
+}
+
+void PlanKey::Describe(const OpDefinition& definition, const Op& op,
+                       const std::vector<TensorType>& inputs) {
+  FillKey(definition, op, inputs, *this);
 }
 
 const PlanKey& Plans::KeyOf(const Task& task) {

@@ -24,11 +24,14 @@ struct Plan {
   std::unique_ptr<Kernel> kernel;  // Null if the device lacks it.
   // Without a kernel, whether to run the op in 32 bits. See ops/widening.h.
   bool widens = false;
+  mutable bool has_run = false;
 };
 
 // All that a plan depends on: the op, its attributes and its inputs' types.
 struct PlanKey {
   void Describe(const Task& task);
+  void Describe(const OpDefinition& definition, const Op& op,
+                const std::vector<TensorType>& inputs);
 
   std::vector<uint64_t> words;
   uint8_t hash = 0;

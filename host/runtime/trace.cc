@@ -13,47 +13,6 @@ absl::Status NoValue() {
       "a traced tensor has no value; make it an output of the function");
 }
 
-// Notes at each step which slots no later step needs, so that a call holds each
-// tensor no longer than eager code would.
-void FindLastUses(Program& program) {
-  std::vector<bool> needed(program.slot_count);
-  for (const size_t slot : program.outputs) needed[slot] = true;
-  for (const auto& assignment : program.assignments) {
-    needed[assignment.slot] = true;
-  }
-  for (auto step = program.steps.rbegin(); step != program.steps.rend();
-       ++step) {
-    const auto use = [&](size_t slot) {
-      if (!needed[slot]) step->finished.push_back(slot);
-      needed[slot] = true;
-    };
-    for (size_t i = 0; i < step->output_count; ++i) use(step->first_output + i);
-    for (const size_t slot : step->inputs) use(slot);
-  }
-}
-
-// Finds memory that a step can use again for its output: an input of the kernel
-// before it, which nothing needs afterwards. The step must take that kernel's
-// result. If the kernel fails late and spoils the memory, this step would then
-// have failed anyway.
-void FindSpares(Program& program) {
-  for (size_t i = 1; i < program.steps.size(); ++i) {
-    Program::Step& before = program.steps[i - 1];
-    const Program::Slots& inputs = program.steps[i].inputs;
-    if (!before.definition || before.definition->runner != Runner::kKernel ||
-        before.definition->expand ||
-        !std::count(inputs.begin(), inputs.end(), before.first_output)) {
-      continue;
-    }
-    const auto input =
-        std::find_if(before.finished.begin(), before.finished.end(),
-                     [&](size_t slot) { return slot < before.first_output; });
-    if (input == before.finished.end()) continue;
-    program.steps[i].spare = *input;
-    before.finished.erase(input);
-  }
-}
-
 }  // namespace
 
 TracePlace::TracePlace(std::shared_ptr<Core> owner, const std::string& function)
@@ -63,11 +22,10 @@ TracePlace::TracePlace(std::shared_ptr<Core> owner, const std::string& function)
   replica_count = 0;
 }
 
-absl::StatusOr<Program> TracePlace::Trace(const Context& context,
-                                          const std::shared_ptr<Core>& core,
+absl::StatusOr<Program> TracePlace::Trace(const std::shared_ptr<Core>& core,
                                           const std::string& function,
                                           const std::vector<TensorType>& inputs,
-                                          const mortise_body& body) {
+                                          TracedBody body) {
   auto* trace = new TracePlace(core, function);
   const Place place(Runtime(), trace);
   std::vector<Tensor> arguments;
@@ -76,7 +34,7 @@ absl::StatusOr<Program> TracePlace::Trace(const Context& context,
     const MutexLock lock(trace->mutex_);
     arguments.push_back(trace->NewValue(type));
   }
-  const auto outputs = RunBody(context, body, place, arguments);
+  const auto outputs = body(place, arguments);
   Program program = trace->Close();
   MORTISE_RETURN_IF_ERROR(outputs.status());
   program.inputs = inputs;
@@ -84,8 +42,6 @@ absl::StatusOr<Program> TracePlace::Trace(const Context& context,
     MORTISE_RETURN_IF_ERROR(CheckMixing(*trace, output.get()));
     program.outputs.push_back(SlotOf(output));
   }
-  FindLastUses(program);
-  FindSpares(program);
   return program;
 }
 
@@ -105,8 +61,8 @@ absl::Status TracePlace::CheckOpen() const {
   return Error(MORTISE_FAILED_PRECONDITION, "the trace has ended");
 }
 
-Tensor TracePlace::NewValue(const TensorType& type, bool from_settled) {
-  settled_.push_back(from_settled && IsKnown(type.shape));
+Tensor TracePlace::NewValue(const TensorType& type) {
+  program_.is_settled = program_.is_settled && IsKnown(type.shape);
   Tensor tensor = NewTensor(this, type);
   tensor.get()->slot = program_.slot_count++;
   return tensor;
@@ -180,14 +136,9 @@ absl::Status TracePlace::Execute(const Context&, const Task& task) {
                     .op = op,
                     .first_output = program_.slot_count,
                     .output_count = outputs.size()});
-  bool settled = true;
-  for (const mortise_tensor* input : inputs) {
-    step.inputs.push_back(input->slot);
-    settled = settled && settled_[input->slot];
-  }
-  if (settled) step.key.emplace().Describe(task);
+  for (const mortise_tensor* input : inputs) step.inputs.push_back(input->slot);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i] = NewValue(signature.outputs[i], settled);
+    outputs[i] = NewValue(signature.outputs[i]);
   }
   return absl::OkStatus();
 }

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/mutex.h"
-#include "mortise/model.h"
 #include "runtime/function.h"
 
 namespace mortise::host {
@@ -18,13 +17,15 @@ namespace mortise::host {
 // and it records each op as a step of a Program. Thread-safe.
 class TracePlace final : public mortise_place {
  public:
+  using TracedBody = absl::FunctionRef<absl::StatusOr<std::vector<Tensor>>(
+      const Place& trace, const std::vector<Tensor>& inputs)>;
+
   // Runs `body` on a new trace, with inputs of these types, and gives the
   // result.
-  static absl::StatusOr<Program> Trace(const Context& context,
-                                       const std::shared_ptr<Core>& core,
+  static absl::StatusOr<Program> Trace(const std::shared_ptr<Core>& core,
                                        const std::string& function,
                                        const std::vector<TensorType>& inputs,
-                                       const mortise_body& body);
+                                       TracedBody body);
 
   // Makes a constant of a tensor that is on hardware.
   absl::StatusOr<Tensor> Capture(const Tensor& tensor);
@@ -52,8 +53,7 @@ class TracePlace final : public mortise_place {
 
   absl::Status CheckOpen() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Makes a tensor that stands for a new slot of the program.
-  Tensor NewValue(const TensorType& type, bool from_settled = true)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Tensor NewValue(const TensorType& type) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // Ends the trace, and lets go of the tensors that would keep it alive.
   Program Close();
@@ -61,9 +61,6 @@ class TracePlace final : public mortise_place {
   Mutex mutex_;
   bool open_ ABSL_GUARDED_BY(mutex_) = true;
   Program program_ ABSL_GUARDED_BY(mutex_);
-  // For each slot, whether no unknown dimension went into its type. If one did,
-  // a vendor's shape rule might answer otherwise when the function is called.
-  std::vector<bool> settled_ ABSL_GUARDED_BY(mutex_);
   std::map<Variable, Current> variables_ ABSL_GUARDED_BY(mutex_);
   // The variables that were assigned, in the order of their first assignments.
   std::vector<Variable> assigned_ ABSL_GUARDED_BY(mutex_);

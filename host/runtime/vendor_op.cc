@@ -80,6 +80,7 @@ absl::StatusOr<OpDefinition> ImportOp(std::string_view name,
   for (const Attribute& standard : defaults.attributes) {
     definition.attributes.push_back({standard});
   }
+  definition.checks = Checks::kUnknown;
   definition.shape_rule = std::bind_front(ShapeRule, op);
   if (op.expand) definition.expand = std::bind_front(Expand, op);
   if (op.gradient) definition.gradient = std::bind_front(Gradient, op);

@@ -14,7 +14,7 @@ add_custom_command(
   VERBATIM)
 
 mortise_add_bundled_plugin(opencl
-  SOURCES api.cc binary_cache.cc clblast_library.cc device.cc elementwise.cc gemm.cc
+  SOURCES api.cc clblast_library.cc device.cc elementwise.cc gemm.cc
           hardware.cc kernel.cc layers.cc moves.cc ops.cc pool.cc programs.cc queue.cc
           recipe.cc sorting.cc "${embedded}"
   LIBRARIES Mortise::sdk mortise_base OpenCL::OpenCL ${CMAKE_DL_LIBS})

@@ -8,6 +8,9 @@
 namespace mortise::opencl {
 namespace {
 
+// Of all the programs that are kept on disk.
+constexpr uint64_t kMostProgramBytes = 1 << 30;
+
 struct Settings {
   Services services;
   std::string cache_folder;
@@ -32,7 +35,8 @@ class OpenCLDevice final : public Device {
         queue_(*hardware_, std::move(queue)),
         pool_(*hardware_, queue_, MemoryLimit(settings, traits_),
               traits_.most_buffer_bytes, settings.services),
-        programs_(*hardware_, traits_, BinaryCache(settings.cache_folder),
+        programs_(*hardware_, traits_,
+                  DiskCache(settings.cache_folder, kMostProgramBytes),
                   settings.services) {}
 
   std::string description() const override { return traits_.description; }
@@ -146,7 +150,8 @@ class OpenCLDriver final : public Driver {
     MORTISE_ASSIGN_OR_RETURN(const uint64_t staging,
                              config.IntegerIn("staging_bytes", 4096));
     std::string folder(config.Text("program_folder"));
-    if (folder.empty()) folder = BinaryCache::DefaultFolder();
+    if (folder.empty())
+      folder = DiskCache::DefaultFolder("MORTISE_OPENCL_CACHE", "opencl");
     if (!config.Bool("keep_programs")) folder.clear();
     return std::make_unique<OpenCLDriver>(
         Settings{config.services(), std::move(folder), memory, staging});

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "binary_cache.h"
+#include "base/disk_cache.h"
 #include "hardware.h"
 #include "mortise/sdk/op.h"
 
@@ -26,7 +26,7 @@ struct Function {
 // only the programs.
 class Programs {
  public:
-  Programs(Hardware& hardware, const Traits& traits, BinaryCache cache,
+  Programs(Hardware& hardware, const Traits& traits, DiskCache cache,
            Services services)
       : hardware_(hardware),
         traits_(traits),
@@ -48,7 +48,7 @@ class Programs {
 
   Hardware& hardware_;
   const Traits& traits_;
-  BinaryCache cache_;
+  DiskCache cache_;
   Services services_;
   std::map<std::string, Function> functions_;
 };

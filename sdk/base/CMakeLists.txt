@@ -6,6 +6,7 @@ add_library(mortise_base STATIC
   capabilities.cc
   context.cc
   descriptor.cc
+  disk_cache.cc
   fork.cc
   status.cc
   text.cc

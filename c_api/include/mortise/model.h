@@ -39,7 +39,7 @@ typedef struct mortise_function mortise_function;
 //
 // On hardware a function runs as one graph, which the host makes at the first
 // call with each set of shapes, and which the device may compile. An op whose
-// results nothing uses is then not run, so it refuses no data.
+// results nothing uses is then left out, unless it could refuse its data.
 MORTISE_HOST_API mortise_code mortise_function_trace(
     mortise_call* call, mortise_host* host, mortise_string name,
     const mortise_tensor_type* inputs, uint64_t input_count,

@@ -56,6 +56,15 @@ enum class Runner {
   kCollective  // `expand`, as on one replica. Without it, only composites do.
 };
 
+// Which data an op's kernel may refuse. A graph drops an op whose results
+// nothing uses only if it can refuse none.
+enum class Checks {
+  kNothing,
+  kIntegers,  // Only if T is an integer.
+  kAnyDType,
+  kUnknown  // A vendor's op. A graph neither folds it nor merges two uses.
+};
+
 // How far a kernel's floats may be from the true values.
 enum class Accuracy {
   kExact,        // Moved, chosen, or rounded once.
@@ -103,6 +112,8 @@ struct OpDefinition {
   // with their product.
   std::function<Sample(const Sizes&)> sized{};
   int size_count = 0;
+  // Only OpGroups and a vendor's op set this.
+  Checks checks = Checks::kNothing;
   // The complete op for a use that gives no attribute, which saves completing
   // it each time. Only OpGroups sets this.
   std::optional<Op> by_default{};

@@ -3,6 +3,7 @@
 #include "c_api.h"
 #include "runtime/execute.h"
 #include "runtime/gradient_check.h"
+#include "runtime/hardware.h"
 #include "runtime/tape.h"
 #include "runtime/trace.h"
 
@@ -122,6 +123,10 @@ mortise_code mortise_function_call(
             return Error(MORTISE_INVALID_ARGUMENT, "input ", i, " is NULL");
           }
           MORTISE_RETURN_IF_ERROR(CheckMixing(*place, inputs[i]));
+          if (donated && donated[i] > MORTISE_DONATE_LOAN) {
+            return Error(MORTISE_INVALID_ARGUMENT, "donated[", i, "] is ",
+                         int{donated[i]}, ", which means nothing");
+          }
         }
         std::vector<Tensor> results(output_count);
         MORTISE_RETURN_IF_ERROR(Call(context, *function->program, *place,
@@ -245,6 +250,7 @@ mortise_code mortise_tensor_borrow(mortise_call* call, mortise_place* place,
         lender = NewTensor(place, own);
         lender.get()->payload = owner;
         lender.get()->release = release;
+        lender.get()->lent_bytes = data;
         return Give(Borrow(context, *place, own, bytes, lender), tensor);
       });
   if (!lender.get() && release) release(owner);
@@ -276,4 +282,10 @@ mortise_code mortise_tensor_locate(mortise_call* call, mortise_tensor* tensor,
                    location->device_id = found.device_id;
                    return absl::OkStatus();
                  });
+}
+
+uint64_t mortise_tensor_is_unshared(mortise_tensor* tensor) {
+  return tensor && PlaceOf(tensor)->is_hardware() && tensor->marks.empty() &&
+         !PlaceOf(tensor)->stamp.inherited() && IsExclusive(*tensor) &&
+         !OwnerOf(tensor)->lender.get();
 }

@@ -67,6 +67,11 @@ absl::StatusOr<SharedConstant> Constants::Add(const Context& context,
   return Insert(std::move(constant));
 }
 
+void Constants::Forget() {
+  const MutexLock lock(mutex_);
+  table_.clear();
+}
+
 SharedConstant Constants::Insert(Constant constant) {
   // If another thread has been first, this one is released after the lock.
   const auto made = std::make_shared<const Constant>(std::move(constant));

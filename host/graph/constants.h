@@ -52,6 +52,9 @@ class Constants {
   absl::StatusOr<Digest> ContentOf(const Context& context,
                                    const Constant& constant);
 
+  // Empties the table, for a device that has lost its memory.
+  void Forget();
+
  private:
   SharedConstant Insert(Constant constant);
 

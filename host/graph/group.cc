@@ -26,7 +26,10 @@ class GroupAllocator final : public ScratchAllocator {
 absl::Status FallBackFrom(const Context& context, Hardware& place,
                           std::string_view what, const Graph& graph,
                           const absl::Status& failure) {
-  if (!context.Check().ok() || !ExitGate::CheckOpen().ok()) return failure;
+  if (!context.Check().ok() || !ExitGate::CheckOpen().ok() ||
+      IsDeviceLost(failure)) {
+    return failure;
+  }
   std::set<std::string> ops;
   for (const Graph::Node& node : graph.nodes) ops.insert(node.op.name);
   place.core->Count(Cat(place.name, ".graph.failed"), 1);
@@ -92,7 +95,10 @@ absl::Status Group::LoadOrCompile(const Context& context, const Graph& graph) {
   absl::StatusOr<std::string> saved = disk.Load(key);
   if (!absl::IsNotFound(saved.status())) {
     const absl::Status loaded = saved.ok() ? make(&*saved) : saved.status();
-    if (loaded.ok() || !context.Check().ok()) return loaded;
+    if (IsDeviceLost(loaded)) disk.Remove(key);  // Or each run would crash.
+    if (loaded.ok() || !context.Check().ok() || IsDeviceLost(loaded)) {
+      return loaded;
+    }
     Warn("compiles a group again, since what it had saved does not load",
          loaded);
   }

@@ -57,8 +57,9 @@ class Group {
   mutable std::atomic<bool> has_run_ = false;
 };
 
-// For a failure of the compiler to `what` a graph. If the caller has given up,
-// this gives the failure back. Otherwise it counts it and logs the cause.
+// For a failure of the compiler to `what` a graph. If the caller has given up
+// or the device is lost, this gives the failure back. Otherwise it counts it
+// and logs the cause.
 absl::Status FallBackFrom(const Context& context, Hardware& place,
                           std::string_view what, const Graph& graph,
                           const absl::Status& failure);

@@ -1,8 +1,7 @@
 // Runs a Schedule.
 
-#include <algorithm>
-
 #include "graph/schedule.h"
+#include "mortise/model.h"
 #include "runtime/hardware.h"
 
 namespace mortise::host {
@@ -12,16 +11,15 @@ namespace {
 class Execution {
  public:
   Execution(const Context& context, const Schedule& schedule,
-            std::vector<Tensor> inputs, std::vector<const mortise_tensor*> lent)
+            std::vector<Tensor> inputs, const Donations& donations)
       : context_(context),
         place_(static_cast<Hardware&>(*schedule.place.get())),
         slots_(std::move(inputs)),
-        lent_(std::move(lent)) {
+        donations_(donations) {
     slots_.resize(schedule.slot_count);
     for (const auto& [slot, constant] : schedule.constants) {
       slots_[slot] = constant->tensor;
     }
-    std::sort(lent_.begin(), lent_.end(), std::less());
   }
 
   absl::Status Run(const Schedule::Step& step) {
@@ -57,11 +55,25 @@ class Execution {
   const Tensor& operator[](size_t slot) const { return slots_[slot]; }
 
  private:
-  // Replaces a tensor by a copy, unless nobody else can see its memory.
+  bool MayOverwrite(mortise_tensor& tensor) {
+    mortise_tensor* owner = OwnerOf(&tensor);
+    const auto donation = donations_.find(owner);
+    const bool is_donated = donation != donations_.end();
+    if (!IsExclusive(tensor, is_donated ? 1 : 0)) return false;
+    const mortise_tensor* lender = owner->lender.get();
+    if (!lender) return true;
+    if (!is_donated || donation->second != MORTISE_DONATE_LOAN ||
+        !lender->lent_bytes || lender->references != 1) {
+      return false;
+    }
+    const auto location = place_.Find(context_, owner);
+    return location.ok() && location->device_type == Location::kHostMemory &&
+           location->data == lender->lent_bytes;
+  }
+
+  // Replaces a tensor by a copy, unless it may be overwritten as it is.
   absl::Status MakeExclusive(Tensor& tensor) {
-    const bool is_lent = std::binary_search(lent_.begin(), lent_.end(),
-                                            OwnerOf(tensor.get()), std::less());
-    if (IsExclusive(*tensor.get(), is_lent ? 1 : 0)) return absl::OkStatus();
+    if (MayOverwrite(*tensor.get())) return absl::OkStatus();
     Tensor copy = NewTensor(&place_, tensor.get()->type);
     MORTISE_RETURN_IF_ERROR(place_.Use(context_, [&](Device& device,
                                                      const Context& own) {
@@ -77,16 +89,17 @@ class Execution {
   const Context& context_;
   Hardware& place_;
   std::vector<Tensor> slots_;
-  std::vector<const mortise_tensor*> lent_;
+  const Donations& donations_;
   std::vector<mortise_tensor*> inputs_;  // Of the current step.
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<Tensor>> RunSchedule(
-    const Context& context, const Schedule& schedule,
-    std::vector<Tensor> inputs, std::vector<const mortise_tensor*> lent) {
-  Execution execution(context, schedule, std::move(inputs), std::move(lent));
+absl::StatusOr<std::vector<Tensor>> RunSchedule(const Context& context,
+                                                const Schedule& schedule,
+                                                std::vector<Tensor> inputs,
+                                                const Donations& donations) {
+  Execution execution(context, schedule, std::move(inputs), donations);
   for (const Schedule::Step& step : schedule.steps) {
     absl::Status status = execution.Run(step);
     if (status.ok()) continue;

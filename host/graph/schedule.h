@@ -5,7 +5,7 @@
 
 #include <memory>
 #include <optional>
-#include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "graph/group.h"
@@ -54,12 +54,15 @@ absl::StatusOr<Schedule> MakeSchedule(const Context& context, Hardware& place,
                                       const std::vector<TensorType>& inputs,
                                       const std::vector<bool>& donated);
 
-// The inputs are on the schedule's place, and have its types. `lent` are the
-// owners of memory that may be overwritten although the caller has one
-// reference to each. running.cc
-absl::StatusOr<std::vector<Tensor>> RunSchedule(
-    const Context& context, const Schedule& schedule,
-    std::vector<Tensor> inputs, std::vector<const mortise_tensor*> lent);
+// For each owner of memory that the caller has donated and has one reference
+// to, MORTISE_DONATE or MORTISE_DONATE_LOAN.
+using Donations = std::unordered_map<const mortise_tensor*, uint8_t>;
+
+// The inputs are on the schedule's place, and have its types. running.cc
+absl::StatusOr<std::vector<Tensor>> RunSchedule(const Context& context,
+                                                const Schedule& schedule,
+                                                std::vector<Tensor> inputs,
+                                                const Donations& donations);
 
 }  // namespace mortise::host
 

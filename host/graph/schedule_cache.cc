@@ -122,4 +122,15 @@ void Budget::Admit(const std::shared_ptr<CachedSchedule>& entry) {
   for (size_t i = 0; i < evicted; ++i) others[i].second->Evict();
 }
 
+void Budget::EvictAll() {
+  std::vector<std::weak_ptr<CachedSchedule>> all;
+  {
+    const MutexLock lock(mutex_);
+    all.swap(entries_);
+  }
+  for (const std::weak_ptr<CachedSchedule>& each : all) {
+    if (const auto entry = each.lock()) entry->Evict();
+  }
+}
+
 }  // namespace mortise::host

@@ -43,6 +43,7 @@ class Budget {
   // Takes a new entry into account, and evicts others until all fit. The new
   // one stays even if it is too large by itself, or each call would compile.
   void Admit(const std::shared_ptr<CachedSchedule>& entry);
+  void EvictAll();
 
  private:
   const uint64_t most_bytes_;

@@ -127,9 +127,9 @@ absl::StatusOr<std::vector<Tensor>> RunAsGraph(const Context& context,
                                                const uint8_t* flags,
                                                std::vector<Tensor> bound) {
   std::vector<bool> donated(bound.size());
-  std::vector<const mortise_tensor*> lent;
+  Donations donations;
   for (size_t i = 0; flags && i < inputs.size(); ++i) {
-    donated[i] = flags[i] != 0;
+    donated[i] = flags[i] != MORTISE_KEEP;
     if (!donated[i] || bound[i].get() != inputs[i]) continue;
     // The caller's reference then counts once on the memory's owner, whether it
     // is to that owner or to a view.
@@ -137,12 +137,19 @@ absl::StatusOr<std::vector<Tensor>> RunAsGraph(const Context& context,
       bound[i] = NewView(inputs[i], inputs[i]->type);
       if (inputs[i]->references.load(std::memory_order_acquire) != 1) continue;
     }
-    lent.push_back(OwnerOf(inputs[i]));
+    donations.emplace(OwnerOf(inputs[i]), flags[i]);
   }
-  MORTISE_ASSIGN_OR_RETURN(
-      const auto schedule,
-      program.schedules->For(context, place, program, bound, donated));
-  return RunSchedule(context, *schedule, std::move(bound), std::move(lent));
+  const auto schedule =
+      program.schedules->For(context, place, program, bound, donated);
+  auto results = schedule.ok() ? RunSchedule(context, **schedule,
+                                             std::move(bound), donations)
+                               : schedule.status();
+  if (IsDeviceLost(results.status())) {
+    // An isolated device may come back, but without its kernels and memory.
+    place.constants.Forget();
+    place.budget.EvictAll();
+  }
+  return results;
 }
 
 }  // namespace

@@ -120,9 +120,8 @@ class HardwarePlace final : public Hardware {
     });
   }
 
-  // Asks where the tensor is, without waiting for it.
   absl::StatusOr<Location> Find(const Context& context,
-                                mortise_tensor* tensor) {
+                                mortise_tensor* tensor) override {
     MORTISE_ASSIGN_OR_RETURN(const auto lock, Lock(context));
     return device_->Locate(context, *OperandOf(tensor).memory);
   }

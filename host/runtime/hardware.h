@@ -45,6 +45,10 @@ class Hardware : public mortise_place {
                                          const OpDefinition& definition,
                                          const Signature& signature) = 0;
 
+  // Asks where the tensor is, without waiting for it.
+  virtual absl::StatusOr<Location> Find(const Context& context,
+                                        mortise_tensor* tensor) = 0;
+
   // Waits until the tensor is ready. Unlike Synchronize, this also tells of a
   // failure that was reported before.
   virtual absl::Status WaitFor(const Context& context,
@@ -55,6 +59,10 @@ class Hardware : public mortise_place {
   Constants constants{*this};
   Budget budget;
 };
+
+inline bool IsDeviceLost(const absl::Status& status) {
+  return !status.ok() && ReasonOf(status) == MORTISE_REASON_DEVICE_LOST;
+}
 
 // The functions below are for tensors on hardware.
 
@@ -75,14 +83,12 @@ inline Tensor NewView(mortise_tensor* tensor, const TensorType& type) {
 }
 
 // Whether one reference to the tensor is the only way to its memory, apart from
-// so many `other` references to the memory's owner; and the device may write
-// it.
+// so many `others` to the memory's owner. The memory may still be borrowed.
 inline bool IsExclusive(mortise_tensor& tensor, int64_t others = 0) {
   const mortise_tensor& owner = *OwnerOf(&tensor);
   return (&owner == &tensor ||
           tensor.references.load(std::memory_order_acquire) == 1) &&
-         owner.references.load(std::memory_order_acquire) == 1 + others &&
-         !owner.lender.get();
+         owner.references.load(std::memory_order_acquire) == 1 + others;
 }
 
 // Gives a new tensor its memory. The caller has its turn on the device.

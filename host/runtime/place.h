@@ -93,6 +93,7 @@ struct mortise_tensor {
   // A composite device's value, or the owner of bytes that a program has lent.
   void* payload = nullptr;
   void (*release)(void*) = nullptr;
+  const void* lent_bytes = nullptr;  // If a program has lent them.
   size_t slot = 0;                   // In a trace.
   std::atomic<uint64_t> serial = 0;  // Given once a graph has captured it.
   std::atomic<int64_t> references = 1;

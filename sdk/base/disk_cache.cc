@@ -103,6 +103,10 @@ absl::Status DiskCache::Store(std::string_view key,
   return WithPrefix(status, Quote(folder_));
 }
 
+void DiskCache::Remove(std::string_view key) const {
+  unlink(PathOf(key).c_str());
+}
+
 void DiskCache::Trim() const {
   // The time of each file's last use, its size and its path.
   std::vector<std::tuple<std::pair<int64_t, int64_t>, uint64_t, std::string>>
@@ -116,7 +120,7 @@ void DiskCache::Trim() const {
     if (IsCacheFile(path.filename().native()) &&
         lstat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode)) {
       files.push_back({{info.st_mtim.tv_sec, info.st_mtim.tv_nsec},
-                       info.st_size,
+                       static_cast<uint64_t>(info.st_size),
                        path.native()});
       bytes += info.st_size;
     }

@@ -6,6 +6,7 @@
 
 #include "internal/conversions.h"
 #include "internal/crossing.h"
+#include "internal/donation.h"
 #include "mortise/sdk/buffer.h"
 #include "mortise/sdk/graph.h"
 
@@ -262,22 +263,8 @@ class ImportedCompiler final : public Compiler {
     compiled.kernel =
         std::make_unique<ImportedKernel>(queue_, made.kernel, outputs);
     compiled.held_bytes = made.held_bytes;
-    std::vector<bool> taken(graph.inputs.size());
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const int64_t input = compiled.overwritten[i];
-      if (input == Compiled::kNoInput) continue;
-      const Graph::Value* value = static_cast<uint64_t>(input) < taken.size()
-                                      ? &graph.values[graph.inputs[input]]
-                                      : nullptr;
-      if (!value || value->kind != Graph::kDonated || taken[input] ||
-          ByteSize(value->type) != ByteSize(outputs[i])) {
-        return Error(MORTISE_INTERNAL, "output ", i, " cannot overwrite input ",
-                     input,
-                     ", which must be donated, of the same size, and "
-                     "overwritten by no other [graph-donation]");
-      }
-      taken[input] = true;
-    }
+    MORTISE_RETURN_IF_ERROR(WithPrefix(
+        CheckOverwritten(graph, compiled.overwritten), "[graph-donation]"));
     return compiled;
   }
 

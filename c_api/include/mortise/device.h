@@ -186,7 +186,9 @@ typedef struct mortise_device_table {
   // memory, without copying them; or UNIMPLEMENTED, and the host then copies.
   // `data` is aligned to 8 bytes. The host never has the device write to this
   // memory, and keeps the bytes as they are until its `free` has returned,
-  // which must therefore wait for queued work that reads them. Optional.
+  // which must therefore wait for queued work that reads them. The exception is
+  // graph.h's: a kernel may be given such memory as an input that it
+  // overwrites, if `locate` says that the memory is those very bytes. Optional.
   mortise_code (*borrow)(mortise_call* call, mortise_device* device,
                          const void* data, uint64_t size,
                          mortise_memory** memory);

@@ -55,13 +55,22 @@ MORTISE_HOST_API mortise_code
 mortise_function_capture(mortise_call* call, mortise_place* trace,
                          mortise_tensor* tensor, mortise_tensor** constant);
 
-// Runs a function, as `execute` does by its name. Since revision 2.
-//
-// `donated` is NULL, or has a flag for each input. A caller that sets one
-// promises to do nothing with that reference afterwards but release it. If it
-// is the only reference to the tensor and its memory, an output may then take
-// that memory, and so update a cache without copying it. After a failure such
-// a tensor may still be used, but may have been overwritten in part.
+// What the caller of a function allows for one input.
+enum {
+  MORTISE_KEEP = 0,
+  // The caller will do nothing with its reference afterwards but release it. If
+  // that is the only one to the tensor and its memory, an output may take the
+  // memory, and so update a cache without copying it. After a failure the
+  // tensor may still be used, but may have been overwritten in part.
+  MORTISE_DONATE = 1,
+  // The same, and if the tensor is from mortise_tensor_borrow, any output may
+  // also overwrite the bytes that were lent. No other tensor may share those.
+  // mortise_tensor_locate then shows which output did, if any.
+  MORTISE_DONATE_LOAN = 2
+};
+
+// Runs a function, as `execute` does by its name. `donated` has one of the
+// values above for each input, or is NULL to keep them all. Since revision 2.
 MORTISE_HOST_API mortise_code mortise_function_call(
     mortise_call* call, mortise_function* function, mortise_place* place,
     mortise_tensor* const* inputs, const uint8_t* donated, uint64_t input_count,
@@ -140,7 +149,8 @@ mortise_check_gradient(mortise_call* call, mortise_place* place,
 // Makes a tensor over the caller's `size` bytes, and sets *shared to 1. The
 // bytes must then stay as they are until `release(owner)` is called. That is
 // after the last tensor that shares them has been released and the last work
-// that reads them has ended. No op writes to them.
+// that reads them has ended. No op writes to them, unless the caller gives a
+// function MORTISE_DONATE_LOAN.
 //
 // If `place` cannot borrow, or `data` is not aligned to 8 bytes, this copies as
 // create_tensor does and sets *shared to 0. After a copy or a failure,
@@ -163,6 +173,11 @@ MORTISE_HOST_API mortise_code mortise_tensor_borrow(
 MORTISE_HOST_API mortise_code
 mortise_tensor_locate(mortise_call* call, mortise_tensor* tensor,
                       mortise_dlpack_location* location);
+
+// Gives 1 if the tensor is on hardware, its memory is not borrowed, and the
+// caller's reference is the only way to that memory; otherwise 0. A caller that
+// uses it in no further op may then write to what mortise_tensor_locate gives.
+MORTISE_HOST_API uint64_t mortise_tensor_is_unshared(mortise_tensor* tensor);
 
 #ifdef __cplusplus
 }

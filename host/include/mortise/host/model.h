@@ -31,7 +31,7 @@ class Function {
   static absl::StatusOr<Tensor> Capture(const Place& trace,
                                         const Tensor& tensor);
 
-  // `donated` is empty, or has a flag for each input.
+  // `donated` is empty, or has a value such as MORTISE_DONATE for each input.
   absl::StatusOr<std::vector<Tensor>> Call(
       const Context& context, const Place& place,
       std::span<const Tensor> inputs,

@@ -32,6 +32,8 @@ class DiskCache {
   // longest ago are removed, until the rest fit.
   absl::Status Store(std::string_view key, std::string_view binary) const;
 
+  void Remove(std::string_view key) const;
+
  private:
   std::string PathOf(std::string_view key) const;
   void Trim() const;

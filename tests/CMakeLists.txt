@@ -66,6 +66,7 @@ mortise_add_test(product_test
 mortise_add_test_folders(product_test c_api)
 mortise_add_test_folders(product_test sdk sdk/base host/layers host/operations host/ops)
 mortise_add_test_folders(product_test host host/files host/isolation host/loader host/runtime)
+mortise_add_test_folders(product_test host/graph)
 mortise_add_test_folders(product_test plugins/bundle plugins/cpu plugins/memory plugins/parallel
                                       plugins/posix plugins/reference)
 mortise_add_test_folders(product_test frontends/cli)

@@ -37,6 +37,8 @@ class Function {
       std::span<const Tensor> inputs,
       std::span<const uint8_t> donated = {}) const;
 
+  mortise_function* get() const { return function_.get(); }
+
  private:
   Function(mortise_function* function, size_t output_count)
       : function_(function, {mortise_function_release}),

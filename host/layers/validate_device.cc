@@ -36,13 +36,14 @@ namespace {
 
 using Table = mortise_device_table;
 
-// Like Lower, for a range that the callee is to write to.
+// Like Lower, for a range that the callee is to write to. Only a donated input
+// that a compiled kernel overwrites may be borrowed.
 mortise_code LowerTarget(const Visit& visit, mortise_operand& operand,
-                         uint64_t size) {
+                         uint64_t size, bool is_donated = false) {
   const Tracked* memory = Of(operand.memory);
   const mortise_code code = Lower(visit, operand, size);
   if (code || size == 0) return code;
-  if (memory->borrowed) {
+  if (memory->borrowed && !is_donated) {
     return visit.Breach(Rule::kBorrow, "was told to write to borrowed memory");
   }
   for (const auto& [start, length] : memory->constant_ranges) {
@@ -238,8 +239,12 @@ mortise_code Launch(mortise_call* call, mortise_device* device,
     const bool to_be_allocated =
         output && !operands[i].memory && !compiled_outputs;
     if (to_be_allocated) continue;
+    const bool is_donated =
+        output && compiled_outputs &&
+        prepared.tracked().overwritten[i - lowered.input_count] >= 0;
     if (const mortise_code code =
-            (output ? LowerTarget : Lower)(visit, operands[i], sizes[i]))
+            output ? LowerTarget(visit, operands[i], sizes[i], is_donated)
+                   : Lower(visit, operands[i], sizes[i]))
       return code;
   }
   if (const mortise_code code = CheckOverlaps(visit, prepared.tracked(),

@@ -42,7 +42,8 @@ TEST(GraphBudget, KeepsOneGraphThatIsTooLargeByItself) {
   const Function function = Doubling(bench);
   for (int round = 0; round < 3; ++round) ExpectDoubles(bench, function, 1);
   EXPECT_EQ(bench.Count("compiled"), 1);
-  EXPECT_THROW(GraphBench({{"graph_bytes", "-1"}}), std::runtime_error);
+  EXPECT_THROW(GraphBench(DeviceOptions{{"graph_bytes", "-1"}}),
+               std::runtime_error);
 }
 
 TEST(GraphBudget, KeepsSixtyFourShapesOfAFunction) {

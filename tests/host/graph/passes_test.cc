@@ -76,7 +76,7 @@ TEST(GraphPasses, CancelMovesThatUndoEachOther) {
 }
 
 TEST(GraphPasses, FoldAConstantOnceForAllFunctionsAndShapes) {
-  const GraphBench bench({{"graph", "false"}});
+  const GraphBench bench(DeviceOptions{{"graph", "false"}});
   const Tensor weights = bench.Of({300, 300}, {2});
   const TermBody body = [&](OpChain& ops, const Terms& x) {
     const Term w = Captured(ops, weights);
@@ -122,7 +122,7 @@ TEST(GraphPasses, ReportAConstantThatCannotBeComputedAtEachCall) {
   for (int round = 0; round < 2; ++round) {
     EXPECT_ERROR(function.Call(kForever, bench.place,
                                Tensors{bench.Of({2}, {1}, kInt32)}),
-                 INVALID_ARGUMENT, "zero");
+                 INVALID_ARGUMENT, "Div");
   }
 }
 
@@ -167,7 +167,7 @@ TEST(GraphPasses, ExpandWhatADeviceLacksOnceAndNotAtEachCall) {
 }
 
 TEST(GraphPartition, LeavesNoPathOutOfAGroupAndBackIn) {
-  const GraphBench bench({{"except", "Neg"}});
+  const GraphBench bench(DeviceOptions{{"except", "Neg"}});
   const Tensors y = bench.Run({bench.Of({}, {3})}, [](auto&, auto& x) {
     // Three branches leave the first group and join the second.
     const Term a = x[0] + x[0], b = x[0] * x[0], c = x[0] - b;

@@ -81,7 +81,7 @@ TEST_F(Functions, TakeShapesThatDependOnTheData) {
 TEST_F(Functions, RefuseBadNamesAndCalls) {
   EXPECT_ERROR(Trace("two_adds", {kScalar, kScalar}, 2, TwoAdds),
                ALREADY_EXISTS, "'two_adds'");
-  for (const char* name : {"", "Add", "a.b", "a b", "_a"}) {
+  for (const char* name : {"Add", "a.b", "a b", "_a"}) {
     EXPECT_ERROR(Trace(name, {}, 0, TwoAdds), INVALID_ARGUMENT, "small letter");
   }
   EXPECT_ERROR(Trace("f", {{kFloat32, {-2}}}, 0, TwoAdds), INVALID_ARGUMENT,

@@ -64,6 +64,27 @@ add_library(mortise_conformance STATIC
   suites/fs/store.cc
   suites/fs/suite.cc
   suites/fs/writing.cc
+  suites/graph/bounds.cc
+  suites/graph/chains.cc
+  suites/graph/constants.cc
+  suites/graph/dags.cc
+  suites/graph/function.cc
+  suites/graph/generator.cc
+  suites/graph/graph_bench.cc
+  suites/graph/layers.cc
+  suites/graph/lifetimes.cc
+  suites/graph/movements.cc
+  suites/graph/problem.cc
+  suites/graph/propagation.cc
+  suites/graph/refusals.cc
+  suites/graph/repertoire.cc
+  suites/graph/rows.cc
+  suites/graph/saving.cc
+  suites/graph/select.cc
+  suites/graph/shrinking.cc
+  suites/graph/sketch.cc
+  suites/graph/suite.cc
+  suites/graph/values.cc
   suites/library.cc
   suites/resources.cc)
 # The tool sees only what it calls, and not the suites or their runner.

@@ -105,6 +105,14 @@ void Trial::NoteFactorBits(int bits) const {
   journal_.Add(Note::kFactorBits, {Cat(bits)});
 }
 
+void Trial::NoteCompiler(bool present) const {
+  journal_.Add(Note::kCompiler, {present ? "present" : ""});
+}
+
+void Trial::NoteCompiled(size_t node_count) const {
+  journal_.Add(Note::kCompiled, {Cat(node_count)});
+}
+
 void Trial::InChild(absl::FunctionRef<void()> body, int expected_signal) {
   const pid_t child = fork();
   if (child < 0) Must(ErrorForErrno(errno), "forking");

@@ -77,6 +77,10 @@ class Trial {
   void NoteSupport(const std::string& op, DType dtype, Support support) const;
   // Records the precision that the device declares, for the report.
   void NoteFactorBits(int bits) const;
+  // These record whether the device has a compiler, and each graph that it has
+  // compiled.
+  void NoteCompiler(bool present) const;
+  void NoteCompiled(size_t node_count) const;
 
   // Runs the body in a forked child and waits for it. A failure there fails the
   // case, and so does its death, unless by `expected_signal`.
@@ -114,6 +118,7 @@ std::vector<Case> StoreCases(const Subject& subject,
                              const CheckOptions& options);
 std::vector<Case> DeviceCases(const Subject& subject,
                               const CheckOptions& options);
+std::vector<Case> GraphCases();  // Those of a device's compiler.
 std::vector<Case> CompositeCases();
 
 }  // namespace mortise::conformance

@@ -69,6 +69,7 @@ std::string ToJson(const Report& report) {
                {"quick", report.quick},
                {"capabilities", Json::object()},
                {"precision", Json::object()},
+               {"compiler", Json::object()},
                {"primitives", Json::array()},
                {"ops", Json::object()},
                {"cases", Json::array()}};
@@ -76,6 +77,11 @@ std::string ToJson(const Report& report) {
   for (const Subject& subject : report.subjects) {
     if (const int bits = report.FactorBits(subject.label)) {
       json["precision"][Printable(subject.label)]["float32_factor_bits"] = bits;
+    }
+    if (const auto use = report.CompilerOf(subject.label)) {
+      json["compiler"][Printable(subject.label)] = {{"present", use->present},
+                                                    {"graphs", use->graphs},
+                                                    {"nodes", use->nodes}};
     }
     for (const OpRow& row : report.OpTable(subject.label)) {
       if (row.is_primitive() &&

@@ -20,6 +20,9 @@ struct Note {
     kBlame = 'L',       // rule id, step or ""
     kSupport = 'T',     // op, dtype, Support as a number
     kFactorBits = 'F',  // what the device declares
+    kCompiler = 'G',    // "present" or ""
+    kCompiled = 'N',    // the number of nodes in one graph
+    kSaved = 'A',       // what one process of a case passes to another
     kCleaned = 'C',     // The case's folder is gone.
     kError = 'E',       // exit status, message
     kSubject = 'U',     // type, label, address, capabilities, libraries...

@@ -66,6 +66,13 @@ std::string PrecisionOf(int factor_bits) {
                                                  : "");
 }
 
+std::string Describe(const CompilerUse& use) {
+  if (!use.present) return "none";
+  if (use.graphs == 0) return "yes, but these cases compiled nothing";
+  return Cat("yes; it compiled ", use.graphs, " graphs of ", use.nodes,
+             " nodes in all");
+}
+
 std::string Summary(const Report& report, const Subject& subject) {
   const std::string counts = Counts(report, subject.label);
   if (counts.empty()) return "";
@@ -76,6 +83,9 @@ std::string Summary(const Report& report, const Subject& subject) {
   }
   if (const int bits = report.FactorBits(subject.label)) {
     text += Field("precision", PrecisionOf(bits));
+  }
+  if (const auto compiler = report.CompilerOf(subject.label)) {
+    text += Field("compiler", Describe(*compiler));
   }
   std::map<std::string, int> skips;
   for (const Result& result : report.results) {
@@ -133,6 +143,13 @@ void Judge(const Ending& ending, std::optional<Rule> rule, Result& result) {
   for (const Note& note : ending.notes) {
     if (note.kind == Note::kFactorBits) {
       result.factor_bits = std::stoi(note.fields[0]);
+    }
+    if (note.kind == Note::kCompiler && !result.compiler) {
+      result.compiler = CompilerUse{!note.fields[0].empty()};
+    }
+    if (note.kind == Note::kCompiled && result.compiler) {
+      ++result.compiler->graphs;
+      result.compiler->nodes += std::stoll(note.fields[0]);
     }
     if (note.kind != Note::kSupport) continue;
     result.row.op = note.fields[0];
@@ -199,6 +216,17 @@ int Report::FactorBits(std::string_view subject) const {
     }
   }
   return 0;
+}
+
+std::optional<CompilerUse> Report::CompilerOf(std::string_view subject) const {
+  std::optional<CompilerUse> total;
+  for (const Result& result : results) {
+    if (result.subject != subject || !result.compiler) continue;
+    if (!total) total = CompilerUse{result.compiler->present};
+    total->graphs += result.compiler->graphs;
+    total->nodes += result.compiler->nodes;
+  }
+  return total;
 }
 
 std::string ToText(const Report& report, bool verbose) {

@@ -4,6 +4,7 @@
 #define MORTISE_CONFORMANCE_RUNNER_RESULT_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,13 @@ inline constexpr Outcome kOutcomes[] = {Outcome::kPass, Outcome::kFail,
                                         Outcome::kSkip};
 std::string_view NameOf(Outcome outcome);
 
+// Whether a device has a compiler, and how much the cases had it compile.
+struct CompilerUse {
+  bool present = false;
+  int64_t graphs = 0;
+  int64_t nodes = 0;
+};
+
 struct Result {
   std::string subject;  // Its label.
   std::string name;     // With the label.
@@ -32,6 +40,7 @@ struct Result {
   std::string rerun{};
   OpRow row{};          // Only the case of an op has one.
   int factor_bits = 0;  // What the device declares, if the case asked.
+  std::optional<CompilerUse> compiler{};  // Only a case of graphs has one.
 
   bool bad() const {
     return outcome != Outcome::kPass && outcome != Outcome::kSkip;
@@ -58,6 +67,8 @@ struct Report {
   std::vector<OpRow> OpTable(std::string_view subject) const;
   // The precision that a device declares, or 0 if no case asked for it.
   int FactorBits(std::string_view subject) const;
+  // Gives nothing if no case of graphs was run on the device.
+  std::optional<CompilerUse> CompilerOf(std::string_view subject) const;
 };
 
 std::string ToText(const Report& report, bool verbose);

@@ -127,16 +127,21 @@ void ExpectOutputs(Oracle& oracle, const Example& example,
   }
 }
 
-void ExpectGradient(const Signature& signature, const Array& actual,
-                    const Array& expected, const Leeway& leeway,
-                    std::string_view step) {
+void ExpectWithin(const Array& actual, const Array& expected,
+                  const Tolerance& tolerance, std::string_view step) {
   ExpectType(actual, expected, step);
-  const Tolerance tolerance = ToleranceOfGradient(signature, expected, leeway);
   for (int64_t i = 0, count = expected.count(); i < count; ++i) {
     if (!Agree(actual, expected, i, tolerance)) {
       FailAt(actual, expected, i, tolerance, step);
     }
   }
+}
+
+void ExpectGradient(const Signature& signature, const Array& actual,
+                    const Array& expected, const Leeway& leeway,
+                    std::string_view step) {
+  ExpectWithin(actual, expected,
+               ToleranceOfGradient(signature, expected, leeway), step);
 }
 
 }  // namespace mortise::conformance

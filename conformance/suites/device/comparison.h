@@ -17,6 +17,10 @@ void ExpectOutputs(Oracle& oracle, const Example& example,
                    const std::vector<Array>& actual, const Leeway& leeway,
                    std::string_view step);
 
+// The same for one array.
+void ExpectWithin(const Array& actual, const Array& expected,
+                  const Tolerance& tolerance, std::string_view step);
+
 // The same for a gradient of the op.
 void ExpectGradient(const Signature& signature, const Array& actual,
                     const Array& expected, const Leeway& leeway,

@@ -98,7 +98,7 @@ class KernelCheck {
   }
 
   void Compare(Kernel& kernel, const Example& example, const std::string& step,
-               Staging staging = {}) {
+               const Staging& staging = {}) {
     const Launched launched =
         Launch(kernel, example, staging, Rule::kKernelValues, step);
     Must(launched.status, step);

@@ -69,6 +69,7 @@ std::vector<Case> DeviceCases(const Subject& subject,
   AddVendorCases(subject, cases);
   AddGradientCases(cases);
   AddPrecisionCases(cases);
+  for (Case& one : GraphCases()) cases.push_back(std::move(one));
   AddLargeCase(cases);
   if (!options.large) cases.back().skip = "needs --large";
   return cases;

@@ -41,11 +41,6 @@ double EpsilonOf(DType dtype) {
   return dtype == kFloat64 ? 0x1p-52 : 0x1p-23;
 }
 
-// 16-bit floats are computed in float32, and rounded once more.
-double ArithmeticEpsilon(DType dtype) {
-  return EpsilonOf(dtype.bits == 16 ? kFloat32 : dtype);
-}
-
 // The arithmetic may flush its subnormal results to zero. Those of float16 are
 // normal in float32, so they may only be rounded the other way.
 double FloorOf(DType dtype) {
@@ -80,15 +75,6 @@ Epsilons OfScales(double epsilons, Array scales) {
 double FactorEpsilons(DType dtype, const Leeway& leeway) {
   if (dtype != kFloat32 || leeway.factor_bits >= kFloat32Bits) return 0;
   return std::ldexp(1, 2 - leeway.factor_bits) / EpsilonOf(kFloat32);
-}
-
-double GreatestFinite(const Array& array) {
-  double greatest = 0;
-  for (int64_t i = 0, count = array.count(); i < count; ++i) {
-    const double size = std::fabs(array.Get(i));
-    if (std::isfinite(size)) greatest = std::max(greatest, size);
-  }
-  return greatest;
 }
 
 // Whether every element is a whole number that any precision keeps as it is.
@@ -132,25 +118,6 @@ void TakeSizesOfWeights(Example& example) {
   example.inputs[1] = std::move(sizes);
   zero_points = Array::Of({kUInt8, zero_points.type.shape});
   op.attributes = {{"bits", 8}};
-}
-
-// The op is linear in each factor, so on their sizes it adds its terms' sizes.
-Array SizesOfTerms(Oracle& oracle, Example example, size_t output) {
-  const std::string name = example.signature.op.name;
-  for (size_t i = 0; i < example.inputs.size(); ++i) {
-    // These inputs choose or weigh the terms, and are no factors of them.
-    if ((name == "MaxPoolGrad" && i == 0) || (name == "BatchNorm" && i == 4) ||
-        (name == "Attention" && i != 2)) {
-      continue;
-    }
-    if (IsFloat(example.inputs[i].type.dtype)) TakeSizes(example.inputs[i]);
-  }
-  if (name == "BatchNorm") {  // It subtracts the mean.
-    Array& mean = example.inputs[3];
-    for (int64_t i = 0; i < mean.count(); ++i) mean.Set(i, -mean.Get(i));
-  }
-  if (name == "BlockQuantizedMatMul") TakeSizesOfWeights(example);
-  return oracle.Run(example)[output];
 }
 
 Epsilons SumBound(Oracle& oracle, const Example& example, size_t output,
@@ -242,20 +209,6 @@ Epsilons LayerNormBound(const Example& example, size_t output) {
                 row.rstd_epsilons * std::fabs(value - row.mean)) +
            kSummedEpsilons * std::fabs(example.inputs[2].Get(index % width));
   };
-}
-
-// The greatest Euclidean length of a vector along the last axis.
-double GreatestLength(const Array& array) {
-  const int64_t width = array.type.shape.back();
-  double greatest = 0;
-  double squares = 0;
-  for (int64_t i = 0, count = array.count(); i < count; ++i) {
-    squares += array.Get(i) * array.Get(i);
-    if ((i + 1) % width == 0) {
-      greatest = std::max(greatest, std::exchange(squares, 0));
-    }
-  }
-  return std::sqrt(greatest);
 }
 
 // The result is a sum of values under weights. A weight is off by twice the
@@ -387,6 +340,52 @@ bool ComparesZeros(std::string_view name) {
 
 }  // namespace
 
+// 16-bit floats are computed in float32, and rounded once more.
+double ArithmeticEpsilon(DType dtype) {
+  return EpsilonOf(dtype.bits == 16 ? kFloat32 : dtype);
+}
+
+double GreatestFinite(const Array& array) {
+  double greatest = 0;
+  for (int64_t i = 0, count = array.count(); i < count; ++i) {
+    const double size = std::fabs(array.Get(i));
+    if (std::isfinite(size)) greatest = std::max(greatest, size);
+  }
+  return greatest;
+}
+
+double GreatestLength(const Array& array) {
+  const int64_t width = array.type.shape.back();
+  double greatest = 0;
+  double squares = 0;
+  for (int64_t i = 0, count = array.count(); i < count; ++i) {
+    squares += array.Get(i) * array.Get(i);
+    if ((i + 1) % width == 0) {
+      greatest = std::max(greatest, std::exchange(squares, 0));
+    }
+  }
+  return std::sqrt(greatest);
+}
+
+// The op is linear in each factor, so on their sizes it adds its terms' sizes.
+Array SizesOfTerms(Oracle& oracle, Example example, size_t output) {
+  const std::string name = example.signature.op.name;
+  for (size_t i = 0; i < example.inputs.size(); ++i) {
+    // These inputs choose or weigh the terms, and are no factors of them.
+    if ((name == "MaxPoolGrad" && i == 0) || (name == "BatchNorm" && i == 4) ||
+        (name == "Attention" && i != 2)) {
+      continue;
+    }
+    if (IsFloat(example.inputs[i].type.dtype)) TakeSizes(example.inputs[i]);
+  }
+  if (name == "BatchNorm") {  // It subtracts the mean.
+    Array& mean = example.inputs[3];
+    for (int64_t i = 0; i < mean.count(); ++i) mean.Set(i, -mean.Get(i));
+  }
+  if (name == "BlockQuantizedMatMul") TakeSizesOfWeights(example);
+  return oracle.Run(example)[output];
+}
+
 Tolerance ToleranceOf(Oracle& oracle, const Example& example, size_t output,
                       const Array& expected, const Leeway& leeway) {
   const Op& op = example.signature.op;
@@ -420,6 +419,10 @@ Tolerance ToleranceOf(Oracle& oracle, const Example& example, size_t output,
       break;
   }
   return {.signed_zeros = !ComparesZeros(op.name)};
+}
+
+Tolerance ToleranceOfRounding(DType dtype, const Leeway& leeway) {
+  return Within(OfValue(1), dtype, leeway);
 }
 
 Tolerance ToleranceOfGradient(const Signature& signature, const Array& expected,

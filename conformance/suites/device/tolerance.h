@@ -1,5 +1,5 @@
-// How far a device's values may be from the reference's. Every tolerance of the
-// suite is in tolerance.cc, and docs/device-conformance.md repeats them.
+// How far a device's values may be from the reference's. Every tolerance of an
+// op is in tolerance.cc, and docs/device-conformance.md repeats them.
 
 #ifndef MORTISE_CONFORMANCE_SUITES_DEVICE_TOLERANCE_H_
 #define MORTISE_CONFORMANCE_SUITES_DEVICE_TOLERANCE_H_
@@ -32,9 +32,24 @@ struct Tolerance {
 Tolerance ToleranceOf(Oracle& oracle, const Example& example, size_t output,
                       const Array& expected, const Leeway& leeway);
 
+// For a float that may or may not have been rounded to its dtype.
+Tolerance ToleranceOfRounding(DType dtype, const Leeway& leeway);
+
 // For a gradient of the op, which the reference found to be `expected`.
 Tolerance ToleranceOfGradient(const Signature& signature, const Array& expected,
                               const Leeway& leeway);
+
+// Gives the gap above 1 in the arithmetic of a float dtype.
+double ArithmeticEpsilon(DType dtype);
+
+// Gives the greatest size of an element that is finite.
+double GreatestFinite(const Array& array);
+
+// Gives the greatest Euclidean length of a vector along the last axis.
+double GreatestLength(const Array& array);
+
+// For an op that adds up terms: gives the sums of their sizes.
+Array SizesOfTerms(Oracle& oracle, Example example, size_t output);
 
 }  // namespace mortise::conformance
 

@@ -37,6 +37,19 @@ TEST_F(Manual, TracesAFunction) {
   EXPECT_THAT(ValuesOf(Must(sums)[1]), ElementsAre(4));
 }
 
+TEST_F(Manual, CapturesWeights) {
+  const Tensor weights = Must(place.Create<double>(context, {1, 2}, {3, -3}));
+  const std::vector inputs{Must(place.Create<double>(context, {1, 1}, {2}))};
+  const TensorType batch = inputs[0].type();
+  auto layer = [&](OpChain& ops, const std::vector<Tensor>& x) {
+    Tensor w = ops.Take(Function::Capture(ops.place(), weights));
+    return std::vector{ops("Relu", {ops("MatMul", {x[0], w})})};
+  };
+  auto function = Function::Trace(context, host, "", {batch}, 1, layer);
+  auto outputs = function->Call(context, place, inputs);
+  EXPECT_THAT(ValuesOf(Must(outputs)[0]), ElementsAre(6, 0));
+}
+
 TEST_F(Manual, TakesAGradient) {
   const Tape tape = Must(Tape::Create());
   const Tensor weights = Scalar(3);

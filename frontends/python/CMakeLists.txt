@@ -4,7 +4,7 @@ find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 set(package "${PROJECT_BINARY_DIR}/python/mortise")
 add_library(mortise_python MODULE
   native/attributes.c native/call.c native/dlpack.c native/host.c native/paths.c
-  native/readers.c native/tensors.c native/values.c native/writers.c)
+  native/readers.c native/tensors.c native/tracing.c native/values.c native/writers.c)
 target_link_libraries(mortise_python PRIVATE Mortise::host_c Python3::Module)
 set_target_properties(mortise_python PROPERTIES
   PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so

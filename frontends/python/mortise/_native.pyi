@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Literal, NewType, TypeAlias
 
 from _typeshed import ReadableBuffer, WriteableBuffer
@@ -8,6 +9,7 @@ ReaderHandle = NewType("ReaderHandle", object)
 WriterHandle = NewType("WriterHandle", object)
 PlaceHandle = NewType("PlaceHandle", object)
 TensorHandle = NewType("TensorHandle", object)
+FunctionHandle = NewType("FunctionHandle", object)
 
 # Kind, size, time and version; and the same after a name.
 RawInfo: TypeAlias = tuple[int, int, int, str]
@@ -29,6 +31,8 @@ Change: TypeAlias = Literal[
 ]
 # Name, kind, integer, real, and text or an array of integers.
 RawAttribute: TypeAlias = tuple[bytes, int, int, float, bytes]
+# An array of int64: a dtype's code and bits, and then a shape.
+RawType: TypeAlias = bytes
 
 VERSION: str
 
@@ -116,6 +120,14 @@ def borrow_tensor(
     place: PlaceHandle, dtype: tuple[int, int], shape: bytes, data: ReadableBuffer, /
 ) -> tuple[TensorHandle, bool]: ...
 
+# The same for the bytes at an address, which `owner` keeps alive.
+def borrow_at(
+    place: PlaceHandle, type: RawType, address: int, size: int, owner: object, /
+) -> TensorHandle: ...
+
+# Whether no other handle, and nothing in the host, refers to the tensor's memory.
+def is_unshared(tensor: TensorHandle, /) -> bool: ...
+
 # Waits, and gives the address and DLPack's device, or None if the device does not say.
 def locate_tensor(tensor: TensorHandle, /) -> tuple[int, tuple[int, int]] | None: ...
 
@@ -149,6 +161,7 @@ def create_tensor(
 def describe_tensor(
     tensor: TensorHandle, /
 ) -> tuple[tuple[int, int], list[int], PlaceHandle]: ...
+def type_of(tensor: TensorHandle, /) -> RawType: ...
 def read_tensor(tensor: TensorHandle, data: WriteableBuffer, /) -> None: ...
 def copy_tensor(tensor: TensorHandle, place: PlaceHandle, /) -> TensorHandle: ...
 def execute(
@@ -165,3 +178,24 @@ def address_of(handle: PlaceHandle | TensorHandle, /) -> int: ...
 def tensor_at(
     place: PlaceHandle, address: int, is_given: bool, /
 ) -> TensorHandle | None: ...
+
+# Calls the body once, with the trace's place and inputs. It may raise.
+def trace_function(
+    host: HostHandle,
+    inputs: tuple[RawType, ...],
+    output_count: int,
+    body: Callable[[PlaceHandle, list[TensorHandle]], list[TensorHandle]],
+    /,
+) -> FunctionHandle: ...
+def capture_tensor(trace: PlaceHandle, tensor: TensorHandle, /) -> TensorHandle: ...
+
+# Replaces each item of `outputs` if the function has run, even if a signal's handler
+# then raises. `donated` has a byte for each input.
+def call_function(
+    function: FunctionHandle,
+    place: PlaceHandle,
+    inputs: list[TensorHandle],
+    donated: bytes,
+    outputs: list[TensorHandle] | list[None],
+    /,
+) -> None: ...

@@ -63,8 +63,21 @@ static void EndLoan(void* block) {
 
 // TENSORS
 
-static void ReleaseBorrower(const Handle* tensor) {
-  mortise_host_runtime()->release_tensor(tensor->pointer);
+// Gives the tensor's handle, and whether it shares the bytes.
+static PyObject* Borrow(const Handle* place, const mortise_tensor_type* type,
+                        mortise_string bytes, PyObject* owner,
+                        uint64_t* shared) {
+  Loan* loan = malloc(sizeof *loan);
+  if (!loan) return PyErr_NoMemory();
+  loan->owner = Py_NewRef(owner);
+  Call call;
+  mortise_tensor* tensor = NULL;
+  const mortise_code code = mortise_tensor_borrow(
+      Begin(&call, place), place->pointer, type, bytes.data, bytes.size, loan,
+      EndLoan, &tensor, shared);
+  PyObject* handle = EndWithHandle(&call, code, place, tensor, ReleaseTensor);
+  if (handle) DropEndedLoans();
+  return handle;
 }
 
 static PyObject* BorrowTensor(PyObject* module, PyObject* arguments) {
@@ -89,22 +102,32 @@ static PyObject* BorrowTensor(PyObject* module, PyObject* arguments) {
   }
   const mortise_string bytes = {buffer.buf, buffer.len};
   PyBuffer_Release(&buffer);
-  Loan* loan = malloc(sizeof *loan);
-  if (!loan) {
-    Py_DECREF(view);
-    return PyErr_NoMemory();
-  }
-  loan->owner = view;
-  Call call;
-  mortise_tensor* tensor = NULL;
   uint64_t shared = 0;
-  const mortise_code code = mortise_tensor_borrow(
-      Begin(&call, place), place->pointer, &type, bytes.data, bytes.size, loan,
-      EndLoan, &tensor, &shared);
-  PyObject* handle = EndWithHandle(&call, code, place, tensor, ReleaseBorrower);
-  if (!handle) return NULL;
-  DropEndedLoans();
-  return Py_BuildValue("NN", handle, PyBool_FromLong(shared != 0));
+  PyObject* handle = Borrow(place, &type, bytes, view, &shared);
+  Py_DECREF(view);
+  return handle ? Py_BuildValue("NN", handle, PyBool_FromLong(shared != 0))
+                : NULL;
+}
+
+static PyObject* BorrowAt(PyObject* module, PyObject* arguments) {
+  (void)module;
+  Handle* place;
+  mortise_tensor_type type;
+  PyObject *address, *owner;
+  Py_ssize_t size;
+  if (!PyArg_ParseTuple(arguments, "O&O&OnO", ToHandle, &place, ToType, &type,
+                        &address, &size, &owner)) {
+    return NULL;
+  }
+  const mortise_string bytes = {PyLong_AsVoidPtr(address), size};
+  return PyErr_Occurred() ? NULL : Borrow(place, &type, bytes, owner, NULL);
+}
+
+static PyObject* IsUnshared(PyObject* module, PyObject* capsule) {
+  (void)module;
+  Handle* tensor;
+  if (!ToHandle(capsule, &tensor)) return NULL;
+  return PyBool_FromLong(mortise_tensor_is_unshared(tensor->pointer) != 0);
 }
 
 static PyObject* LocateTensor(PyObject* module, PyObject* capsule) {
@@ -272,6 +295,8 @@ static PyObject* TakeCapsule(PyObject* module, PyObject* capsule) {
 
 PyMethodDef kDlpackFunctions[] = {
     {"borrow_tensor", BorrowTensor, METH_VARARGS, NULL},
+    {"borrow_at", BorrowAt, METH_VARARGS, NULL},
+    {"is_unshared", IsUnshared, METH_O, NULL},
     {"locate_tensor", LocateTensor, METH_O, NULL},
     {"make_capsule", MakeCapsule, METH_VARARGS, NULL},
     {"take_capsule", TakeCapsule, METH_O, NULL},

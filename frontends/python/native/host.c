@@ -138,6 +138,7 @@ PyMODINIT_FUNC PyInit__native(void) {
        PyModule_AddFunctions(module, kReaderFunctions) ||
        PyModule_AddFunctions(module, kWriterFunctions) ||
        PyModule_AddFunctions(module, kTensorFunctions) ||
+       PyModule_AddFunctions(module, kTracingFunctions) ||
        PyModule_AddStringConstant(module, "VERSION", MORTISE_VERSION))) {
     Py_CLEAR(module);
   }

@@ -42,6 +42,15 @@ PyObject* NewHandle(const Handle* parent, void* pointer,
 int ToHandle(PyObject* capsule, void* handle);
 int ToString(PyObject* bytes, void* string);
 
+// For "O&": a mortise_tensor_type that borrows from a RawType.
+int ToType(PyObject* bytes, void* type);
+
+// For NewHandle.
+void ReleaseTensor(const Handle* tensor);
+
+// A handle with a reference of its own to the place.
+PyObject* SharePlace(const Handle* parent, mortise_place* place);
+
 // Decodes as os.fsdecode does. For "O&" in Py_BuildValue.
 PyObject* FromString(void* string);
 
@@ -130,5 +139,6 @@ extern PyMethodDef kPathFunctions[];
 extern PyMethodDef kReaderFunctions[];
 extern PyMethodDef kWriterFunctions[];
 extern PyMethodDef kTensorFunctions[];
+extern PyMethodDef kTracingFunctions[];
 
 #endif  // MORTISE_FRONTENDS_PYTHON_NATIVE_H_

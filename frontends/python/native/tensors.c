@@ -9,11 +9,11 @@ static void ReleasePlace(const Handle* place) {
   mortise_host_runtime()->release_place(place->pointer);
 }
 
-static void ReleaseTensor(const Handle* tensor) {
+void ReleaseTensor(const Handle* tensor) {
   mortise_host_runtime()->release_tensor(tensor->pointer);
 }
 
-static PyObject* SharePlace(const Handle* parent, mortise_place* place) {
+PyObject* SharePlace(const Handle* parent, mortise_place* place) {
   mortise_host_runtime()->retain_place(place);
   return NewHandle(parent, place, ReleasePlace);
 }
@@ -114,6 +114,37 @@ static PyObject* DescribeTensor(PyObject* module, PyObject* capsule) {
   }
   return Py_BuildValue("(bb)NN", info.type.dtype.code, info.type.dtype.bits,
                        shape, SharePlace(tensor, info.place));
+}
+
+int ToType(PyObject* bytes, void* type) {
+  mortise_string text;
+  if (!ToString(bytes, &text)) return 0;
+  const int64_t* words = (const int64_t*)text.data;
+  const uint64_t count = text.size / sizeof *words;
+  if (count < 2) {
+    PyErr_SetString(PyExc_ValueError, "a tensor's type starts with its dtype");
+    return 0;
+  }
+  *(mortise_tensor_type*)type = (mortise_tensor_type){
+      .dtype = {.code = words[0], .bits = words[1], .lanes = 1},
+      .rank = count - 2,
+      .shape = words + 2};
+  return 1;
+}
+
+static PyObject* TypeOf(PyObject* module, PyObject* capsule) {
+  (void)module;
+  Handle* tensor;
+  if (!ToHandle(capsule, &tensor)) return NULL;
+  mortise_tensor_info info = {.struct_size = sizeof info};
+  mortise_host_runtime()->describe_tensor(tensor->pointer, &info);
+  int64_t words[2 + MORTISE_MAX_RANK] = {info.type.dtype.code,
+                                         info.type.dtype.bits};
+  for (uint32_t i = 0; i < info.type.rank; ++i) {
+    words[2 + i] = info.type.shape[i];
+  }
+  return PyBytes_FromStringAndSize(
+      (const char*)words, (Py_ssize_t)((2 + info.type.rank) * sizeof *words));
 }
 
 static PyObject* ReadTensor(PyObject* module, PyObject* arguments) {
@@ -251,6 +282,7 @@ PyMethodDef kTensorFunctions[] = {
     {"synchronize", Synchronize, METH_O, NULL},
     {"create_tensor", CreateTensor, METH_VARARGS, NULL},
     {"describe_tensor", DescribeTensor, METH_O, NULL},
+    {"type_of", TypeOf, METH_O, NULL},
     {"read_tensor", ReadTensor, METH_VARARGS, NULL},
     {"copy_tensor", CopyTensor, METH_VARARGS, NULL},
     {"execute", Execute, METH_VARARGS, NULL},

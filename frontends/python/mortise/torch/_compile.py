@@ -1,7 +1,13 @@
 """The backend of `torch.compile(f, backend="mortise")`.
 
-AOTAutograd traces the forward and the backward pass into graphs of ATen ops that write
-to nothing. A Graph then runs each on the device, through the table of lowerings.
+AOTAutograd traces the forward and the backward pass into graphs of ATen ops, which write
+to nothing but their inputs, at their end. A Graph runs each on the device:
+
+    _compile_nodes        what can be known of a graph before it is called
+    _compile_graph        a call, as a series of stages, of which most graphs have one
+    _compile_stage        a stage, as one function of the host's for each signature
+    _compile_interpreter  the lowerings of a stage's nodes, on a trace or on the device
+    _compile_inputs, _compile_weights, _compile_outputs   the tensors at either end
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,10 +17,12 @@ import torch
 from functorch.compile import default_partition
 from torch._dynamo import register_backend
 from torch._dynamo.backends.common import aot_autograd
+from torch._guards import TracingContext
 from torch.fx import GraphModule
 
 from .._tensors import Device
-from ._compile_graph import Graph, devices_of
+from ._compile_graph import Graph
+from ._compile_nodes import Nodes, devices_of
 from ._device import place_of
 from ._lowerings import DECOMPOSED, GRAPH_DECOMPOSED
 from ._values import Place
@@ -67,10 +75,16 @@ class _Compiler:
 
     def forward(self, module: GraphModule, _: Sequence[Any]) -> Graph:
         self._place = _place_for(module, self._place)
-        return Graph(module, self._place, self._fallback, self._result_count)
+        nodes = Nodes(module, self._result_count)
+        context, weights = TracingContext.try_get(), []
+        if self._result_count is None and context and context.fw_metadata:
+            # For inference: the parameters and buffers.
+            weights = context.fw_metadata.static_input_indices
+        return Graph(nodes, self._place, self._fallback, weights=weights)
 
     def backward(self, module: GraphModule, _: Sequence[Any]) -> Graph:
-        return Graph(module, _place_for(module, self._place), self._fallback, None)
+        nodes, place = Nodes(module, None), _place_for(module, self._place)
+        return Graph(nodes, place, self._fallback, cuts=nodes.cuts_that_free_memory())
 
 
 def _backend(
@@ -97,6 +111,7 @@ def _backend(
         bw_compiler=compiler.backward,
         partition_fn=compiler.partition,
         decompositions=DECOMPOSED | GRAPH_DECOMPOSED,
+        keep_inference_input_mutations=True,
     )(module, example_inputs)
     return compiled
 

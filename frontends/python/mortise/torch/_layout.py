@@ -15,6 +15,18 @@ def contiguous_strides(shape: Sequence[int]) -> Shape:
     return tuple(reversed(strides))
 
 
+def outermost_first(strides: Sequence[int]) -> list[int]:
+    """The axes, in the order in which they lie in memory."""
+    return sorted(range(len(strides)), key=lambda axis: -strides[axis])
+
+
+def is_dense(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether the elements have no gaps or repeats, in some order of the axes."""
+    order = outermost_first(strides)
+    runs = merged([shape[axis] for axis in order], [strides[axis] for axis in order])
+    return runs in ([], [(math.prod(shape), 1)])
+
+
 def merged(shape: Sequence[int], strides: Sequence[int]) -> list[tuple[int, int]]:
     """The fewest (size, stride) pairs that visit the same elements in order."""
     axes: list[tuple[int, int]] = []

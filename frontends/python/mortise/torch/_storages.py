@@ -5,14 +5,13 @@ whatever dtype and shape its last writer gave it, so a reader may have to reinte
 its bytes. Dtypes that Mortise lacks, such as complex64, are only ever seen as bytes.
 """
 
-import ctypes
 import dataclasses
 from collections.abc import Sequence
 
 import torch
 
 from .. import _native
-from . import _recording, _shim
+from . import _contents, _recording
 from ._layout import contiguous_strides
 from ._values import DTYPES, Place, Unsupported, Value
 
@@ -88,10 +87,11 @@ class Transaction:
         storage = tensor.untyped_storage()
         known = self._storages.get(storage._cdata)
         if known is None:
-            place, is_loaded = places[tensor.device.index], address is None
-            if is_loaded:
-                address = _shim.library().mortise_torch_load(tensor._cdata)
-            handle = _native.tensor_at(place.handle, address or 0, is_loaded)
+            place = places[tensor.device.index]
+            if address is None or _contents.is_withdrawn(address):
+                handle = _contents.load(place, tensor)
+            else:
+                handle = _native.tensor_at(place.handle, address, False)
             content = None if handle is None else place.adopt(handle)
             known = _Storage(storage, tensor, place, content, content)
             self._storages[storage._cdata] = known
@@ -222,14 +222,8 @@ class Transaction:
 
     def commit(self) -> bool:
         """Gives False, having changed nothing, if another thread wrote first."""
-        triples: list[int] = []
-        # A scalar's handle is a cached constant, which must outlive the call.
-        writes = [(tensor, content.handle) for tensor, content in self.writes()]
-        for tensor, handle in writes:
+        writes = []
+        for tensor, content in self.writes():
             first = self._storage_of(tensor).first
-            expected = _native.address_of(first.handle) if first else 0
-            triples += tensor._cdata, expected, _native.address_of(handle)
-        words = (ctypes.c_void_p * len(triples))(*triples)
-        return not triples or _shim.library().mortise_torch_commit(
-            words, len(triples) // 3
-        )
+            writes.append((tensor, first.handle if first else None, content.handle))
+        return not writes or _contents.replace(writes)

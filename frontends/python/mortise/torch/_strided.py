@@ -1,36 +1,26 @@
 """A Value: a strided view of a Mortise tensor, and the ops that make it dense."""
 
 import math
+from array import array
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 
+from .. import _arrays
 from ._layout import Shape, box_of, contiguous_strides, merged, reshaped_strides
 
 if TYPE_CHECKING:
-    from .._native import TensorHandle
+    from .._native import RawType, TensorHandle
     from ._values import Place
 
 MOST_AXES = 16  # MORTISE_MAX_RANK
 
 Number = bool | int | float
 
-# The dtypes that Mortise has, with their numbers in mortise/op.h.
-CODES = {
-    torch.bool: (6, 8),
-    torch.uint8: (1, 8),
-    torch.int8: (0, 8),
-    torch.int16: (0, 16),
-    torch.int32: (0, 32),
-    torch.int64: (0, 64),
-    torch.float16: (2, 16),
-    torch.bfloat16: (4, 16),
-    torch.float32: (2, 32),
-    torch.float64: (2, 64),
-}
-DTYPES = {dtype: str(dtype).removeprefix("torch.") for dtype in CODES}
+DTYPES = {getattr(torch, name): name for name in _arrays.DTYPES}
 """The dtypes that a Value can have, with Mortise's name for each."""
+CODES = {dtype: _arrays.DTYPES[name] for dtype, name in DTYPES.items()}
 
 
 class Unsupported(NotImplementedError):
@@ -39,6 +29,20 @@ class Unsupported(NotImplementedError):
     Place.run raises it for what Mortise refuses. PyTorch's CPU then either gives the
     answer or raises its own error, so a lowering need not word errors itself.
     """
+
+
+class Layout(NamedTuple):
+    """All of a Value but its base: `Value(place, handle, *layout)` is the Value."""
+
+    base_shape: Shape
+    dtype: torch.dtype
+    shape: Shape
+    strides: Shape
+    offset: int
+
+    @property
+    def base_type(self) -> "RawType":
+        return array("q", [*CODES[self.dtype], *self.base_shape]).tobytes()
 
 
 class Value:
@@ -94,6 +98,12 @@ class Value:
             assert self.number is not None
             return self.place.constant(self.number, self.dtype).handle
         return self._handle
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(
+            self.base_shape, self.dtype, self.shape, self.strides, self.offset
+        )
 
     @property
     def ndim(self) -> int:

@@ -15,12 +15,14 @@ A lowering takes an ATen op's arguments, with a Value for each tensor, and gives
 
 What a lowering runs must follow from its arguments' shapes, strides, dtypes and
 numbers, and from what it gets through Place.download and Place.seed. It keeps no Value
-between calls. The device may then repeat the same ops without calling it again.
+between calls. The device and torch.compile may then repeat the same ops without calling
+it again.
 """
 
 import contextlib
 import ctypes
 import dataclasses
+import functools
 import os
 import threading
 from array import array
@@ -31,10 +33,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 
 from .. import _native
+from .._arrays import HOST
 from .._errors import code_of
 from .._tensors import Device, _attribute, _host
 from . import _recording
-from ._layout import contiguous_strides
+from ._layout import contiguous_strides, outermost_first
 from ._strided import CODES, DTYPES, MOST_AXES, Number, Unsupported, Value
 
 if TYPE_CHECKING:
@@ -77,7 +80,7 @@ class Counts:
 
 
 @contextlib.contextmanager
-def _as_torch_errors() -> Iterator[None]:
+def as_torch_errors() -> Iterator[None]:
     """PyTorch's users catch a device's failure as a RuntimeError."""
     try:
         yield
@@ -91,6 +94,12 @@ def _as_torch_errors() -> Iterator[None]:
 
 def _memory_of(tensor: torch.Tensor) -> Any:
     return (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
+
+
+def in_memory_order(tensor: torch.Tensor) -> torch.Tensor:
+    """A CPU tensor's elements as a device holds them. A dense one is not copied."""
+    order = outermost_first(tensor.stride())
+    return tensor.detach().resolve_neg().permute(order).contiguous()
 
 
 def _hardware_of(device: Device) -> list[Device]:
@@ -117,6 +126,7 @@ class Place:
         """More of `on_device`: the counters that the eager device's plans advance."""
         self._bytes_in = self._bytes_out = 0
         self._hardware = _hardware_of(device)
+        self._creator = self._hardware[0]._place
         self._constants: dict[tuple[torch.dtype, str], Value] = {}
         self._seeding = threading.Lock()
         if (replicas := _native.count_replicas(self.handle)) != 1:
@@ -158,7 +168,7 @@ class Place:
             _recording.spoil()
             if code_of(error) == "INVALID_ARGUMENT":
                 raise Unsupported(str(error)) from error
-            with _as_torch_errors():
+            with as_torch_errors():
                 raise
         if recording := _recording.current.get():
             recording.add_step(op, raw, handles, made)
@@ -218,21 +228,19 @@ class Place:
             tensor = torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu")
         if tensor.numel() and not tensor.untyped_storage().nbytes():
             raise RuntimeError("this tensor has elements, but its storage was freed")
-        order = sorted(range(tensor.dim()), key=lambda axis: -tensor.stride(axis))
-        dense = tensor.detach().resolve_neg().permute(order).contiguous()
+        dense = in_memory_order(tensor)
         self._bytes_in += dense.nbytes
         _recording.spoil()
         made = self._create(dense if dense.dim() <= MOST_AXES else dense.view(-1))
-        return made.reshape(dense.shape).unpermute(order)
+        return made.reshape(dense.shape).unpermute(outermost_first(tensor.stride()))
 
     def _create(self, dense: torch.Tensor) -> Value:
         shape = array("q", dense.shape).tobytes()
-        first = self._hardware[0]._place
-        with _as_torch_errors():
+        with as_torch_errors():
             handle = _native.create_tensor(
-                first, CODES[dense.dtype], shape, _memory_of(dense)
+                self._creator, CODES[dense.dtype], shape, _memory_of(dense)
             )
-            if first is not self.handle:  # A composite takes no bytes.
+            if self._creator is not self.handle:  # A composite takes no bytes.
                 [handle] = _native.execute(self.handle, b"Replicate", [], [handle])
         return self.adopt(handle)
 
@@ -242,11 +250,39 @@ class Place:
         order = value.order
         dense = value.permute(order).packed()
         tensor = torch.empty(dense.shape, dtype=dense.dtype, device="cpu")
-        with _as_torch_errors():
-            _native.read_tensor(dense.handle, _memory_of(tensor))
-        self._bytes_out += tensor.nbytes
+        self.read(dense.handle, tensor)
         strides = dense.unpermute(order).strides
         return tensor.set_(tensor.untyped_storage(), 0, value.shape, strides)
+
+    def read(self, handle: "TensorHandle", tensor: torch.Tensor) -> None:
+        """Waits for a base, and copies it into a dense CPU tensor of its size."""
+        with as_torch_errors():
+            _native.read_tensor(handle, _memory_of(tensor))
+        self._bytes_out += tensor.nbytes
+
+    def locate(self, handle: "TensorHandle") -> int | None:
+        """Waits for a base, and gives its address if it is in the host's memory."""
+        if self.is_composite:
+            return None
+        with as_torch_errors():
+            location = _native.locate_tensor(handle)
+        return location[0] if location and location[1][0] == HOST[0] else None
+
+    @functools.cached_property
+    def is_composite(self) -> bool:
+        return bool(self.device.components)
+
+    @functools.cached_property
+    def borrows(self) -> bool:
+        """Whether the device computes on the host's memory where it lies."""
+        if self.is_composite:
+            return False
+        word, shape = (ctypes.c_int64 * 1)(), array("q", [1]).tobytes()
+        with as_torch_errors():
+            handle, _ = _native.borrow_tensor(
+                self.handle, CODES[torch.int64], shape, word
+            )
+        return self.locate(handle) == ctypes.addressof(word)
 
     def seed(self, generator: torch.Generator | None = None) -> Value:
         """A fresh int64 [2] for a Stateless op. It advances the generator."""
@@ -269,7 +305,7 @@ class Place:
 
     def synchronize(self) -> None:
         """Waits for the work here, and raises if any has failed."""
-        with _as_torch_errors():
+        with as_torch_errors():
             _native.synchronize(self.handle)
 
     def counts(self) -> Counts:

@@ -139,17 +139,35 @@ def _index_add(
     return contiguous(_put_slices(x, dim, index, source, adds=True))
 
 
+def _with_slices(x: Value, axis: int, index: Value, source: Value) -> Value:
+    """Replaces the slices at an int64 vector of indices. `source` has elements.
+
+    This writes a static key-value cache. It does not permute `x`, so that a compiled
+    graph can write in place.
+    """
+    if index.numel == 1:
+        unit = x.place.constant([int(a == axis) for a in range(x.ndim)], torch.int64)
+        return run("UpdateSlice", x, source, mul(index, unit))
+    shape = source.shape[: axis + 1]
+    before = (
+        iota(x.place, size).reshape([size] + [1] * (axis - at))
+        for at, size in enumerate(shape[:-1])
+    )
+    columns = [each.expand(shape).unsqueeze(-1) for each in (*before, index)]
+    vectors = run("Concat", *columns, axis=-1) if axis else columns[0]
+    return run("ScatterNd", x, vectors, source)
+
+
 @lowers(aten.index_copy.default)
 def _index_copy(x: Value, dim: int, index: Value, source: Value) -> Value:
-    """This writes a static key-value cache, so it does not permute `x`."""
     require(index.dtype == torch.int64, "indices of int64")
     axis, index = axis_of(dim, x.ndim), _vector(index)
-    if axis == 0 or not source.numel:
+    if not x.shape or not source.numel:
         return contiguous(_put_slices(x, dim, index, source, adds=False))
+    require_one_dtype(x, source)
     shape = (*x.shape[:axis], index.numel, *x.shape[axis + 1 :])
     require(source.shape == shape, "a slice of the source for each index")
-    along = index.reshape([index.numel] + [1] * (x.ndim - axis - 1))
-    return _scatter(x, axis, along.expand(shape), source, adds=False)
+    return _with_slices(x, axis, index, source)
 
 
 @lowers(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
@@ -274,6 +292,10 @@ def _index_put(
         return laid_out(select(mask, values, x), common_order(x))
     subscript = _Subscript(x, indices)
     shape = [subscript.gathered_shape[axis] for axis in subscript.result_order]
+    [(axis, index), *others] = subscript.by_axis.items()
+    if not (others or accumulate or 0 in shape) and index.ndim == 1:
+        result = _with_slices(x, axis, index, values.expand(shape))
+        return laid_out(result, common_order(x))
     updates = values.expand(shape).unpermute(subscript.result_order)
     rows = x.permute(subscript.order)
     result = _scattered(

@@ -30,6 +30,7 @@ _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "load": (_ADDRESS, [_ADDRESS]),
     "new_counter": (_ADDRESS, []),
     "new_plan": (_ADDRESS, [_ADDRESS, _INTEGER]),
+    "watch": (None, [_ADDRESS, ctypes.c_bool]),
     "wrap": (None, [_ADDRESS]),
 }
 

@@ -68,6 +68,10 @@ class Plan {
 
   bool Run(c10::ArrayRef<at::Tensor> tensors, c10::ArrayRef<Content> contents,
            Results& results) const {
+    for (size_t i = 0; i < writes_.size(); i += 2) {
+      const at::Tensor& target = tensors[writes_[i]];
+      if (IsWatched(*SlotOf(*target.unsafeGetTensorImpl()))) return false;
+    }
     Registers registers(register_count_, nullptr);
     // Those of the registers that the steps fill, and so own.
     c10::SmallVector<Content, 16> owned;

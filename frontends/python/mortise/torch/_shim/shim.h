@@ -101,6 +101,10 @@ Slot* SlotOf(const c10::TensorImpl& tensor);
 // Gives none if the storage has never been written.
 Content Load(const Slot& slot);
 
+// Whether Python must be the one to write to the slot, so that it can tell
+// those who hold the content to let go of it.
+bool IsWatched(const Slot& slot);
+
 struct Write {
   Slot* slot;
   mortise_tensor* expected;

@@ -6,6 +6,7 @@
 #include <c10/core/DeviceGuard.h>
 #include <pthread.h>
 
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -18,6 +19,7 @@ struct Slot {
   void* address;
   size_t size;
   c10::DeviceIndex index;
+  std::atomic<bool> is_watched = false;
 };
 
 namespace {
@@ -212,6 +214,8 @@ Content Load(const Slot& slot) {
   return Content::Share(slot.content.get());
 }
 
+bool IsWatched(const Slot& slot) { return slot.is_watched; }
+
 bool Commit(std::span<const Write> writes) {
   c10::SmallVector<Content, 4> replaced;
   const std::lock_guard lock(slots_mutex);
@@ -270,6 +274,11 @@ TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) {
 MORTISE_TORCH_API mortise_tensor* mortise_torch_load(c10::TensorImpl* tensor) {
   const Slot* slot = SlotOf(*tensor);
   return slot ? Load(*slot).Release() : nullptr;
+}
+
+MORTISE_TORCH_API void mortise_torch_watch(c10::TensorImpl* tensor,
+                                           bool is_watched) {
+  if (Slot* slot = SlotOf(*tensor)) slot->is_watched = is_watched;
 }
 
 // Commit, for `count` triples: a TensorImpl, and the expected and new content.

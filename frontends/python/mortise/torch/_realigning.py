@@ -1,0 +1,59 @@
+"""Moves a weight that no device can borrow to memory that it can.
+
+safetensors maps a file and leaves each weight where it lies. In older files, such as
+GPT-2's, that is at an odd address. Such a weight would be compared with the device's
+copy at every call, which takes twice as long as using it.
+"""
+
+import ctypes
+import mmap
+import threading
+import weakref
+
+import torch
+
+ALIGNMENT = 8
+"""What mortise_tensor_borrow needs of an address."""
+
+_madvise = ctypes.CFUNCTYPE(
+    ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+)(("madvise", ctypes.CDLL(None)))
+_lock = threading.Lock()
+_elsewhere: "weakref.WeakSet[torch.UntypedStorage]" = weakref.WeakSet()
+
+
+def _is_in_safetensors(address: int) -> bool:
+    """Whether the address is in a private mapping of a whole file of that format."""
+    with open("/proc/self/maps", "rb") as maps:
+        for line in maps:
+            span, permissions, offset, _, inode = line.split()[:5]
+            start, end = (int(each, 16) for each in span.split(b"-"))
+            if start <= address < end:
+                is_file = permissions == b"rw-p" and not int(offset, 16) and int(inode)
+                # The file starts with the length of its header, which is JSON.
+                return bool(is_file) and ctypes.string_at(start + 8, 2) == b'{"'
+    return False
+
+
+def realign(weight: torch.Tensor) -> bool:
+    """Gives a dense parameter a storage of its own, if no program could tell."""
+    if not isinstance(weight, torch.nn.Parameter):
+        return False
+    with _lock:
+        address, old = weight.data_ptr(), weight.untyped_storage()
+        # The two users are the parameter and `old`. A view or an array would be a third.
+        if old in _elsewhere or torch._C._storage_Use_Count(old._cdata) > 2:
+            return False
+        if old.nbytes() != weight.nbytes or not _is_in_safetensors(address):
+            _elsewhere.add(old)
+            return False
+        with torch.inference_mode(weight.is_inference()):
+            weight.data = weight.data.clone()
+        # The mapping stays, since an op on another thread may be reading it, but its
+        # pages need not count as the process's memory a second time.
+        weakref.finalize(weight.untyped_storage(), id, old).atexit = False
+        first = address + -address % mmap.PAGESIZE
+        size = (address + weight.nbytes - first) // mmap.PAGESIZE * mmap.PAGESIZE
+        if size > 0:
+            _madvise(first, size, mmap.MADV_DONTNEED)
+        return True

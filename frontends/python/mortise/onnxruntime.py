@@ -30,7 +30,9 @@ _AddCounter = ctypes.CFUNCTYPE(None, _Text, ctypes.c_int64)
 
 # A model in protobuf's wire format, whose one input is its output.
 _VALUE = b"\x0b\x0a\x01x\x12\x06\x0a\x04\x08\x01\x12\x00"
-_EMPTY_MODEL = b"\x08\x08\x42\x02\x10\x0d\x3a\x1d\x12\x01g\x5a" + _VALUE + b"\x62" + _VALUE
+_EMPTY_MODEL = (
+    b"\x08\x08\x42\x02\x10\x0d\x3a\x1d\x12\x01g\x5a" + _VALUE + b"\x62" + _VALUE
+)
 
 _registering = threading.RLock()
 os.register_at_fork(after_in_child=_registering._at_fork_reinit)  # type: ignore[attr-defined]
@@ -187,7 +189,11 @@ class InferenceSession(onnxruntime.InferenceSession):  # type: ignore[misc]
                 f"device is a name such as 'cpu:0', not a {type(device).__name__}; "
                 "give session options as sess_options=..."
             )
-        if providers or provider_options or (sess_options and sess_options.has_providers()):
+        if (
+            providers
+            or provider_options
+            or (sess_options and sess_options.has_providers())
+        ):
             raise ValueError(
                 "the providers are Mortise and then ONNX Runtime's CPU; to choose "
                 "others, use mortise.onnxruntime.add_provider"
@@ -197,11 +203,18 @@ class InferenceSession(onnxruntime.InferenceSession):  # type: ignore[misc]
         if read_config_from_model:
             raise ValueError("read_config_from_model would drop Mortise's own options")
 
-        chosen = _copy_of(sess_options) if sess_options else onnxruntime.SessionOptions()
+        chosen = (
+            _copy_of(sess_options) if sess_options else onnxruntime.SessionOptions()
+        )
         if not fallback:
             chosen.add_session_config_entry(_FORBID_FALLBACK, "1")
         add_provider(
-            chosen, device, options=options, plugins=plugins, isolate=isolate, traces=traces
+            chosen,
+            device,
+            options=options,
+            plugins=plugins,
+            isolate=isolate,
+            traces=traces,
         )
         self._report = _Report()
         try:
@@ -229,8 +242,12 @@ class InferenceSession(onnxruntime.InferenceSession):  # type: ignore[misc]
         """The counters of the session's host, and `onnxruntime.traces`."""
         return self._report.counters()
 
-    def set_providers(self, providers: Any = None, provider_options: Any = None) -> NoReturn:
-        raise ValueError("this session runs on Mortise; make another for other providers")
+    def set_providers(
+        self, providers: Any = None, provider_options: Any = None
+    ) -> NoReturn:
+        raise ValueError(
+            "this session runs on Mortise; make another for other providers"
+        )
 
     def enable_fallback(self) -> NoReturn:
         raise ValueError("a run that fails on Mortise is never tried again on the CPU")

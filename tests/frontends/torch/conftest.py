@@ -1,5 +1,7 @@
 """Sets the environment up before any test imports PyTorch."""
 
+import collections
+import functools
 import os
 import sys
 from pathlib import Path
@@ -42,3 +44,29 @@ def strict(device):
 
     yield mortise.torch.register("cpu:0", fallback=False)
     mortise.torch.register("cpu:0", fallback=True)
+
+
+@pytest.fixture
+def fresh():
+    """torch.compile has forgotten what it compiled, and the seed is set."""
+    import torch
+
+    torch.compiler.reset()
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def native(monkeypatch):
+    """Counts the ops that Python runs, and the functions that it traces and calls."""
+    from mortise import _native
+
+    calls = collections.Counter()
+
+    def count(name, function, *arguments):
+        calls[name] += 1
+        return function(*arguments)
+
+    for name in ("execute", "trace_function", "capture_tensor", "call_function"):
+        counting = functools.partial(count, name, getattr(_native, name))
+        monkeypatch.setattr(_native, name, counting)
+    return calls

@@ -1,87 +1,20 @@
 """torch.compile(backend="mortise") on tensors that stay on the CPU."""
 
 import copy
-import gc
 import re
 
 import mortise.torch
 import pytest
 import torch
 from comparing import nothing_left_to_torch
-from mortise.torch import _compile_tensors
+from compiling import compiled, counted, mlp
 from pytest_setup import ROOT
 from torch import nn
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 
-@pytest.fixture(autouse=True)
-def fresh():
-    torch.compiler.reset()
-    torch.manual_seed(0)
-
-
-def compiled(function, dynamic=None, **options):
-    return torch.compile(function, backend="mortise", dynamic=dynamic, options=options)
-
-
-def counted(function, name="cpu:0"):
-    before = mortise.torch.counts(name)
-    function()
-    return mortise.torch.counts(name) - before
-
-
-def mlp():
-    return nn.Sequential(nn.Linear(64, 128), nn.GELU(), nn.Linear(128, 2))
-
-
-# The memory of opencl:0 is not the host's, so its weights are compared with a copy.
-@pytest.mark.parametrize("name", ["cpu:0", "opencl:0"])
-@torch.no_grad()
-def test_weights_are_uploaded_once_and_are_never_stale(name):
-    if name not in mortise.devices():
-        pytest.skip("install an OpenCL driver, such as pocl-opencl-icd")
-    model, x = mlp(), torch.randn(3, 64)
-    ours, weight = compiled(model, device=name), model[0].weight
-    alias = weight.detach().numpy()
-    whole = sum(p.nbytes for p in model.parameters())
-    assert counted(lambda: ours(x), name).bytes_in == whole + x.nbytes
-    assert counted(lambda: ours(x + 1), name).bytes_in == x.nbytes
-    assert counted(lambda: ours(x[:2] + 2), name).bytes_in == x[:2].nbytes
-
-    def replace_data():
-        weight.data = torch.randn(128, 64)
-
-    for change in [
-        lambda: weight.mul_(2),
-        lambda: weight.data.add_(0.1),
-        lambda: alias[-1, -1:].fill(7),
-        lambda: model.load_state_dict(mlp().state_dict()),
-        replace_data,
-    ]:
-        before = ours(x)
-        change()
-        assert counted(lambda: ours(x), name).bytes_in >= weight.nbytes
-        assert not torch.equal(ours(x), before)
-        assert_close(ours(x), model(x))
-
-
-@torch.no_grad()
-def test_layers_that_share_a_graph_keep_their_weights_until_they_are_freed():
-    layers, x = [mlp() for _ in range(3)], torch.randn(1, 64)
-    apply = compiled(lambda layer, x: layer(x))
-
-    def run_all():
-        for layer in layers:
-            assert_close(apply(layer, x), layer(x))
-
-    run_all()
-    assert counted(run_all).bytes_in == 0
-    addresses = {layer[0].weight.data_ptr() for layer in layers[1:]}
-    assert addresses <= {key[1] for key in _compile_tensors._copies}
-    del layers[1:]
-    gc.collect()
-    assert not addresses & {key[1] for key in _compile_tensors._copies}
+pytestmark = pytest.mark.usefixtures("fresh")
 
 
 def test_what_backward_needs_stays_on_the_device():

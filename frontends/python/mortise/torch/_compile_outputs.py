@@ -62,11 +62,11 @@ def _base_on_cpu(x: Value) -> torch.Tensor:
     """The base as a vector. PyTorch takes over its memory if nothing else uses it."""
     count = math.prod(x.base_shape)
     is_large = count * x.dtype.itemsize >= _LEAST_SHARED
-    if is_large and _native.is_unshared(x.handle):
-        if address := x.place.locate(x.handle):
-            kind = CODES[x.dtype], array("q", [count]).tobytes()
-            capsule = _native.make_capsule(x.handle, address, HOST, *kind, False, 0)
-            return torch.from_dlpack(capsule)
+    address = is_large and _native.is_unshared(x.handle) and x.place.locate(x.handle)
+    if address:
+        kind = CODES[x.dtype], array("q", [count]).tobytes()
+        capsule = _native.make_capsule(x.handle, address, HOST, *kind, False, 0)
+        return torch.from_dlpack(capsule)
     tensor = torch.empty(count, dtype=x.dtype, device="cpu")
     x.place.read(x.handle, tensor)
     return tensor

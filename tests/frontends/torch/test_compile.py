@@ -13,7 +13,6 @@ from torch import nn
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
-
 pytestmark = pytest.mark.usefixtures("fresh")
 
 

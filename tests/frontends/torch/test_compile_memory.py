@@ -268,6 +268,7 @@ def test_a_compiled_optimiser_is_traced_once_whatever_its_rate(where, device, na
         for _ in range(6):
             model(x.to(model.weight.device)).square().sum().backward()
             step()
+            optimizer.zero_grad()
             optimizer.param_groups[0]["lr"].mul_(0.7)
     assert native["trace_function"] == 1
     assert_close(ours.weight.cpu(), theirs.weight)

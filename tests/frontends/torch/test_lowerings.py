@@ -203,6 +203,10 @@ def unusual_views(x):
 GRAPH_CASES = {
     "sizes": (by_sizes, lambda: [floats(5, 3), 1.5]),
     "a draw": (lambda x: torch.rand_like(x).floor(), lambda: [floats(3, 2)]),
+    "a product added in place": (
+        lambda a, b: a.sin().addcmul_(a, b, value=0.5),
+        lambda: [floats(3, 2), floats(2)],
+    ),
     "views": (unusual_views, lambda: [floats(3, 2)]),
     "lists": (by_lists, lambda: [torch.rand(3) + 1, torch.rand(3) + 1]),
     "checks, constants and bytes": (checked, lambda: [floats(2, 3)]),

@@ -15,6 +15,7 @@ import torch
 ALIGNMENT = 8
 """What mortise_tensor_borrow needs of an address."""
 
+_PIECE = 8 << 20
 _madvise = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 )(("madvise", ctypes.CDLL(None)))
@@ -35,6 +36,31 @@ def _is_in_safetensors(address: int) -> bool:
     return False
 
 
+def _advise(begin: int, end: int, advice: int) -> None:
+    """For the pages that lie wholly between two addresses."""
+    first, last = begin + -begin % mmap.PAGESIZE, end - end % mmap.PAGESIZE
+    if first < last:
+        _madvise(first, last - first, advice)
+
+
+def _move(weight: torch.Tensor) -> None:
+    """Gives up the file's pages as it goes, so that the weight is never held twice."""
+    with torch.inference_mode(weight.is_inference()):
+        moved = torch.empty_like(weight, requires_grad=False)
+        source, target, size = weight.data_ptr(), moved.data_ptr(), weight.nbytes
+        _advise(target, target + size, mmap.MADV_HUGEPAGE)
+        done = 0
+        try:
+            while done < size:
+                begin, end = done, min(done + _PIECE, size)
+                ctypes.memmove(target + begin, source + begin, end - begin)
+                done = end
+                _advise(source + begin, source + end, mmap.MADV_DONTNEED)
+        finally:  # Even after Ctrl-C, since those pages may have held changes.
+            ctypes.memmove(target + done, source + done, size - done)
+            weight.data = moved
+
+
 def realign(weight: torch.Tensor) -> bool:
     """Gives a dense parameter a storage of its own, if no program could tell."""
     if not isinstance(weight, torch.nn.Parameter):
@@ -47,13 +73,7 @@ def realign(weight: torch.Tensor) -> bool:
         if old.nbytes() != weight.nbytes or not _is_in_safetensors(address):
             _elsewhere.add(old)
             return False
-        with torch.inference_mode(weight.is_inference()):
-            weight.data = weight.data.clone()
-        # The mapping stays, since an op on another thread may be reading it, but its
-        # pages need not count as the process's memory a second time.
+        _move(weight)
+        # The mapping stays, since an op on another thread may be reading it.
         weakref.finalize(weight.untyped_storage(), id, old).atexit = False
-        first = address + -address % mmap.PAGESIZE
-        size = (address + weight.nbytes - first) // mmap.PAGESIZE * mmap.PAGESIZE
-        if size > 0:
-            _madvise(first, size, mmap.MADV_DONTNEED)
         return True

@@ -4,10 +4,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from torch._inductor import inductor_prims
+
 from .._values import Number, Value
 from . import arithmetic, factories, reductions  # noqa: F401
 from .checks import require
-from .formulas import to_number
+from .formulas import Operand, add, mul, to_number
+from .promotion import computed, result_type
 from .table import GRAPH_LOWERINGS, LOWERINGS, aten, lowers
 
 _in_graphs = functools.partial(lowers, table=GRAPH_LOWERINGS)
@@ -26,6 +29,12 @@ def _assert(x: Value, message: str) -> None:
     require(x.numel == 1, "one element")
     if not to_number(x):
         raise RuntimeError(message)
+
+
+@_in_graphs(inductor_prims.fma)
+def _fma(a: Operand, b: Operand, c: Operand) -> Value:
+    """a * b + c, of which newer versions of Dynamo make an optimiser's `addcmul_`."""
+    return computed(lambda a, b, c: add(mul(a, b), c), result_type(a, b, c), a, b, c)
 
 
 def _for_each(lowering: Callable[..., Value], *args: Any, **kwargs: Any) -> list[Value]:

@@ -107,19 +107,9 @@ void Chain::Add(Schedule& schedule, Instruction instruction, int64_t count) {
                      schedule.loops(), std::move(instruction), count, 0)));
 }
 
-bool Chain::CanFold(const Schedule& schedule, RegionId region, int64_t length) {
-  const Chain* source = schedule.OpenWriter<Chain>(region);
-  if (!source || length < 2 || length > kLongestRow) return false;
-  const Region& terms = schedule.regions()[region];
-  Instruction fold{Instruction::kFoldRows, {}};
-  fold.inputs.push_back({region, 0, terms.size, {{terms.count, 1}}});
-  return source->Joined(Chain(schedule.loops(), fold, terms.count, length))
-      .has_value();
-}
-
-void Chain::AddFold(Schedule& schedule, Instruction fold, int64_t length) {
-  assert(CanFold(schedule, fold.inputs[0].region, length));
-  const int64_t count = schedule.regions()[fold.inputs[0].region].count;
+void Chain::AddFold(Schedule& schedule, Instruction fold, int64_t count,
+                    int64_t length) {
+  assert(length > 1 && length <= kLongestRow);
   Join(schedule, std::unique_ptr<Chain>(new Chain(
                      schedule.loops(), std::move(fold), count, length)));
 }

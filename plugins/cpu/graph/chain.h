@@ -18,11 +18,9 @@ class Chain final : public Step {
   // made.
   static void Add(Schedule& schedule, Instruction instruction, int64_t count);
 
-  // Whether the open chain that writes `region` could take a fold of that
-  // region with rows of `length`.
-  static bool CanFold(const Schedule& schedule, RegionId region,
+  // The same for a fold with rows of `length`, whose input is dense.
+  static void AddFold(Schedule& schedule, Instruction fold, int64_t count,
                       int64_t length);
-  static void AddFold(Schedule& schedule, Instruction fold, int64_t length);
 
   // Makes the chain fit to run on the tiles of a product, if it can. `result`
   // is that product's, and has dense rows of `columns`.

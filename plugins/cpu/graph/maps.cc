@@ -105,7 +105,7 @@ std::optional<View> FoldInChain(Schedule& schedule, const Op& op, const View& x,
   const FoldOp* fold = std::ranges::find(kFoldOps, op.name, &FoldOp::name);
   const Order order = OrderOf(x);
   if (fold == std::end(kFoldOps) || x.dtype != kFloat32 ||
-      !schedule.Fills(x, order)) {
+      !IsDense(x, order)) {
     return std::nullopt;
   }
   // The axes that matter, from the outermost on: whether each is folded.
@@ -120,7 +120,7 @@ std::optional<View> FoldInChain(Schedule& schedule, const Op& op, const View& x,
   const bool columns = std::ranges::is_sorted(folded, std::greater()) &&
                        fold->loops == &NumberLoops::sum;
   const int64_t length = rows ? terms : results;
-  if (!(rows || columns) || !Chain::CanFold(schedule, x.region, length)) {
+  if (!(rows || columns) || length < 2 || length > Chain::kLongestRow) {
     return std::nullopt;
   }
   const View result = schedule.Add(output, OrderAfterReduction(op, order));
@@ -128,11 +128,11 @@ std::optional<View> FoldInChain(Schedule& schedule, const Op& op, const View& x,
       rows ? Instruction::kFoldRows : Instruction::kSumColumns, fold->name, 2};
   instruction.fold = &(schedule.loops().float32.*fold->loops);
   if (op.name == "Mean") instruction.divisor = static_cast<double>(terms);
-  instruction.inputs.push_back({x.region, 0, sizeof(float), RouteOf(x, order)});
+  instruction.inputs.push_back({x.region, x.offset, sizeof(float), RouteOf(x, order)});
   instruction.result = result.region;
   instruction.size = sizeof(float);
   instruction.per_row = rows;
-  Chain::AddFold(schedule, std::move(instruction), length);
+  Chain::AddFold(schedule, std::move(instruction), x.count(), length);
   return result;
 }
 

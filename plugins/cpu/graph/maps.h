@@ -24,9 +24,9 @@ View Map(Schedule& schedule, const Mapping& mapping, std::vector<View> inputs,
 // Gives x in another dtype, or x itself. It is not empty.
 View Cast(Schedule& schedule, const View& x, DType dtype);
 
-// Adds a Sum, Mean, Max or Min to the chain that makes x, if x is float32 and
-// the op's axes are the innermost in memory, or for a Sum or Mean the
-// outermost. Otherwise it gives nothing.
+// Adds a Sum, Mean, Max or Min to a chain, if x is dense float32 and the op's
+// axes are the innermost in memory, or for a Sum or Mean the outermost.
+// Otherwise it gives nothing.
 std::optional<View> FoldInChain(Schedule& schedule, const Op& op, const View& x,
                                 const TensorType& output);
 

@@ -181,7 +181,7 @@ std::vector<Option> Options() {
       {"cache_bytes", MORTISE_OPTION_INTEGER, "268435456",
        "The bytes of freed memory that a device keeps for reuse"},
       {"explain", MORTISE_OPTION_BOOL, "false",
-       "Log the steps to which each graph is compiled"}};
+       "Log the steps to which each graph is compiled, and their times"}};
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "graph/compiler.h"
 
+#include <chrono>
+#include <cmath>
+
 #include "graph/lowering.h"
 #include "graph/placement.h"
 #include "kernels.h"
@@ -8,16 +11,29 @@
 namespace mortise::cpu {
 namespace {
 
+// The host shows no lower level unless its program asks for it.
+constexpr int32_t kExplaining = MORTISE_LOG_WARNING;
+
 class GraphKernel final : public Kernel {
  public:
+  // If there is a `log`, it gets the steps now, and their times at the end.
   GraphKernel(std::vector<std::unique_ptr<graph::Step>> steps,
               graph::Placement placement, Allocator& allocator,
-              Workers& workers)
+              Workers& workers, std::optional<Services> log)
       : steps_(std::move(steps)),
         placement_(std::move(placement)),
         regions_(placement_.homes.size()),
         allocator_(allocator),
-        workers_(workers) {}
+        workers_(workers),
+        log_(log) {
+    if (!log_) return;
+    times_.resize(steps_.size());
+    log_->Log(kExplaining, DescribeSteps());
+  }
+
+  ~GraphKernel() override {
+    if (log_ && launches_ > 0) log_->Log(kExplaining, DescribeTimes());
+  }
 
   absl::Status Launch(const Context& context, std::span<const Operand> inputs,
                       std::span<const Operand> outputs,
@@ -34,35 +50,57 @@ class GraphKernel final : public Kernel {
       if (home.kind == Region::kScratch) regions_[i].memory = scratch.get();
     }
     const Run run{context, inputs, outputs, host, allocator_, workers_};
-    for (const auto& step : steps_) {
+    ++launches_;
+    for (size_t i = 0; i < steps_.size(); ++i) {
       if (run.Ended()) return run.Ending();
-      if (const absl::Status status = step->Execute({run, regions_});
-          !status.ok()) {
-        return WithPrefix(status, step->Describe());
-      }
+      const Clock::time_point start = log_ ? Clock::now() : Clock::time_point();
+      const absl::Status status = steps_[i]->Execute({run, regions_});
+      if (!status.ok()) return WithPrefix(status, steps_[i]->Describe());
+      if (log_) times_[i] += Clock::now() - start;
     }
     return absl::OkStatus();
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+  using Microseconds = std::chrono::duration<double, std::micro>;
+
+  std::string DescribeSteps() const {
+    std::string text;
+    for (const auto& step : steps_) {
+      text += Cat(text.empty() ? "" : ", ", step->Describe());
+    }
+    const auto in_place = std::ranges::count_if(
+        placement_.overwritten, [](int64_t input) { return input >= 0; });
+    return Cat("steps: ", text,
+               "; bytes of scratch: ", placement_.scratch_bytes,
+               "; inputs overwritten: ", in_place);
+  }
+
+  // Steps of the same ops are added up, and the slowest come first.
+  std::string DescribeTimes() const {
+    std::map<std::string, Microseconds> totals;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      totals[steps_[i]->Describe()] += times_[i] / launches_;
+    }
+    std::multimap<Microseconds, std::string, std::greater<>> slowest;
+    for (const auto& [ops, time] : totals) slowest.emplace(time, ops);
+    std::string text;
+    for (const auto& [time, ops] : slowest) {
+      text += Cat(text.empty() ? "" : ", ", ops, " ", std::round(time.count()));
+    }
+    return Cat("microseconds in a launch, of ", launches_, ": ", text);
+  }
+
   std::vector<std::unique_ptr<graph::Step>> steps_;
   graph::Placement placement_;
   std::vector<Operand> regions_;  // Of the launch at hand.
   Allocator& allocator_;
   Workers& workers_;
+  std::optional<Services> log_;
+  int64_t launches_ = 0;
+  std::vector<Microseconds> times_;  // Of each step, if there is a log.
 };
-
-std::string Explain(const std::vector<std::unique_ptr<graph::Step>>& steps,
-                    const graph::Placement& placement) {
-  std::string text;
-  for (const auto& step : steps) {
-    text += Cat(text.empty() ? "" : ", ", step->Describe());
-  }
-  const auto in_place = std::ranges::count_if(
-      placement.overwritten, [](int64_t input) { return input >= 0; });
-  return Cat("steps: ", text, "; bytes of scratch: ", placement.scratch_bytes,
-             "; inputs overwritten: ", in_place);
-}
 
 }  // namespace
 
@@ -117,11 +155,9 @@ absl::StatusOr<Compiled> GraphCompiler::Compile(const Context& /*context*/,
       graph::Place(schedule.regions(), steps, graph.outputs.size());
   compiled.held_bytes +=
       placement.homes.size() * (sizeof(graph::Home) + sizeof(Operand));
-  // The host shows no lower level unless its program asks for it.
-  if (log_) log_->Log(MORTISE_LOG_WARNING, Explain(steps, placement));
   compiled.overwritten = placement.overwritten;
   compiled.kernel = std::make_unique<GraphKernel>(
-      std::move(steps), std::move(placement), allocator_, workers_);
+      std::move(steps), std::move(placement), allocator_, workers_, log_);
   return compiled;
 }
 

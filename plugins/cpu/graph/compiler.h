@@ -22,7 +22,7 @@ namespace mortise::cpu {
 class GraphCompiler final : public Compiler {
  public:
   // The references outlive it and its kernels. If there is a `log`, it gets the
-  // steps of each graph.
+  // steps of each graph, and their times.
   GraphCompiler(const Loops& loops, Allocator& allocator, Workers& workers,
                 std::optional<Services> log)
       : loops_(loops), allocator_(allocator), workers_(workers), log_(log) {}

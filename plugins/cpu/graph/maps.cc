@@ -104,8 +104,7 @@ std::optional<View> FoldInChain(Schedule& schedule, const Op& op, const View& x,
                                 const TensorType& output) {
   const FoldOp* fold = std::ranges::find(kFoldOps, op.name, &FoldOp::name);
   const Order order = OrderOf(x);
-  if (fold == std::end(kFoldOps) || x.dtype != kFloat32 ||
-      !IsDense(x, order)) {
+  if (fold == std::end(kFoldOps) || x.dtype != kFloat32 || !IsDense(x, order)) {
     return std::nullopt;
   }
   // The axes that matter, from the outermost on: whether each is folded.
@@ -128,7 +127,8 @@ std::optional<View> FoldInChain(Schedule& schedule, const Op& op, const View& x,
       rows ? Instruction::kFoldRows : Instruction::kSumColumns, fold->name, 2};
   instruction.fold = &(schedule.loops().float32.*fold->loops);
   if (op.name == "Mean") instruction.divisor = static_cast<double>(terms);
-  instruction.inputs.push_back({x.region, x.offset, sizeof(float), RouteOf(x, order)});
+  instruction.inputs.push_back(
+      {x.region, x.offset, sizeof(float), RouteOf(x, order)});
   instruction.result = result.region;
   instruction.size = sizeof(float);
   instruction.per_row = rows;

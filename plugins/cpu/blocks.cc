@@ -1,6 +1,7 @@
 #include "blocks.h"
 
 #include <cstring>
+#include <numeric>
 
 #include "onednn.h"
 
@@ -17,25 +18,30 @@ TUNE(kBlockFloats, 36 << 10);
 TUNE(kBlockDepth, 384);
 constexpr int64_t kBlockRuns = 32;
 // The most strips in a tile. Each tile packs its own blocks.
-TUNE(kTileStrips, 96);
+TUNE(kTileRows, 576);
 // So many strips make a band, which is what the epilogue's callback gets.
-TUNE(kBandStrips, 8);
+constexpr int64_t kBandStrips = 8;
+constexpr int64_t kCopiedRow = kBandStrips * kStripRows;
+// A copy of a band of so many terms stays in the first cache.
+TUNE(kCopiedDepth, 128);
 TUNE(kFuse, 1);
 TUNE(kAhead, 1);
 TUNE(kPackA, 1);
+TUNE(kNext, 1);
 
 }  // namespace
 
 // A tile, with its matrix's operands.
 struct BlockedProduct::Part {
   int64_t matrix;
-  int64_t first_strip, end_strip;
+  int64_t row, rows;
   int64_t column, columns;
   Offsets offsets;
 };
 
 struct BlockedProduct::Room {
   float* panels;
+  float* sums;  // For a tile, if it takes more than one block.
   float* a;  // For a band of it, if it needs a copy.
 };
 
@@ -46,10 +52,8 @@ BlockedProduct::BlockedProduct(const Loops& loops, const DenseProduct& product,
       scattered_(scattered),
       pack_(p_.b.dtype == kFloat32 ? loops.pack
                                    : loops.OfNarrow(p_.b.dtype).pack),
-      packs_a_(kPackA && !scattered && p_.a.row == 1 && p_.a.column > 16 &&
-               p_.m >= kStripRows),
-      run_length_(scattered ? scattered->run_length : p_.k),
-      strips_(p_.m, DivideUp(p_.m, kStripRows)) {
+      packs_a_(kPackA && !scattered && p_.a.row == 1 && p_.a.column > 16),
+      run_length_(scattered ? scattered->run_length : p_.k) {
   CutTerms();
   CutResult(threads);
 }
@@ -59,7 +63,7 @@ void BlockedProduct::CutTerms() {
   const int64_t together =
       std::clamp<int64_t>(kBlockDepth / run_length_, 1, kBlockRuns);
   runs_ = {runs, DivideUp(runs, together)};
-  within_ = {run_length_, DivideUp(run_length_, kBlockDepth)};
+  within_ = {run_length_, DivideUp(run_length_, packs_a_ ? kCopiedDepth : kBlockDepth)};
   depth_ = runs_.longest() * within_.longest();
 }
 
@@ -71,29 +75,30 @@ void BlockedProduct::CutResult(int threads) {
   const int64_t panels = DivideUp(p_.n, loops_.panel_width);
   const int64_t widest = kBlockFloats / std::max<int64_t>(depth_, 64);
   int64_t across = DivideUp(panels, widest / loops_.panel_width);
-  int64_t down = DivideUp(strips_.count(), kTileStrips);
-  // Cut further until the threads have equal numbers of tiles, or many.
-  for (;;) {
-    parts_ = matrices * down * across;
-    if (parts_ % seats_ == 0 || parts_ >= 16 * int64_t{seats_}) break;
-    const bool tall = p_.m / down > 2 * p_.n / across || across == panels;
-    if (tall && down < strips_.count()) {
-      ++down;
-    } else if (across < panels) {
-      ++across;
-    } else {
-      break;
-    }
+  int64_t down = DivideUp(p_.m, kTileRows);
+  // Unless the batch does it, one side is cut so that the threads get equal
+  // shares. That is the longer side, so that each reads only its own part of
+  // the larger factor.
+  const int64_t shares =
+      matrices >= 8 * int64_t{seats_}
+          ? 1
+          : seats_ / std::gcd<int64_t, int64_t>(seats_, matrices);
+  by_rows_ = p_.m > p_.n || (panels % shares != 0 && panels < 8 * shares &&
+                             p_.m >= 4 * kStripRows * shares);
+  if (by_rows_) {
+    down = std::min(DivideUp(down, shares) * shares, DivideUp(p_.m, kStripRows));
+  } else {
+    across = std::min(DivideUp(across, shares) * shares, panels);
   }
-  down_ = {strips_.count(), down};
+  parts_ = matrices * down * across;
+  down_ = {p_.m, down};
   across_ = {panels, across};
   seats_ = static_cast<int>(std::min<int64_t>(seats_, parts_));
 }
 
 int64_t BlockedProduct::room_bytes() const {
   const int64_t rows = packs_a_ ? kBandStrips : scattered_ ? 1 : 0;
-  const int64_t floats =
-      depth_ * (across_.longest() * loops_.panel_width + rows * kStripRows);
+  const int64_t floats = depth_ * (width() + rows * kStripRows) + kept_sums();
   return DivideUp(floats * int64_t{sizeof(float)}, Block::kAlignment) *
          Block::kAlignment;
 }
@@ -102,7 +107,7 @@ absl::Status BlockedProduct::Share(const Run& run) const {
   const int64_t bytes = room_bytes();
   MORTISE_ASSIGN_OR_RETURN(const auto rooms,
                            run.scratch.Allocate(seats_ * bytes));
-  const int64_t work = down_.longest() * kStripRows * across_.longest() *
+  const int64_t work = down_.longest() * across_.longest() *
                        loops_.panel_width * std::min(p_.k, kLeastShare);
   run.workers.ShareAmong(
       seats_, parts_, std::max<int64_t>(kLeastShare / 4 / work, 1),
@@ -120,19 +125,17 @@ void BlockedProduct::SumHere(const Run& run, Buffer& room) const {
   for (int64_t index = 0; index < parts_; ++index) SumPart(run, index, bytes);
 }
 
-// Adjacent tiles go to the same thread. They are ordered so that it reads only
-// its own share of the larger factor.
+// Adjacent tiles go to the same thread.
 BlockedProduct::Part BlockedProduct::PartAt(int64_t index) const {
   const int64_t tiles = down_.count() * across_.count();
   const int64_t matrix = index / tiles;
   const int64_t tile = index % tiles;
-  const bool by_rows = p_.m > p_.n;
-  const int64_t i = by_rows ? tile / across_.count() : tile % down_.count();
-  const int64_t j = by_rows ? tile % across_.count() : tile / down_.count();
+  const int64_t i = by_rows_ ? tile / across_.count() : tile % down_.count();
+  const int64_t j = by_rows_ ? tile % across_.count() : tile / down_.count();
   const int64_t column = across_.Start(j) * loops_.panel_width;
   return {matrix,
           down_.Start(i),
-          down_.Start(i + 1),
+          down_.Length(i),
           column,
           std::min(across_.Length(j) * loops_.panel_width, p_.n - column),
           p_.batch ? p_.batch->At(matrix) : Offsets{}};
@@ -171,8 +174,8 @@ Lookahead BlockedProduct::Foresee(const Unpacked& block) const {
 
 void BlockedProduct::SumPart(const Run& run, int64_t index, char* room) const {
   auto* panels = reinterpret_cast<float*>(room);
-  const Room rooms{panels,
-                   panels + depth_ * across_.longest() * loops_.panel_width};
+  float* sums = panels + depth_ * width();
+  const Room rooms{panels, sums, sums + kept_sums()};
   const Part part = PartAt(index);
   const int64_t blocks = runs_.count() * within_.count();
   for (int64_t block = 0; block < blocks; ++block) {
@@ -187,85 +190,88 @@ void BlockedProduct::SumPart(const Run& run, int64_t index, char* room) const {
   }
 }
 
-void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
-                              const Room& room) const {
-  const Terms terms = TermsAt(block);
-  const Unpacked b = BlockOf(part, terms);
+// Sets what all strips of a block have in common.
+Strip BlockedProduct::StripOf(const Part& part, int64_t block,
+                              const Terms& terms) const {
   const Epilogue& epilogue = p_.epilogue;
-  const bool first = block == 0;
-  const bool last = block + 1 == runs_.count() * within_.count();
-  const bool packs_on_the_way = kFuse && p_.b.dtype == kFloat32 &&
-                                b.grid.column == 1 &&
-                                part.columns % loops_.panel_width == 0 &&
-                                strips_.Length(part.first_strip) == kStripRows;
-  if (!packs_on_the_way) pack_(b, room.panels);
-  ahead.pace =
-      DivideUp(ahead.lines, (part.end_strip - part.first_strip) *
-                                DivideUp(part.columns, loops_.panel_width));
-
-  const float* starts[kBlockRuns * kStripRows];
   Strip strip{};
   strip.columns = part.columns;
   strip.c_row = p_.c_row;
   if (epilogue.scale) strip.scale = epilogue.scale + part.column;
-  if (epilogue.bias && first) strip.bias = epilogue.bias + part.column;
-  strip.relu = epilogue.relu && last;
+  if (epilogue.bias) strip.bias = epilogue.bias + part.column;
+  strip.relu = epilogue.relu;
   strip.runs = terms.runs;
   strip.depth = terms.depth;
-  strip.a = starts;
-  strip.a_column = scattered_ ? 1 : packs_a_ ? kStripRows : p_.a.column;
-  strip.panels = room.panels;
-  if (packs_on_the_way) strip.unpacked = b.grid.Row<float>(0);
-  strip.b_row = b.grid.row;
-  strip.ahead = &ahead;
-  // Later blocks add to what the first has stored.
-  const float* addend = first ? epilogue.residual : p_.c;
-  const int64_t corner = part.offsets[2] + part.column;
-  const float* a = scattered_ ? nullptr
-                              : p_.a.Row<float>(0) + part.offsets[0] +
-                                    terms.offset * p_.a.column;
+  strip.a_column = scattered_ ? 1 : packs_a_ ? kCopiedRow : p_.a.column;
+  if (!packs_a_) {
+    strip.a_ahead =
+        kNext * kStripRows * (scattered_ ? scattered_->usual_stride : p_.a.row);
+  }
+  strip.resumes = block > 0;
+  strip.finishes = block + 1 == runs_.count() * within_.count();
+  return strip;
+}
 
-  for (int64_t band = part.first_strip; band < part.end_strip;
-       band += kBandStrips) {
-    const int64_t end = std::min(band + kBandStrips, part.end_strip);
-    // A copy has kStripRows rows, so the last may start before its strip.
-    const auto copied_from = [&](int64_t index) {
-      return std::min(strips_.Start(index), p_.m - kStripRows);
-    };
+void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
+                              const Room& room) const {
+  const Terms terms = TermsAt(block);
+  const Unpacked b = BlockOf(part, terms);
+  const EvenParts strips(part.rows, DivideUp(part.rows, kStripRows));
+  const float* starts[kBlockRuns * kStripRows];
+  Strip strip = StripOf(part, block, terms);
+  strip.a = starts;
+  strip.panels = room.panels;
+  strip.ahead = &ahead;
+  ahead.pace = DivideUp(
+      ahead.lines, strips.count() * DivideUp(part.columns, loops_.panel_width));
+  if (kFuse && p_.b.dtype == kFloat32 && b.grid.column == 1 &&
+      part.columns % loops_.panel_width == 0 &&
+      strips.longest() == kStripRows) {
+    strip.unpacked = b.grid.Row<float>(0);
+    strip.b_row = b.grid.row;
+  } else {
+    pack_(b, room.panels);
+  }
+
+  const int64_t corner = part.offsets[2] + part.column;
+  int64_t row = part.row;
+  for (int64_t band = 0; band < strips.count(); band += kBandStrips) {
+    const int64_t end = std::min(band + kBandStrips, strips.count());
+    const int64_t top = row;
+    const int64_t height = part.row + strips.Start(end) - top;
+    // Where the band's first row of a is, unless that is scattered.
+    Grid a{};
+    if (!scattered_) {
+      a = {p_.a.Row<float>(top) + part.offsets[0] + terms.offset * p_.a.column,
+           p_.a.row, p_.a.column};
+    }
     if (packs_a_) {
       for (int64_t k = 0; k < terms.depth; ++k) {
-        for (int64_t index = band; index < end; ++index) {
-          std::memcpy(room.a + ((index - band) * terms.depth + k) * kStripRows,
-                      a + k * p_.a.column + copied_from(index),
-                      kStripRows * sizeof(float));
-        }
+        const float* from = a.Row<float>(0) + k * a.column;
+        std::memcpy(room.a + k * kCopiedRow, from, height * sizeof(float));
       }
+      a.data = room.a;
     }
     for (int64_t index = band; index < end; ++index) {
-      const int64_t row = strips_.Start(index);
-      strip.rows = strips_.Length(index);
+      strip.rows = part.row + strips.Start(index + 1) - row;
       if (scattered_) {
         scattered_->locate(row, strip.rows, terms, starts, room.a);
-      } else if (packs_a_) {
-        for (int64_t i = 0; i < strip.rows; ++i) {
-          starts[i] = room.a + (index - band) * terms.depth * kStripRows +
-                      (row + i - copied_from(index));
-        }
       } else {
         for (int64_t i = 0; i < strip.rows; ++i) {
-          starts[i] = a + (row + i) * p_.a.row;
+          starts[i] = a.Row<float>(row - top + i);
         }
       }
-      strip.c = p_.c + corner + row * p_.c_row;
-      if (addend) strip.addend = addend + corner + row * p_.c_row;
+      const int64_t at = corner + row * p_.c_row;
+      strip.c = p_.c + at;
+      if (p_.epilogue.residual) strip.addend = p_.epilogue.residual + at;
+      if (depth_ < p_.k) strip.sums = room.sums + index * kStripRows * width();
       loops_.sum_strip(strip);
       strip.unpacked = nullptr;
+      row += strip.rows;
     }
-    if (last && epilogue.then) {
-      const int64_t top = strips_.Start(band);
-      (*epilogue.then)({part.matrix, top, part.column, strips_.Start(end) - top,
-                        part.columns, p_.c + corner + top * p_.c_row,
-                        p_.c_row});
+    if (strip.finishes && p_.epilogue.then) {
+      (*p_.epilogue.then)({part.matrix, top, part.column, height, part.columns,
+                           p_.c + corner + top * p_.c_row, p_.c_row});
     }
   }
 }

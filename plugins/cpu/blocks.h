@@ -13,8 +13,8 @@
 
 namespace mortise::cpu {
 
-// A range cut into parts whose lengths differ by at most 1. Longer parts come
-// first.
+// A range cut into parts whose lengths differ by at most 1. The longer parts are
+// spread evenly, and the first is one of them.
 class EvenParts {
  public:
   EvenParts() = default;
@@ -25,9 +25,9 @@ class EvenParts {
   int64_t longest() const { return least_ + (longer_ > 0); }
   // Start(count()) is the length.
   int64_t Start(int64_t part) const {
-    return part * least_ + std::min(part, longer_);
+    return part * least_ + (longer_ > 0 ? DivideUp(part * longer_, count_) : 0);
   }
-  int64_t Length(int64_t part) const { return least_ + (part < longer_); }
+  int64_t Length(int64_t part) const { return Start(part + 1) - Start(part); }
 
  private:
   int64_t count_ = 1, least_ = 0, longer_ = 0;
@@ -43,6 +43,7 @@ struct Terms {
 // runs of equal length.
 struct ScatteredRows {
   int64_t run_length;
+  int64_t usual_stride;  // From a row to the next. It guides prefetching.
   // Sets Strip::a for `rows` rows from `row` on. It may use `room`, which holds
   // as many floats as the strip has terms.
   absl::FunctionRef<void(int64_t row, int64_t rows, const Terms& terms,
@@ -69,10 +70,17 @@ class BlockedProduct {
   void CutTerms();
   void CutResult(int threads);
   int64_t room_bytes() const;  // The working memory of one thread.
+  // Of the widest tile, in whole panels.
+  int64_t width() const { return across_.longest() * loops_.panel_width; }
+  // The floats that hold a tile's sums between its blocks.
+  int64_t kept_sums() const {
+    return depth_ < p_.k ? (down_.longest() + kStripRows) * width() : 0;
+  }
   Part PartAt(int64_t index) const;
   Terms TermsAt(int64_t block) const;
   Unpacked BlockOf(const Part& part, const Terms& terms) const;
   Lookahead Foresee(const Unpacked& block) const;
+  Strip StripOf(const Part& part, int64_t block, const Terms& terms) const;
   void SumPart(const Run& run, int64_t index, char* room) const;
   void SumBlock(const Part& part, int64_t block, Lookahead ahead,
                 const Room& room) const;
@@ -86,9 +94,9 @@ class BlockedProduct {
   EvenParts runs_;    // The runs, into groups.
   EvenParts within_;  // A run, into parts. One of these two cuts is trivial.
   int64_t depth_;     // The most terms in a block.
-  EvenParts strips_;  // The rows, into strips.
-  EvenParts down_;    // The strips, into tiles.
+  EvenParts down_;    // The rows, into tiles.
   EvenParts across_;  // The panels, into tiles.
+  bool by_rows_;  // The tiles are in row-major order.
   int64_t parts_;     // The tiles of the whole batch.
   int seats_;         // The threads that the work is worth.
 };

@@ -100,7 +100,7 @@ absl::Status Convolve(const Run& run, const Loops& loops, const Convolution& c,
     return Multiply(run, loops, product);
   }
   const WindowRuns runs(c, x);
-  const ScatteredRows rows{runs.length(), runs};
+  const ScatteredRows rows{runs.length(), std::min(c.across.stride, c.x.width) * c.x.channels, runs};
   return BlockedProduct(loops, product, run.workers.threads(), &rows)
       .Share(run);
 }

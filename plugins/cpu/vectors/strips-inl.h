@@ -64,9 +64,8 @@ class StripSummer {
 #pragma GCC unroll 6
       for (int64_t row = 0; row < kRows; ++row) {
         sums.left[row] = sums.right[row] = hn::Zero(D());
-        __builtin_prefetch(s.c + row * s.c_row + j);
-        if (s.addend) __builtin_prefetch(s.addend + row * s.c_row + j);
       }
+      FetchEnd(s, j);
       int64_t fetches = std::min(ahead.pace, ahead.lines);
       ahead.lines -= fetches;
       Position position{0, panel, kPacks ? s.unpacked + j : nullptr};
@@ -77,9 +76,15 @@ class StripSummer {
           a[row] = s.a[run * kStripRows + row];
         }
         const Steps steps{s.a_column, s.b_row};
+        // Each panel prefetches one row of the next strip.
+        const uintptr_t next =
+            reinterpret_cast<uintptr_t>(
+                s.a[run * kStripRows + std::min(j / kPanelWidth, kRows - 1)]) +
+            s.a_ahead * sizeof(float);
         position.a = 0;
         for (int64_t rounds = s.depth / 4; rounds > 0; --rounds) {
           if (--fetches >= 0) ahead.FetchLine();
+          __builtin_prefetch(reinterpret_cast<const void*>(next + position.a * sizeof(float)), 0, 2);
 #pragma GCC unroll 4
           for (int term = 0; term < 4; ++term)
             AddTerm(a, steps, position, sums);
@@ -89,7 +94,10 @@ class StripSummer {
         }
       }
       panel = position.panel;
-      if (HWY_LIKELY(j + kPanelWidth <= s.columns)) {
+      if (s.resumes) Resume(s.sums + j * kStripRows, sums);
+      if (!s.finishes) {
+        Store(sums, s.sums + j * kStripRows);
+      } else if (HWY_LIKELY(j + kPanelWidth <= s.columns)) {
         FinishColumn(s, j, sums.left);
         FinishColumn(s, j + kStep, sums.right);
       } else {
@@ -139,6 +147,35 @@ class StripSummer {
     asm("" : "+r"(at.a));
   }
 
+  // Prefetches what the end of a panel's sum will touch.
+  static HWY_INLINE void FetchEnd(const Strip& s, int64_t j) {
+    const float* c = s.finishes ? s.c + j : s.sums + j * kStripRows;
+    const int64_t stride = s.finishes ? s.c_row : kPanelWidth;
+    const float* addend = s.finishes && s.addend ? s.addend + j : c;
+#pragma GCC unroll 6
+    for (int64_t row = 0; row < kRows; ++row) {
+      __builtin_prefetch(c + row * stride, 1);
+      __builtin_prefetch(addend + row * stride);
+    }
+  }
+
+  static HWY_INLINE void Resume(const float* tile, Sums& sums) {
+#pragma GCC unroll 6
+    for (int64_t row = 0; row < kRows; ++row) {
+      const float* from = tile + row * kPanelWidth;
+      sums.left[row] = hn::Add(sums.left[row], hn::LoadU(D(), from));
+      sums.right[row] = hn::Add(sums.right[row], hn::LoadU(D(), from + kStep));
+    }
+  }
+
+  static HWY_INLINE void Store(const Sums& sums, float* tile) {
+#pragma GCC unroll 6
+    for (int64_t row = 0; row < kRows; ++row) {
+      hn::StoreU(sums.left[row], D(), tile + row * kPanelWidth);
+      hn::StoreU(sums.right[row], D(), tile + row * kPanelWidth + kStep);
+    }
+  }
+
   // Applies the epilogue to one vector of each row, at column j.
   static HWY_INLINE void FinishColumn(const Strip& s, int64_t j, V* sums) {
     if (s.scale) {
@@ -171,11 +208,7 @@ class StripSummer {
   static HWY_INLINE void FinishRagged(const Strip& s, int64_t j,
                                       const Sums& sums) {
     float tile[kRows * kPanelWidth];
-#pragma GCC unroll 6
-    for (int64_t row = 0; row < kRows; ++row) {
-      hn::StoreU(sums.left[row], D(), tile + row * kPanelWidth);
-      hn::StoreU(sums.right[row], D(), tile + row * kPanelWidth + kStep);
-    }
+    Store(sums, tile);
     FinishSums(s, j, tile, kPanelWidth);
   }
 };

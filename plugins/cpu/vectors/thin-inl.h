@@ -24,22 +24,22 @@ class Thin {
  public:
   static void Multiply(const Product& p) {
     if (p.b.row == 1) {
-      for (int64_t j = 0; j < p.n; j += kLines) DotColumns(p, j);
+      const int64_t apart = (p.n + kLines - 1) / kLines;
+      for (int64_t j = 0; j < apart; ++j) DotColumns(p, j, apart);
       return;
     }
-    int64_t k = 0;
-    for (; k + kLines <= p.k; k += kLines) AddRows<kLines>(p, k);
-    for (; k < p.k; ++k) AddRows<1>(p, k);
+    const int64_t apart = p.k / kLines;
+    for (int64_t k = 0; k < apart; ++k) AddRows<kLines>(p, k, apart);
+    for (int64_t k = apart * kLines; k < p.k; ++k) AddRows<1>(p, k, 0);
   }
 
  private:
   using V = Vector<float>;
   // So many dense lines of b are read side by side. They stay in the first
-  // cache for the other rows of a.
+  // cache for the other rows of a. Each comes from its own part of b, so that
+  // the processor sees long streams, which it prefetches best.
   static constexpr int64_t kLines = 8;
   static constexpr int64_t kStep = kLanes<float>;
-  // The bytes of b that one step along the lines reads.
-  static constexpr int64_t kFetched = kLines * kStep * sizeof(T);
 
   static HWY_INLINE float* RowOfC(const Product& p, int64_t i) {
     return static_cast<float*>(p.c) + i * p.c_row;
@@ -54,21 +54,17 @@ class Thin {
     return std::is_integral_v<T> ? hn::Sub(weights, zero_points) : weights;
   }
 
-  // Adds to the columns of c from j on, for a b whose columns are dense.
-  static HWY_INLINE void DotColumns(const Product& p, int64_t j) {
+  // Adds to columns j, j + apart and so on of c, for a b whose columns are dense.
+  static HWY_INLINE void DotColumns(const Product& p, int64_t j, int64_t apart) {
     const int64_t depth = p.k;
     const T* b[kLines];
     float zeros[kLines];
     for (int64_t line = 0; line < kLines; ++line) {
       // Columns beyond the last repeat it, and are dropped.
-      const int64_t column = std::min(j + line, p.n - 1);
+      const int64_t column = std::min(j + line * apart, p.n - 1);
       b[line] = p.b.Row<T>(0) + column * p.b.column;
       zeros[line] = ZeroPoint(p, column);
     }
-    // The processor's own prefetching stalls at the start of each column. So
-    // the next columns are fetched meanwhile, at a pace that ends with these.
-    auto ahead = reinterpret_cast<uintptr_t>(b[kLines - 1] + depth);
-    const int64_t pace = p.b.column == depth ? kFetched / p.m : 0;
     for (int64_t i = 0; i < p.m; ++i) {
       const float* a = p.a.Row<float>(i);
       V sums[kLines];
@@ -76,11 +72,6 @@ class Thin {
       for (V& sum : sums) sum = Splat<V>(0);
       int64_t k = 0;
       for (; k + kStep <= depth; k += kStep) {
-#pragma GCC unroll 8
-        for (int64_t at = 0; at < kFetched; at += 64) {
-          __builtin_prefetch(reinterpret_cast<const void*>(ahead + at));
-        }
-        ahead += pace;
         const V factor = LoadFloats(a + k, kStep);
 #pragma GCC unroll 8
         for (int64_t line = 0; line < kLines; ++line) {
@@ -95,22 +86,22 @@ class Thin {
       for (int64_t line = 0; line < kLines; ++line) {
         totals[line] = Total(sums[line]);
       }
-      for (int64_t line = 0; line < std::min(kLines, p.n - j); ++line) {
+      for (int64_t line = 0; line < kLines && j + line * apart < p.n; ++line) {
         float total = totals[line];
         for (int64_t at = k; at < depth; ++at) {
           total += a[at] * (static_cast<float>(b[line][at]) - zeros[line]);
         }
-        RowOfC(p, i)[j + line] += total;
+        RowOfC(p, i)[j + line * apart] += total;
       }
     }
   }
 
-  // Adds the terms from k on to c, for a b whose rows are dense.
+  // Adds terms k, k + apart and so on to c, for a b whose rows are dense.
   template <int64_t kCount>
-  static HWY_INLINE void AddRows(const Product& p, int64_t k) {
+  static HWY_INLINE void AddRows(const Product& p, int64_t k, int64_t apart) {
     const Tag<float> d;
     const int64_t width = p.n;
-    const int64_t stride = p.b.row;
+    const int64_t stride = p.b.row * apart;
     const T* b = p.b.Row<T>(k);
     for (int64_t i = 0; i < p.m; ++i) {
       const float* a = p.a.Row<float>(i) + k;
@@ -118,7 +109,7 @@ class Thin {
       V factors[kCount];
 #pragma GCC unroll 8
       for (int64_t line = 0; line < kCount; ++line) {
-        factors[line] = hn::Set(d, a[line]);
+        factors[line] = hn::Set(d, a[line * apart]);
       }
       int64_t j = 0;
       for (; j + kStep <= width; j += kStep) {
@@ -136,7 +127,7 @@ class Thin {
       for (; j < width; ++j) {
         float sum = 0;
         for (int64_t line = 0; line < kCount; ++line) {
-          sum += a[line] *
+          sum += a[line * apart] *
                  (static_cast<float>(b[line * stride + j]) - ZeroPoint(p, j));
         }
         c[j] += sum;

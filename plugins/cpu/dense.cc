@@ -9,7 +9,6 @@
 namespace mortise::cpu {
 namespace {
 
-TUNE(kStreamedRows, 4);
 TUNE(kStreamedWidth, 8192);
 TUNE(kStreamedBytes, 1 << 20);
 
@@ -19,7 +18,7 @@ TUNE(kStreamedBytes, 1 << 20);
 class StreamedProduct {
  public:
   static bool Suits(const DenseProduct& p) {
-    return p.k == 0 || (p.m <= kStreamedRows && (p.a.column == 1 || p.k == 1) &&
+    return p.k == 0 || (p.m <= kThinRows && (p.a.column == 1 || p.k == 1) &&
                         (p.b.grid.row == 1 || p.b.grid.column == 1));
   }
 
@@ -28,7 +27,7 @@ class StreamedProduct {
         p_(p),
         thin_(p.b.dtype == kFloat32 ? loops.thin
                                     : loops.OfNarrow(p.b.dtype).thin),
-        height_(std::min(p.m, kStreamedRows)) {
+        height_(std::min(p.m, kThinRows)) {
     const int64_t matrices = p.batch ? p.batch->count() : 1;
     const auto shares = static_cast<int64_t>(std::clamp<double>(
         static_cast<double>(p.n) * static_cast<double>(p.m * p.k) / kLarge, 1,

@@ -81,13 +81,13 @@ class WindowRuns {
 }  // namespace
 
 absl::Status Convolve(const Run& run, const Loops& loops, const Convolution& c,
-                      const float* x, const void* filter, DType filter_dtype,
+                      const float* x, const Weights& filter,
                       float* y, const Epilogue& epilogue) {
   const DenseProduct product{c.y.count * c.y.height * c.y.width,
                              c.y.channels,
                              c.down.taps * c.across.taps * c.x.channels,
                              {x, c.x.channels, 1},
-                             {{filter, c.y.channels, 1}, filter_dtype},
+                             filter,
                              y,
                              c.y.channels,
                              nullptr,

@@ -45,7 +45,7 @@ void SetLoops(NumberLoops& loops) {
   if constexpr (std::is_floating_point_v<T>) {
     loops.max_pool = {Pool<true, T>, Unpool<true, T>};
     loops.mean_pool = {Pool<false, T>, Unpool<false, T>};
-    loops.normalise = Normalise<T>;
+    loops.normalise = MapVectors<Normalising, T, T, 0, 1, 2, 3, 4>;
     loops.greatest = Greatest<T>;
     loops.exp_and_sum = ExpAndSum<T>;
     loops.weigh = Weigh<T>;

@@ -10,6 +10,8 @@
 #define MORTISE_PLUGINS_CPU_VECTORS_MAPS_INL_H_
 #endif
 
+#include <utility>
+
 #include "vectors/lanes-inl.h"
 #include "vectors/loops.h"
 
@@ -59,44 +61,78 @@ HWY_INLINE void StoreResult(hn::Mask<Tag<T>> holds, void* output, int64_t at,
   }
 }
 
-// An input that stands alone is never broadcast, and so is dense.
-template <typename Function, typename T>
-HWY_FLATTEN void Unary(const Grid* inputs, void* output, int64_t rows,
-                       int64_t columns) {
-  const T* x = inputs[0].Row<T>(0);
-  const int64_t count = rows * columns;
-  for (int64_t i = 0; i < count; i += kLanes<T>) {
-    StoreResult<T>(Function()(LoadSome(Tag<T>(), x + i, count - i)), output, i,
-                   count - i);
-  }
+template <typename T>
+HWY_INLINE void StoreWhole(Vector<T> y, void* output, int64_t at) {
+  hn::StoreU(y, Tag<T>(), static_cast<T*>(output) + at);
 }
 
-template <typename Function, typename T>
-HWY_FLATTEN void Binary(const Grid* inputs, void* output, int64_t rows,
-                        int64_t columns) {
+template <typename T>
+HWY_INLINE void StoreWhole(hn::Mask<Tag<T>> holds, void* output, int64_t at) {
+  StoreResult<T>(holds, output, at, kLanes<T>);
+}
+
+// Applies a function to the first `whole` elements of each row, which fill
+// whole vectors. It has no branch but its loops': a broadcast input is read
+// again and again from one vector in memory.
+template <typename Function, typename T, size_t... kInputs>
+HWY_NOINLINE HWY_FLATTEN void MapWhole(const Grid* inputs, void* output,
+                                       int64_t rows, int64_t columns,
+                                       int64_t whole) {
+  const Tag<T> d;
+  T repeated[sizeof...(kInputs)][kLanes<T>];
+  const int64_t steps[] = {inputs[kInputs].column * kLanes<T>...};
   for (int64_t row = 0; row < rows; ++row) {
-    const Source<Tag<T>> a(inputs[0], row);
-    const Source<Tag<T>> b(inputs[1], row);
-    for (int64_t i = 0; i < columns; i += kLanes<T>) {
-      StoreResult<T>(Function()(a.Load(i, columns), b.Load(i, columns)), output,
-                     row * columns + i, columns - i);
+    const T* x[] = {inputs[kInputs].template Row<T>(row)...};
+#pragma GCC unroll 5
+    for (size_t i = 0; i < sizeof...(kInputs); ++i) {
+      if (steps[i] != 0) continue;
+      hn::StoreU(hn::Set(d, *x[i]), d, repeated[i]);
+      x[i] = repeated[i];
+    }
+    const int64_t end = row * columns + whole;
+    for (int64_t at = row * columns; at < end; at += kLanes<T>) {
+      StoreWhole<T>(Function()(hn::LoadU(d, x[kInputs])...), output, at);
+      (..., (x[kInputs] += steps[kInputs]));
     }
   }
 }
 
-template <typename Function, typename T>
-HWY_FLATTEN void Ternary(const Grid* inputs, void* output, int64_t rows,
-                         int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    const Source<Tag<T>> a(inputs[0], row);
-    const Source<Tag<T>> b(inputs[1], row);
-    const Source<Tag<T>> c(inputs[2], row);
-    for (int64_t i = 0; i < columns; i += kLanes<T>) {
-      StoreResult<T>(Function()(a.Load(i, columns), b.Load(i, columns),
-                                c.Load(i, columns)),
-                     output, row * columns + i, columns - i);
+using WholeLoop = void (*)(const Grid* inputs, void* output, int64_t rows,
+                           int64_t columns, int64_t whole);
+
+// The ragged end of each row goes through the same loop, in padded copies.
+template <typename T, typename Result, size_t kCount>
+HWY_NOINLINE void MapRows(WholeLoop loop, const Grid* inputs, void* output,
+                          int64_t rows, int64_t columns) {
+  const int64_t rest = columns % kLanes<T>;
+  const int64_t whole = columns - rest;
+  if (whole > 0) loop(inputs, output, rows, columns, whole);
+  for (int64_t row = 0; rest > 0 && row < rows; ++row) {
+    const Tag<T> d;
+    T ends[kCount][kLanes<T>];
+    Grid copies[kCount];
+    for (size_t i = 0; i < kCount; ++i) {
+      hn::StoreU(Source<Tag<T>>(inputs[i], row).Load(whole, columns), d, ends[i]);
+      copies[i] = {ends[i], 0, 1};
     }
+    Result results[kLanes<T>];
+    loop(copies, results, 1, kLanes<T>, kLanes<T>);
+    std::memcpy(static_cast<Result*>(output) + row * columns + whole, results,
+                rest * sizeof(Result));
   }
+}
+
+// The function gives a vector of T, or a mask if Result is a byte.
+template <typename Function, typename T, typename Result, size_t... kInputs>
+void MapVectors(const Grid* inputs, void* output, int64_t rows, int64_t columns) {
+  constexpr size_t kCount = sizeof...(kInputs);
+  // An input that stands alone is never broadcast, and so is dense.
+  const Grid dense{inputs[0].data, 0, 1};
+  if (kCount == 1) {
+    inputs = &dense;
+    columns *= std::exchange(rows, 1);
+  }
+  MapRows<T, Result, kCount>(MapWhole<Function, T, kInputs...>, inputs, output, rows, columns);
 }
 
 // For a function of two elements, where vectors do not help.
@@ -165,15 +201,17 @@ constexpr void AddLoop(MapOp& op, TypedLoop& slot) {
     slot.loop = OneByOne<Function, Lane>;
   } else if constexpr (std::is_invocable_v<Function, V>) {
     op.inputs = 1;
-    op.compares = !std::is_same_v<std::invoke_result_t<Function, V>, V>;
-    slot.loop = Unary<Function, Lane>;
+    constexpr bool kCompares = !std::is_same_v<std::invoke_result_t<Function, V>, V>;
+    op.compares = kCompares;
+    slot.loop = MapVectors<Function, Lane, std::conditional_t<kCompares, uint8_t, Lane>, 0>;
   } else if constexpr (std::is_invocable_v<Function, V, V>) {
     op.inputs = 2;
-    op.compares = !std::is_same_v<std::invoke_result_t<Function, V, V>, V>;
-    slot.loop = Binary<Function, Lane>;
+    constexpr bool kCompares = !std::is_same_v<std::invoke_result_t<Function, V, V>, V>;
+    op.compares = kCompares;
+    slot.loop = MapVectors<Function, Lane, std::conditional_t<kCompares, uint8_t, Lane>, 0, 1>;
   } else {
     op.inputs = 3;
-    slot.loop = Ternary<Function, Lane>;
+    slot.loop = MapVectors<Function, Lane, Lane, 0, 1, 2>;
   }
 }
 

@@ -160,25 +160,12 @@ double SumSquares(const void* terms, double centre, int64_t count) {
   return sum;
 }
 
-template <typename T>
-void Normalise(const Grid* inputs, void* output, int64_t rows,
-               int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    const Source<Tag<T>> x(inputs[0], row);
-    const Source<Tag<T>> mean(inputs[1], row);
-    const Source<Tag<T>> rstd(inputs[2], row);
-    const Source<Tag<T>> scale(inputs[3], row);
-    const Source<Tag<T>> bias(inputs[4], row);
-    for (int64_t i = 0; i < columns; i += kLanes<T>) {
-      const auto unit =
-          hn::Mul(hn::Sub(x.Load(i, columns), mean.Load(i, columns)),
-                  rstd.Load(i, columns));
-      StoreResult<T>(
-          hn::MulAdd(unit, scale.Load(i, columns), bias.Load(i, columns)),
-          output, row * columns + i, columns - i);
-    }
+struct Normalising {
+  template <typename V>
+  HWY_INLINE V operator()(V x, V mean, V rstd, V scale, V bias) const {
+    return hn::MulAdd(hn::Mul(hn::Sub(x, mean), rstd), scale, bias);
   }
-}
+};
 
 template <typename T>
 void Blend(const void* const* rows, const void* weights, int64_t taps, void* y,

@@ -42,7 +42,7 @@ struct BlockedProduct::Part {
 struct BlockedProduct::Room {
   float* panels;
   float* sums;  // For a tile, if it takes more than one block.
-  float* a;  // For a band of it, if it needs a copy.
+  float* a;     // For a band of it, if it needs a copy.
 };
 
 BlockedProduct::BlockedProduct(const Loops& loops, const DenseProduct& product,
@@ -63,7 +63,8 @@ void BlockedProduct::CutTerms() {
   const int64_t together =
       std::clamp<int64_t>(kBlockDepth / run_length_, 1, kBlockRuns);
   runs_ = {runs, DivideUp(runs, together)};
-  within_ = {run_length_, DivideUp(run_length_, packs_a_ ? kCopiedDepth : kBlockDepth)};
+  within_ = {run_length_,
+             DivideUp(run_length_, packs_a_ ? kCopiedDepth : kBlockDepth)};
   depth_ = runs_.longest() * within_.longest();
 }
 
@@ -86,7 +87,8 @@ void BlockedProduct::CutResult(int threads) {
   by_rows_ = p_.m > p_.n || (panels % shares != 0 && panels < 8 * shares &&
                              p_.m >= 4 * kStripRows * shares);
   if (by_rows_) {
-    down = std::min(DivideUp(down, shares) * shares, DivideUp(p_.m, kStripRows));
+    down =
+        std::min(DivideUp(down, shares) * shares, DivideUp(p_.m, kStripRows));
   } else {
     across = std::min(DivideUp(across, shares) * shares, panels);
   }

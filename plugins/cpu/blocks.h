@@ -13,8 +13,8 @@
 
 namespace mortise::cpu {
 
-// A range cut into parts whose lengths differ by at most 1. The longer parts are
-// spread evenly, and the first is one of them.
+// A range cut into parts whose lengths differ by at most 1. The longer parts
+// are spread evenly, and the first is one of them.
 class EvenParts {
  public:
   EvenParts() = default;
@@ -96,7 +96,7 @@ class BlockedProduct {
   int64_t depth_;     // The most terms in a block.
   EvenParts down_;    // The rows, into tiles.
   EvenParts across_;  // The panels, into tiles.
-  bool by_rows_;  // The tiles are in row-major order.
+  bool by_rows_;      // The tiles are in row-major order.
   int64_t parts_;     // The tiles of the whole batch.
   int seats_;         // The threads that the work is worth.
 };

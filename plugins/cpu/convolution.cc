@@ -182,7 +182,9 @@ Computation PlanConvolution(const Plan& plan) {
     if (groups == 1 && convolution.result == Role::kY &&
         (!plan.loops.prefer_onednn || convolution.x.count == 1)) {
       return [convolution, &loops = plan.loops](const Run& run) {
-        return Convolve(run, loops, convolution, run.in<float>(0), {{run.in(1), convolution.y.channels, 1}}, run.out<float>());
+        return Convolve(run, loops, convolution, run.in<float>(0),
+                        {{run.in(1), convolution.y.channels, 1}},
+                        run.out<float>());
       };
     }
     if (auto fast = PlanWithOneDnn(plan, convolution)) return *std::move(fast);

@@ -81,8 +81,8 @@ class WindowRuns {
 }  // namespace
 
 absl::Status Convolve(const Run& run, const Loops& loops, const Convolution& c,
-                      const float* x, const Weights& filter,
-                      float* y, const Epilogue& epilogue) {
+                      const float* x, const Weights& filter, float* y,
+                      const Epilogue& epilogue) {
   const DenseProduct product{c.y.count * c.y.height * c.y.width,
                              c.y.channels,
                              c.down.taps * c.across.taps * c.x.channels,
@@ -100,7 +100,8 @@ absl::Status Convolve(const Run& run, const Loops& loops, const Convolution& c,
     return Multiply(run, loops, product);
   }
   const WindowRuns runs(c, x);
-  const ScatteredRows rows{runs.length(), std::min(c.across.stride, c.x.width) * c.x.channels, runs};
+  const ScatteredRows rows{
+      runs.length(), std::min(c.across.stride, c.x.width) * c.x.channels, runs};
   return BlockedProduct(loops, product, run.workers.threads(), &rows)
       .Share(run);
 }

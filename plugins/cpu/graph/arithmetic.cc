@@ -173,8 +173,8 @@ bool Lowering::AddConv2D(const Node& node) {
                           ? ChannelsLastOrder()
                           : RowMajor(4);
   const Value& filter = Input(node, 1);
-  const bool narrow = filter.stored && type.dtype == kFloat32 &&
-                      SuitsConvolution(*filter.stored);
+  const bool narrow =
+      filter.stored && type.dtype == kFloat32 && SuitsProduct(*filter.stored);
   const View y = AddConvolution(
       schedule_, WithChannelsLast(node.op),
       Transposed(Cast(schedule_, Input(node, 0).view, kFloat32), order),

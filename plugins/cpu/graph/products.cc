@@ -225,10 +225,6 @@ bool SuitsProduct(const Stored& b) {
          });
 }
 
-bool SuitsConvolution(const Stored& filter) {
-  return filter.quantization.empty() && SuitsProduct(filter);
-}
-
 View AddProduct(Schedule& schedule, View a, Stored b, const Shape& shape,
                 const Order& order) {
   a = WithBatch(a, shape);
@@ -258,16 +254,26 @@ View AddConvolution(Schedule& schedule, const Op& op, const View& x,
   const View y = schedule.Add({kFloat32, shape}, RowMajor(4));
   const Signature signature{
       op, {x.type(), {kFloat32, weights.shape}}, {y.type()}};
-  auto compute = [&loops = schedule.loops(), images, weights, y,
+  std::vector<View> vectors;
+  std::vector<RegionId> operands{images.region, weights.region};
+  for (const View& each : filter.quantization) {
+    operands.push_back(vectors.emplace_back(FirstRow(schedule, each)).region);
+  }
+  auto compute = [&loops = schedule.loops(), images, weights, vectors, y,
                   geometry = DescribeConvolution(schedule.PlanOf(signature))](
                      const Frame& frame, const Epilogue& epilogue) {
-    return Convolve(frame.run, loops, geometry, frame.At<float>(images),
-                    frame.At<char>(weights), weights.dtype, frame.At<float>(y),
-                    epilogue);
+    Weights taps{{frame.At<char>(weights), geometry.y.channels, 1},
+                 weights.dtype};
+    if (!vectors.empty()) {
+      taps.scales = frame.At<float>(vectors[0]);
+      taps.zero_points = frame.At<float>(vectors[1]);
+    }
+    return Convolve(frame.run, loops, geometry, frame.At<float>(images), taps,
+                    frame.At<float>(y), epilogue);
   };
-  schedule.Append(std::make_unique<ProductStep>(
-      "Conv2D", std::move(compute), std::vector{images.region, weights.region},
-      y, shape.back(), shape.back()));
+  schedule.Append(std::make_unique<ProductStep>("Conv2D", std::move(compute),
+                                                std::move(operands), y,
+                                                shape.back(), shape.back()));
   return y;
 }
 

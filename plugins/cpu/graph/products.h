@@ -18,7 +18,6 @@ struct Stored {
 // Whether a product can read such a second factor, or a convolution such a
 // filter.
 bool SuitsProduct(const Stored& b);
-bool SuitsConvolution(const Stored& filter);
 
 // Adds a step for the float32 product of a and b, with their batches broadcast.
 // The result is in `order` if a product can write it so. No operand is empty.

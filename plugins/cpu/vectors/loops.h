@@ -167,7 +167,7 @@ struct Strip : StripEnd {
   int64_t runs, depth;    // The depth is that of one run.
   const float* const* a;  // [runs, kStripRows]: where each starts.
   int64_t a_column;       // The stride within a run.
-  int64_t a_ahead;  // How far on the next strip's rows are likely to lie.
+  int64_t a_ahead;        // How far on the next strip's rows are likely to lie.
   float* panels;
   // If this is not null, b is read from these dense rows and is packed on the
   // way. The strip then has kStripRows rows, and whole panels.

@@ -112,7 +112,8 @@ HWY_NOINLINE void MapRows(WholeLoop loop, const Grid* inputs, void* output,
     T ends[kCount][kLanes<T>];
     Grid copies[kCount];
     for (size_t i = 0; i < kCount; ++i) {
-      hn::StoreU(Source<Tag<T>>(inputs[i], row).Load(whole, columns), d, ends[i]);
+      hn::StoreU(Source<Tag<T>>(inputs[i], row).Load(whole, columns), d,
+                 ends[i]);
       copies[i] = {ends[i], 0, 1};
     }
     Result results[kLanes<T>];
@@ -124,7 +125,8 @@ HWY_NOINLINE void MapRows(WholeLoop loop, const Grid* inputs, void* output,
 
 // The function gives a vector of T, or a mask if Result is a byte.
 template <typename Function, typename T, typename Result, size_t... kInputs>
-void MapVectors(const Grid* inputs, void* output, int64_t rows, int64_t columns) {
+void MapVectors(const Grid* inputs, void* output, int64_t rows,
+                int64_t columns) {
   constexpr size_t kCount = sizeof...(kInputs);
   // An input that stands alone is never broadcast, and so is dense.
   const Grid dense{inputs[0].data, 0, 1};
@@ -132,7 +134,8 @@ void MapVectors(const Grid* inputs, void* output, int64_t rows, int64_t columns)
     inputs = &dense;
     columns *= std::exchange(rows, 1);
   }
-  MapRows<T, Result, kCount>(MapWhole<Function, T, kInputs...>, inputs, output, rows, columns);
+  MapRows<T, Result, kCount>(MapWhole<Function, T, kInputs...>, inputs, output,
+                             rows, columns);
 }
 
 // For a function of two elements, where vectors do not help.
@@ -201,14 +204,18 @@ constexpr void AddLoop(MapOp& op, TypedLoop& slot) {
     slot.loop = OneByOne<Function, Lane>;
   } else if constexpr (std::is_invocable_v<Function, V>) {
     op.inputs = 1;
-    constexpr bool kCompares = !std::is_same_v<std::invoke_result_t<Function, V>, V>;
+    constexpr bool kCompares =
+        !std::is_same_v<std::invoke_result_t<Function, V>, V>;
     op.compares = kCompares;
-    slot.loop = MapVectors<Function, Lane, std::conditional_t<kCompares, uint8_t, Lane>, 0>;
+    slot.loop = MapVectors<Function, Lane,
+                           std::conditional_t<kCompares, uint8_t, Lane>, 0>;
   } else if constexpr (std::is_invocable_v<Function, V, V>) {
     op.inputs = 2;
-    constexpr bool kCompares = !std::is_same_v<std::invoke_result_t<Function, V, V>, V>;
+    constexpr bool kCompares =
+        !std::is_same_v<std::invoke_result_t<Function, V, V>, V>;
     op.compares = kCompares;
-    slot.loop = MapVectors<Function, Lane, std::conditional_t<kCompares, uint8_t, Lane>, 0, 1>;
+    slot.loop = MapVectors<Function, Lane,
+                           std::conditional_t<kCompares, uint8_t, Lane>, 0, 1>;
   } else {
     op.inputs = 3;
     slot.loop = MapVectors<Function, Lane, Lane, 0, 1, 2>;

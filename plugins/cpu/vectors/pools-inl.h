@@ -35,9 +35,38 @@ HWY_INLINE Vector<T> OverArea(Vector<T> v, const Patch& patch) {
                  hn::Set(Tag<T>(), static_cast<T>(patch.height * patch.width)));
 }
 
+// Pools four vectors of channels, whose folds the processor can overlap.
+template <bool kMax, typename T>
+HWY_INLINE void PoolFour(const Patch& patch, const T* x, T* y) {
+  const Tag<T> d;
+  Vector<T> folded[4];
+#pragma GCC unroll 4
+  for (auto& each : folded) each = hn::Set(d, kMax ? kLeast<T> : 0);
+  for (int64_t h = 0; h < patch.height; ++h) {
+    for (int64_t w = 0; w < patch.width; ++w) {
+      const T* pixel = x + h * patch.row + w * patch.channels;
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < 4; ++i) {
+        const auto v = hn::LoadU(d, pixel + i * kLanes<T>);
+        folded[i] = kMax ? Greater(folded[i], v) : hn::Add(folded[i], v);
+      }
+    }
+  }
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < 4; ++i) {
+    hn::StoreU(kMax ? folded[i] : OverArea<T>(folded[i], patch), d,
+               y + i * kLanes<T>);
+  }
+}
+
 template <bool kMax, typename T>
 void Pool(const Patch& patch, const void* x, void* y) {
-  for (int64_t c = 0; c < patch.channels; c += kLanes<T>) {
+  constexpr int64_t kAtOnce = 4 * kLanes<T>;
+  int64_t c = 0;
+  for (; c + kAtOnce <= patch.channels; c += kAtOnce) {
+    PoolFour<kMax>(patch, static_cast<const T*>(x) + c, static_cast<T*>(y) + c);
+  }
+  for (; c < patch.channels; c += kLanes<T>) {
     const int64_t count = patch.channels - c;
     const auto v = FoldPatch<kMax>(patch, static_cast<const T*>(x) + c, count);
     StoreSome(kMax ? v : OverArea<T>(v, patch), Tag<T>(),

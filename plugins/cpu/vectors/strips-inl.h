@@ -84,7 +84,9 @@ class StripSummer {
         position.a = 0;
         for (int64_t rounds = s.depth / 4; rounds > 0; --rounds) {
           if (--fetches >= 0) ahead.FetchLine();
-          __builtin_prefetch(reinterpret_cast<const void*>(next + position.a * sizeof(float)), 0, 2);
+          __builtin_prefetch(
+              reinterpret_cast<const void*>(next + position.a * sizeof(float)),
+              0, 2);
 #pragma GCC unroll 4
           for (int term = 0; term < 4; ++term)
             AddTerm(a, steps, position, sums);

@@ -54,8 +54,10 @@ class Thin {
     return std::is_integral_v<T> ? hn::Sub(weights, zero_points) : weights;
   }
 
-  // Adds to columns j, j + apart and so on of c, for a b whose columns are dense.
-  static HWY_INLINE void DotColumns(const Product& p, int64_t j, int64_t apart) {
+  // Adds to columns j, j + apart and so on of c, for a b whose columns are
+  // dense.
+  static HWY_INLINE void DotColumns(const Product& p, int64_t j,
+                                    int64_t apart) {
     const int64_t depth = p.k;
     const T* b[kLines];
     float zeros[kLines];

@@ -57,7 +57,6 @@ std::vector<Trial> LargeTrials() {
         position}},
       {{"MatMul", {{"transpose_b", 1}}},
        {{{1, 301}, kBFloat16}, {{901, 301}, kBFloat16}}},
-      {{"MatMul"}, {{{2, 301}}, {{301, 901}}}},
       {{"IntegerMatMul"},
        {{{3, 301}, kUInt8, 256},
         {{301, 301}, kInt8, 256},
@@ -111,7 +110,7 @@ std::vector<Trial> LargeTrials() {
       {{"StatelessRandomPoisson", {shape}}, {{}, seed}}};
 }
 
-// oneDNN's, with work for three threads that does not divide evenly.
+// Products, with work for three threads that does not divide evenly.
 std::vector<Trial> LargeProducts() {
   const Shape x = {11, 13, 13, 16};
   const Shape filter = {3, 3, 16, 17};
@@ -120,10 +119,13 @@ std::vector<Trial> LargeProducts() {
       {{"MatMul"}, {{{251, 67}}, {{67, 199}}}},
       {{"MatMul", {{"transpose_a", 1}, {"transpose_b", 1}}},
        {{{67, 59}}, {{811, 67}}}},
+      {{"MatMul"}, {{{2, 301}}, {{301, 901}}}},
+      {{"MatMul", {{"transpose_b", 1}}}, {{{1, 301}}, {{1901, 301}}}},
+      {{"MatMul"}, {{{2, 41, 301}}, {{2, 301, 131}}}},
       {{"MatMul"}, {{{7, 16'411}}, {{16'411, 37}}}},
       {{"MatMul"}, {{{41, 301}, kBFloat16}, {{301, 531}, kBFloat16}}},
       {{"Conv2D"}, {{x}, {filter}}},
-      // A lone image is cut into bands.
+      // A lone image.
       {{"Conv2D", {{"strides", Integers{2, 1}}, {"padding", "SAME"}}},
        {{{1, 62, 47, 16}}, {filter}}},
       {{"GroupedConv2D",
@@ -159,7 +161,7 @@ TEST(CpuKernels, GiveTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
-TEST(CpuKernels, ShareOneDnnsWorkAmongThreadsRightlyAndRepeatably) {
+TEST(CpuKernels, ShareProductsAmongThreadsRightlyAndRepeatably) {
   const Place one = Cpu({{"threads", "1"}});
   const Place three = Cpu({{"threads", "3"}});
   for (const Trial& trial : LargeProducts()) {
@@ -379,6 +381,8 @@ TEST(CpuKernels, StopOnEveryThreadWhenCancelledAndWorkAfterwards) {
   const std::vector<Trial> trials = {
       {{"Add"}, {{{600, 1}}, {{600}}}},
       {{"MatMul"}, {{{1, 9000}, kFloat64}, {{9000, 1}, kFloat64}}},
+      {{"MatMul"}, {{{1, 200'000}}, {{200'000, 1}}}},
+      {{"Conv2D"}, {{{1, 3, 3, 400}}, {{3, 3, 400, 1}}}},
       {{"Softmax"}, {{{300'000}}}},
       {{"RmsNorm"}, {{{400'000}}, {{400'000}}}},
       {{"CumSum"}, {{{800'000}, kInt8}}},

@@ -10,22 +10,6 @@
 namespace mortise::trials {
 namespace {
 
-// Those that this processor has.
-std::vector<Place> EachVectorTarget() {
-  std::vector<Place> places;
-  for (const char* target : {"AVX3", "AVX2", "NEON", "EMU128", "SCALAR"}) {
-    auto place = HostWith({{"vectors", target}}).OpenPlace(kForever, "cpu:0");
-    if (!place.ok()) {
-      EXPECT_ERROR(place, INVALID_ARGUMENT, target, "must be one of best, ");
-      continue;
-    }
-    EXPECT_THAT(std::string(place->description()), HasSubstr(target));
-    places.push_back(*place);
-  }
-  EXPECT_THAT(places, Not(IsEmpty()));
-  return places;
-}
-
 bool IsShort(const Sample& sample) {
   return std::all_of(
       sample.inputs.begin(), sample.inputs.end(),
@@ -175,6 +159,18 @@ TEST(CpuVectors, ConvertEvery16BitFloat) {
                  0);
     ExpectOnEach(targets, reference, {"Cast", {{"dtype", ToString(dtype)}}},
                  {halfway}, 0);
+  }
+}
+
+TEST(CpuVectors, EachTargetPoolsManyChannelsAtOnce) {
+  const std::vector<Place> targets = EachVectorTarget();
+  std::vector<Array> x =
+      DrawInputs(targets[0], {{}, {{{1, 4, 5, 67}}}}, kWhole);
+  x[0].Set(70, NAN);
+  for (const char* name : {"MaxPool", "AvgPool"}) {
+    ExpectOnEach(targets, ReferencePlace(),
+                 {name, {{"window", Integers{3, 3}}, {"padding", "SAME"}}}, x,
+                 2);
   }
 }
 

@@ -25,6 +25,23 @@ inline Place Cpu(const Options& options = {}) {
   return Must(HostWith(options).OpenPlace(kForever, "cpu:0"));
 }
 
+// Those that this processor has.
+inline std::vector<Place> EachVectorTarget(Options options = {}) {
+  std::vector<Place> places;
+  for (const char* target : {"AVX3", "AVX2", "NEON", "EMU128", "SCALAR"}) {
+    options["vectors"] = target;
+    auto place = HostWith(options).OpenPlace(kForever, "cpu:0");
+    if (!place.ok()) {
+      EXPECT_ERROR(place, INVALID_ARGUMENT, target, "must be one of best, ");
+      continue;
+    }
+    EXPECT_THAT(std::string(place->description()), HasSubstr(target));
+    places.push_back(*place);
+  }
+  EXPECT_THAT(places, Not(IsEmpty()));
+  return places;
+}
+
 inline Place ReferencePlace() {
   const Host host = NewHost();
   Must(host.Load(BundledPlugin("reference")));

@@ -20,8 +20,6 @@ namespace mortise::onnx {
 inline constexpr uint32_t kApiVersion = 24;
 static_assert(ORT_API_VERSION >= kApiVersion);
 
-inline constexpr char kProviderName[] = "MortiseExecutionProvider";
-
 // Finds the table. If the runtime is too old, it gives an error to pass to it.
 OrtStatus* BindApi(const OrtApiBase& base);
 

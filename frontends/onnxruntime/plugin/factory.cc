@@ -1,6 +1,7 @@
 // The library's entry points, which ONNX Runtime calls when it is registered.
 
 #include "plugin/provider.h"
+#include "tracing/claims.h"
 
 namespace mortise::onnx {
 namespace {

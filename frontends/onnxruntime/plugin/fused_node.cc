@@ -1,16 +1,33 @@
 #include "plugin/fused_node.h"
 
-#include "mortise/model.h"
+#include <set>
+
 #include "plugin/reading.h"
 #include "plugin/tensors.h"
 
 namespace mortise::onnx {
 namespace {
 
-Graph GraphOfGroup(const OrtGraph* group, const OrtNode* fused) {
-  Node boundary = ReadNode(fused);
-  return {std::move(boundary.inputs), std::move(boundary.outputs),
-          ReadNodes(group)};
+std::set<std::string> ConstantsOf(const std::vector<Node>& nodes) {
+  std::set<std::string> names;
+  for (const Node& node : nodes) {
+    for (const auto* inputs : {&node.inputs, &node.implicit_inputs}) {
+      for (const Operand& input : *inputs) {
+        if (input.is_constant) names.insert(input.name);
+      }
+    }
+  }
+  return names;
+}
+
+bool CanBeBorrowed(const Operand& constant) {
+  return !constant.content && constant.shape && IsKnown(*constant.shape) &&
+         NativeDType(constant.type);
+}
+
+TensorView InputOf(OrtKernelContext* context, size_t index) {
+  return TensorView(
+      Ask<const OrtValue*>(Api().KernelContext_GetInput, context, index));
 }
 
 // Lends the inputs of one run to the device. The runtime may free them once the
@@ -24,41 +41,22 @@ class Loans {
   }
 
   Value Lend(const TensorView& view) {
-    if (view.is_packed() || ElementCount(view.type.shape) <= kMostKnownElements) {
-      return Value(view.Copy());
-    }
-    const mortise_tensor_type type = ToC(view.type);
-    mortise_tensor* tensor = nullptr;
-    Must(Invoke({}, [&](mortise_call* call) {
-      return mortise_tensor_borrow(
-          call, target_.hardware().get(), &type, view.bytes.data(),
-          view.bytes.size(), new Token(token_),
-          [](void* token) { delete static_cast<Token*>(token); }, &tensor,
-          nullptr);
-    }));
-    return Value(Tensor(mortise_host_runtime(), tensor));
+    const bool is_small = ElementCount(view.type.shape) <= kMostKnownElements;
+    if (is_small || view.is_packed()) return Value(view.Copy());
+    return Value(target_.Borrow(view.type, view.bytes, token_));
   }
 
  private:
-  using Token = std::shared_ptr<const int>;
-
   const Target& target_;
-  const Token token_ = std::make_shared<int>();  // Each loan holds a copy.
+  const std::shared_ptr<const void> token_ = std::make_shared<int>();
 };
 
 }  // namespace
 
 FusedNode::FusedNode(std::shared_ptr<const Target> target,
                      const OrtGraph* group, const OrtNode* fused,
-                     LoadConstant load)
-    : FusedNode(std::move(target), GraphOfGroup(group, fused), load) {}
-
-FusedNode::FusedNode(std::shared_ptr<const Target> target, Graph graph,
-                     LoadConstant load)
-    : OrtNodeComputeInfo{},
-      target_(std::move(target)),
-      outputs_(graph.outputs),
-      program_(*target_, std::move(graph), load) {
+                     Weights& weights)
+    : OrtNodeComputeInfo{}, target_(std::move(target)) {
   ort_version_supported = kApiVersion;
   CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*,
                    void** state) -> OrtStatus* {
@@ -69,17 +67,55 @@ FusedNode::FusedNode(std::shared_ptr<const Target> target, Graph graph,
     return Answer([&] { static_cast<FusedNode*>(self)->Run(context); });
   };
   ReleaseState = [](OrtNodeComputeInfo*, void*) {};
+
+  const Node boundary = ReadNode(fused);
+  outputs_ = boundary.outputs;
+  Graph graph{{}, outputs_, ReadNodes(group)};
+  const std::set<std::string> constants = ConstantsOf(graph.nodes);
+  std::map<std::string, size_t> kept;
+  for (size_t i = 0; i < boundary.inputs.size(); ++i) {
+    if (constants.contains(boundary.inputs[i].name)) {
+      kept[boundary.inputs[i].name] = i;
+    } else {
+      varying_inputs_.push_back(i);
+      graph.inputs.push_back(boundary.inputs[i]);
+    }
+  }
+  const auto load = [&](const Operand& constant, bool is_shared) {
+    const auto found = kept.find(constant.name);
+    if (!is_shared || found == kept.end() || !CanBeBorrowed(constant)) {
+      return weights.Load(constant, is_shared);
+    }
+    Value& weight = borrowed_weights_[found->second];
+    if (!weight) weight = Value::AwaitedWeight({constant.dtype(), *constant.shape});
+    return weight;
+  };
+  program_.emplace(*target_, std::move(graph), load);
+}
+
+void FusedNode::BorrowWeights(OrtKernelContext* context) const {
+  const MutexLock lock(mutex_);
+  if (has_borrowed_) return;
+  for (const auto& [index, weight] : borrowed_weights_) {
+    const TensorView view = InputOf(context, index);
+    if (view.type != weight.type()) {
+      Must(Error(MORTISE_INVALID_ARGUMENT, "a weight that the model says is ",
+                 ToString(weight.type()), " is ", ToString(view.type)));
+    }
+    weight.Bind(target_->Borrow(view.type, view.bytes));
+  }
+  has_borrowed_ = true;
 }
 
 void FusedNode::Run(OrtKernelContext* context) const {
   target_->RequireOwnProcess();
+  BorrowWeights(context);
   Loans loans(*target_);
-  Values inputs(Ask<size_t>(Api().KernelContext_GetInputCount, context));
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    inputs[i] = loans.Lend(TensorView(
-        Ask<const OrtValue*>(Api().KernelContext_GetInput, context, i)));
+  Values inputs;
+  for (const size_t index : varying_inputs_) {
+    inputs.push_back(loans.Lend(InputOf(context, index)));
   }
-  Values outputs = program_.Run(std::move(inputs));
+  Values outputs = program_->Run(std::move(inputs));
   for (size_t i = 0; i < outputs.size(); ++i) {
     GiveOutput(context, i, outputs_[i].type, std::exchange(outputs[i], {}));
   }

@@ -15,6 +15,12 @@ namespace {
 // takes from the graph around it.
 constexpr int kPassesImplicitInputs = 32;
 
+// Weights that are copied are in memory twice until the runtime frees its own,
+// so a device borrows them if it can. The runtime then keeps all of a group's,
+// even those that the device needs in another form. So they are copied after all
+// if such weights are this share of the bytes, as in a convolutional network.
+constexpr double kMostRearrangedToBorrow = 0.25;
+
 std::string WhyLeft(const Node& node) {
   std::string reason = WhyDeclined(node);
   if (reason.empty() && RuntimeMinorVersion() < kPassesImplicitInputs &&
@@ -48,9 +54,9 @@ std::string IdentityOf(const OrtGraph* graph) {
 }
 
 void Fuse(OrtEpGraphSupportInfo* support,
-          const std::vector<const OrtNode*>& nodes) {
+          const std::vector<const OrtNode*>& nodes, bool drops_weights) {
   const OrtNodeFusionOptions options{.ort_version_supported = kApiVersion,
-                                     .drop_constant_initializers = true};
+                                     .drop_constant_initializers = drops_weights};
   Check(Api().GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(
       support, nodes.data(), nodes.size(), &options));
 }
@@ -127,7 +133,10 @@ void Provider::Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
     std::vector<const OrtNode*> members;
     members.reserve(group.size());
     for (const size_t i : group) members.push_back(given[i]);
-    Fuse(support, members);
+    const bool borrows_weights =
+        target_->can_borrow() &&
+        ShareRearranged(nodes, group) < kMostRearrangedToBorrow;
+    Fuse(support, members, !borrows_weights);
   }
 }
 
@@ -136,7 +145,7 @@ void Provider::ClaimOrKeepFailure(const OrtGraph* graph,
   if (failure_.ok()) failure_ = Attempt([&] { Claim(graph, support); });
   if (failure_.ok()) return;
   for (const OrtNode* node : NodesOf(graph)) {
-    if (OwnerOf(node).empty()) return Fuse(support, {node});
+    if (OwnerOf(node).empty()) return Fuse(support, {node}, true);
   }
 }
 
@@ -144,15 +153,12 @@ void Provider::CompileGroups(const OrtGraph** groups, const OrtNode** fused,
                              std::span<OrtNodeComputeInfo*> compiled) {
   Must(failure_);
   Weights weights(*target_);
-  const auto load = [&](const Operand& constant, bool is_shared) {
-    return weights.Load(constant, is_shared);
-  };
   std::vector<std::unique_ptr<FusedNode>> made;
   for (size_t i = 0; i < compiled.size(); ++i) {
     made.push_back(
-        std::make_unique<FusedNode>(target_, groups[i], fused[i], load));
+        std::make_unique<FusedNode>(target_, groups[i], fused[i], weights));
   }
-  // The runtime frees the initializers next, and a late failure shows here.
+  // A copy that has failed late shows here.
   Must(target_->hardware().Synchronize({}));
   for (size_t i = 0; i < compiled.size(); ++i) compiled[i] = made[i].release();
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "tracing/claims.h"
 
 namespace mortise::onnx {
 namespace {

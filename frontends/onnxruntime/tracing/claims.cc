@@ -1,6 +1,7 @@
 #include "tracing/claims.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "tracing/control_flow.h"
@@ -24,13 +25,22 @@ std::string WhyOperandsAreDeclined(const std::vector<Operand>& operands,
   return "";
 }
 
+bool IsFused(const Node& node) { return node.domain == kProviderName; }
+
 std::string WhyBodyIsDeclined(const Graph& body) {
   for (const Node& node : body.nodes) {
-    const std::string reason = WhyDeclined(node);
-    if (!reason.empty()) return Cat("it holds the ", Describe(node));
+    if (IsFused(node) || WhyDeclined(node).empty()) continue;
+    return Cat("it holds the ", Describe(node));
   }
   const std::string reason = WhyOperandsAreDeclined(body.inputs, true);
   return reason.empty() ? WhyOperandsAreDeclined(body.outputs, true) : reason;
+}
+
+double BytesOfConstant(const Operand& operand) {
+  if (!operand.is_constant || !operand.shape) return 0;
+  double bytes = operand.dtype().bits / 8.0;
+  for (const int64_t size : *operand.shape) bytes *= static_cast<double>(size);
+  return std::abs(bytes);
 }
 
 }  // namespace
@@ -46,6 +56,7 @@ std::string WhyDeclined(const Node& node) {
         *operands, !translation || translation->takes_carried_types);
     if (!reason.empty()) return reason;
   }
+  bool has_fused_body = false;
   for (const auto& [name, value] : node.attributes) {
     if (std::holds_alternative<std::monostate>(value)) {
       return Cat("its attribute ", Quote(name), " cannot be read");
@@ -53,8 +64,10 @@ std::string WhyDeclined(const Node& node) {
     if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(&value)) {
       std::string reason = WhyBodyIsDeclined(**body);
       if (!reason.empty()) return reason;
+      has_fused_body |= std::ranges::any_of((*body)->nodes, IsFused);
     }
   }
+  if (has_fused_body) return "Mortise has taken only the nodes of its body";
   return translation && translation->decline ? translation->decline(node) : "";
 }
 
@@ -83,6 +96,23 @@ std::vector<std::vector<size_t>> Partition(const std::vector<Node>& nodes,
   }
   std::erase(groups, std::vector<size_t>{});
   return groups;
+}
+
+double ShareRearranged(const std::vector<Node>& nodes,
+                       const std::vector<size_t>& group) {
+  double all = 0;
+  double rearranged = 0;
+  for (const size_t i : group) {
+    const Node& node = nodes[i];
+    for (const Operand& input : node.inputs) all += BytesOfConstant(input);
+    const Translation* translation = FindTranslation(node.domain, node.op);
+    if (!translation) continue;
+    for (const Rearrangement& each : translation->rearrangements) {
+      if (!node.has_input(each.input)) continue;
+      rearranged += BytesOfConstant(node.inputs[each.input]);
+    }
+  }
+  return all > 0 ? rearranged / all : 0;
 }
 
 }  // namespace mortise::onnx

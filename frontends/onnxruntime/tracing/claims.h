@@ -10,6 +10,9 @@
 
 namespace mortise::onnx {
 
+// It is also the domain of the nodes that the provider has already fused.
+inline constexpr char kProviderName[] = "MortiseExecutionProvider";
+
 // Says why the node must stay with ONNX Runtime, or gives an empty string.
 std::string WhyDeclined(const Node& node);
 
@@ -18,6 +21,11 @@ std::string WhyDeclined(const Node& node);
 // their numbers. The time is linear in the number of operands.
 std::vector<std::vector<size_t>> Partition(const std::vector<Node>& nodes,
                                            const std::vector<bool>& claimed);
+
+// The share of the bytes of a group's constants that it keeps only in another
+// form, by a Rearrangement. It is from 0 to 1.
+double ShareRearranged(const std::vector<Node>& nodes,
+                       const std::vector<size_t>& group);
 
 }  // namespace mortise::onnx
 

@@ -23,6 +23,14 @@ class Target {
   const Place& hardware() const { return hardware_; }
   size_t most_traces() const { return most_traces_; }
 
+  // Whether the hardware can compute from the host's memory without a copy.
+  bool can_borrow() const { return can_borrow_; }
+
+  // Makes a tensor on the hardware over `bytes`, or else of a copy of them. It
+  // holds a copy of `token` for as long as it may read them.
+  Tensor Borrow(const TensorType& type, std::string_view bytes,
+                const std::shared_ptr<const void>& token = {}) const;
+
   // Fails in a forked child, which must not touch what it has inherited.
   void RequireOwnProcess() const;
 
@@ -40,6 +48,7 @@ class Target {
   const Host host_;
   const Place place_;
   const Place hardware_;
+  const bool can_borrow_;
   const size_t most_traces_;
   const ProcessStamp stamp_;
   mutable std::atomic<int64_t> traces_ = 0;

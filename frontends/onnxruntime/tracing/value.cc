@@ -11,4 +11,10 @@ Value::Value(Tensor tensor, bool is_weight) {
       State{std::move(typed), std::move(tensor), is_weight});
 }
 
+Value Value::AwaitedWeight(TensorType type) {
+  Value value(Array{std::move(type), {}});
+  value.state_->is_weight = true;
+  return value;
+}
+
 }  // namespace mortise::onnx

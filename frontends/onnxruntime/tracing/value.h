@@ -9,7 +9,7 @@ namespace mortise::onnx {
 
 // What flows between ops while a model is translated. It is either known, with
 // its elements on the host, or a tensor. Every dimension of its shape is known.
-// It never changes, and is cheap to copy.
+// It is cheap to copy, and never changes but by Bind.
 class Value {
  public:
   // No value, as for an optional output that is not wanted. It has no type.
@@ -17,6 +17,11 @@ class Value {
   explicit Value(Array known);
   // `is_weight` says that it is on the device, and the same in every run.
   explicit Value(Tensor tensor, bool is_weight = false);
+
+  // A weight whose tensor is not there yet. Until Bind has given it one, of the
+  // same type, the value may only be copied and asked for its type.
+  static Value AwaitedWeight(TensorType type);
+  void Bind(Tensor tensor) const { state_->tensor = std::move(tensor); }
 
   explicit operator bool() const { return state_ != nullptr; }
 
@@ -29,7 +34,7 @@ class Value {
   // The elements if they are known, or else null. This suits a short cut that
   // a translation can do without; Call::Content always gives them.
   const Array* known() const {
-    return state_->tensor.get() ? nullptr : &state_->array;
+    return state_->is_weight || state_->tensor.get() ? nullptr : &state_->array;
   }
   // Null if it is known.
   const Tensor& tensor() const { return state_->tensor; }
@@ -45,7 +50,7 @@ class Value {
     bool is_weight;
   };
 
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<State> state_;
 };
 
 using Values = std::vector<Value>;

@@ -1,6 +1,7 @@
 """Each kind of device, and each way to find and to set one."""
 
 import os
+import re
 import shutil
 import sys
 
@@ -32,7 +33,7 @@ def test_the_device_that_is_named_does_the_work(device):
         pytest.skip("install an OpenCL driver, such as pocl-opencl-icd")
     counters = compare(DENSE, *FEEDS, device=device, options={"stats": True}).counters()
     worked = {name.split(".")[0] for name in counters if name.endswith(".launch.calls")}
-    assert worked and all(name in device for name in worked)
+    assert worked == set(re.findall(r"(\w+):", device))
 
 
 def test_a_vendors_device_is_found_on_the_plugin_path(frozen, monkeypatch):
@@ -70,7 +71,7 @@ def test_a_group_that_fails_to_compile_runs_op_by_op_and_is_counted(build):
         FEEDS[0],
         device="stepwise:0",
         plugins=build / "tests/plugins/stepwise.so",
-        options={"stepwise:failing": "Tanh"},
+        options={"stepwise:failing": "Tanh", "graph_cache_bytes": 0},
     )
     assert session.counters()["stepwise:0.graph.failed"] == 1
 

@@ -172,7 +172,7 @@ def test_session_options_are_honoured_and_left_as_they_were():
         assert session.get_inputs()[0].shape == [40, 20]
         assert not session.run(None, X)[0].any()
     assert not options.has_providers()
-    stock_session = onnxruntime.InferenceSession(MIXED, options)
+    stock_session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     assert PROVIDER not in stock_session.get_providers()
 
 
@@ -209,12 +209,13 @@ def test_a_run_that_is_terminated_beforehand_does_not_start():
     assert traces(session) == 0
 
 
-def test_weights_may_be_in_a_file_of_their_own(tmp_path):
+@pytest.mark.parametrize("isolate", [False, True])
+def test_weights_may_be_in_a_file_of_their_own(isolate, tmp_path):
     path = tmp_path / "m.onnx"
     model = onnx.load_from_string(DENSE)
     onnx.save(model, path, save_as_external_data=True, location="w", size_threshold=0)
-    session = InferenceSession(path, fallback=False)
-    (tmp_path / "w").write_bytes(b"")
+    session = InferenceSession(path, fallback=False, isolate=isolate)
+    (tmp_path / "w").unlink()
     check_outputs(session.run(None, X), stock(DENSE).run(None, X))
 
 

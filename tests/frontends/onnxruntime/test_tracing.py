@@ -29,12 +29,20 @@ def test_weights_reach_the_device_once_however_many_shapes_there_are():
     session = InferenceSession(model, "reference:0", False, options={"stats": True})
 
     def uploaded():
-        return session.counters()["reference:0.copy_to_device.bytes"]
+        return session.counters()["reference.write.bytes"]
 
-    assert uploaded() == floats(32, 16, 3, 3).nbytes
+    assert uploaded() >= floats(32, 16, 3, 3).nbytes
     for height in (3, 4, 5):
         session.run(None, {"x": floats(1, 16, height, 4)})
     assert uploaded() < 1.5 * floats(32, 16, 3, 3).nbytes
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_weights_are_copied_only_for_a_device_that_cannot_borrow_them(isolate):
+    feeds = [{"x": floats(rows, 20)} for rows in (1, 2)]
+    session = compare(DENSE, *feeds, isolate=isolate, options={"stats": True})
+    written = session.counters()["cpu.write.bytes"]
+    assert written // floats(20, 30).nbytes == isolate
 
 
 def test_arithmetic_on_shapes_stays_off_the_device():

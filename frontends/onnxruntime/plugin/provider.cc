@@ -4,9 +4,9 @@
 
 #include "plugin/fused_node.h"
 #include "plugin/reading.h"
-#include "plugin/settings.h"
 #include "plugin/weights.h"
 #include "tracing/claims.h"
+#include "tracing/control_flow.h"
 
 namespace mortise::onnx {
 namespace {
@@ -37,10 +37,22 @@ std::string_view OwnerOf(const OrtNode* node) {
   return name ? name : "";
 }
 
-// The runtime asks about a body before it asks about the node that holds it.
-bool IsInsideClaimedNode(const OrtGraph* graph) {
-  const auto* parent = Ask<const OrtNode*>(Api().Graph_GetParentNode, graph);
-  return parent && OwnerOf(parent).empty() && WhyLeft(ReadNode(parent)).empty();
+// The runtime asks about a body before it asks about the node that holds it. A
+// body is left alone if that node will be claimed whole. So it is if the node,
+// or one around it, is another op than If, Loop and Scan: the runtime may expand
+// that as a function, and cannot copy a body that has fused nodes.
+bool IsLeftAlone(const OrtGraph* graph) {
+  const auto parent_of = [](const OrtGraph* inner) {
+    return inner ? Ask<const OrtNode*>(Api().Graph_GetParentNode, inner)
+                 : nullptr;
+  };
+  for (const OrtNode* holder = parent_of(graph); holder;
+       holder = parent_of(Ask<const OrtGraph*>(Api().Node_GetGraph, holder))) {
+    const Node node = ReadNode(holder);
+    if (!IsControlFlow(node)) return true;
+    if (OwnerOf(holder).empty() && WhyLeft(node).empty()) return true;
+  }
+  return false;
 }
 
 // Tells one graph of a model from another, whatever is done to its nodes.
@@ -89,17 +101,22 @@ Provider::Provider(const OrtSessionOptions* options, const OrtLogger* logger)
   };
   // This is for a session in which there was nothing to compile.
   OnRunStart = [](OrtEp* self, const OrtRunOptions*) noexcept {
-    return ToOrt(static_cast<Provider*>(self)->failure_);
+    return ToOrt(static_cast<Provider*>(self)->Open());
   };
+  failure_ = Attempt([&] { settings_ = Settings::Of(options); });
+}
 
-  failure_ = Attempt([&] {
-    const Settings settings = Settings::Of(options);
-    forbids_fallback_ = settings.forbids_fallback;
-    target_ = settings.Open([&](std::string_view warning) {
-      Log(ORT_LOGGING_LEVEL_WARNING, warning);
+const absl::Status& Provider::Open() {
+  std::call_once(opening_, [&] {
+    if (!failure_.ok()) return;
+    failure_ = Attempt([&] {
+      target_ = settings_.Open([&](std::string_view warning) {
+        Log(ORT_LOGGING_LEVEL_WARNING, warning);
+      });
+      report_->target = target_;
     });
-    report_->target = target_;
   });
+  return failure_;
 }
 
 void Provider::Log(OrtLoggingLevel level, std::string_view message) const {
@@ -109,7 +126,7 @@ void Provider::Log(OrtLoggingLevel level, std::string_view message) const {
 }
 
 void Provider::Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
-  if (IsInsideClaimedNode(graph)) return;
+  if (IsLeftAlone(graph)) return;
   const std::vector<const OrtNode*> given = NodesOf(graph);
   const std::vector<Node> nodes = ReadNodes(graph);
   std::vector<bool> claimed(nodes.size());
@@ -122,7 +139,7 @@ void Provider::Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
     if (reason.empty() && !owner.empty()) reason = Cat(owner, " has taken it");
     claimed[i] = reason.empty();
     if (claimed[i]) continue;
-    Log(forbids_fallback_ ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_INFO,
+    Log(settings_.forbids_fallback ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_INFO,
         Cat("the ", Describe(node), " is left to ONNX Runtime: ", reason));
     const bool is_named = !node.name.empty() || node.outputs.empty();
     declined.push_back(
@@ -142,7 +159,7 @@ void Provider::Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
 
 void Provider::ClaimOrKeepFailure(const OrtGraph* graph,
                                   OrtEpGraphSupportInfo* support) {
-  if (failure_.ok()) failure_ = Attempt([&] { Claim(graph, support); });
+  if (Open().ok()) failure_ = Attempt([&] { Claim(graph, support); });
   if (failure_.ok()) return;
   for (const OrtNode* node : NodesOf(graph)) {
     if (OwnerOf(node).empty()) return Fuse(support, {node}, true);

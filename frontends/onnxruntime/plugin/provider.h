@@ -1,9 +1,11 @@
 #ifndef MORTISE_FRONTENDS_ONNXRUNTIME_PLUGIN_PROVIDER_H_
 #define MORTISE_FRONTENDS_ONNXRUNTIME_PLUGIN_PROVIDER_H_
 
+#include <mutex>
+
 #include "plugin/api.h"
 #include "plugin/report.h"
-#include "tracing/node.h"
+#include "plugin/settings.h"
 
 namespace mortise::onnx {
 
@@ -18,6 +20,10 @@ class Provider : public OrtEp {
   Provider(const OrtSessionOptions* options, const OrtLogger* logger);
 
  private:
+  // Opens the device the first time, and gives any failure so far. That waits
+  // until the device is needed, since the runtime's memory is at its peak while
+  // it loads the model.
+  const absl::Status& Open();
   void Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support);
   void ClaimOrKeepFailure(const OrtGraph* graph, OrtEpGraphSupportInfo* support);
   void CompileGroups(const OrtGraph** groups, const OrtNode** fused,
@@ -26,10 +32,11 @@ class Provider : public OrtEp {
 
   const OrtLogger* const logger_;
   const std::shared_ptr<Report> report_ = Report::Take();
-  // These change only while the session is being made, which is on one thread.
+  Settings settings_;
+  std::once_flag opening_;
+  // Only Open changes these, and the thread that makes the session.
   absl::Status failure_;
   std::shared_ptr<const Target> target_;
-  bool forbids_fallback_ = false;
 };
 
 }  // namespace mortise::onnx

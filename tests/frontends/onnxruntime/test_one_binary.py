@@ -22,8 +22,7 @@ session = mortise.onnxruntime.InferenceSession("model.onnx", "npu:0", fallback=F
 [y] = session.run(None, {"x": x.numpy()})
 torch.testing.assert_close(torch.from_numpy(y), expected)
 
-device = mortise.Device("npu:0")
-compiled = torch.compile(model, backend="mortise", options={"device": device})
+compiled = torch.compile(model, backend="mortise", options={"device": "npu:0"})
 torch.testing.assert_close(compiled(x), expected)
 print(json.dumps([session.counters(), device.counters()]))
 """

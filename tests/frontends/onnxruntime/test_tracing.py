@@ -166,3 +166,32 @@ def test_a_body_with_a_node_that_mortise_lacks_is_shared_with_onnx_runtime():
     assert traces(session) == 2
     with pytest.raises(ERRORS.Fail, match="If 'y': it holds the Binarizer node"):
         InferenceSession(model, fallback=False)
+
+
+def test_bodies_survive_onnx_runtimes_expansion_of_a_function():
+    """It expands SequenceMap into a Loop, after it has offered the bodies."""
+    model = model_of("""(float[n] x, bool c) => (float[m] y) {
+        both = SequenceConstruct(x, x)
+        mapped = SequenceMap(both) <body = each (float[n] e) => (float[n] r) {
+            r = If(c) <
+                then_branch = yes () => (float[n] a) { f = Neg(e)  a = ai.onnx.ml.Binarizer(f) },
+                else_branch = no () => (float[n] b) { b = Exp(e) }>
+        }>
+        y = ConcatFromSequence<axis=0>(mapped)
+    }""")
+    feeds = [{"x": floats(5), "c": np.array(c)} for c in (True, False)]
+    compare(model, *feeds, fallback=True)
+
+
+def test_a_loop_may_hold_an_if():
+    model = model_of("""(float[n] x, int64 most) => (float[n] y) {
+        y = Loop(most, , x) <body = pass (int64 i, bool c, float[n] v) => (bool d, float[n] u) {
+            two = Constant<value_int=2>()  d = Identity(c)
+            rest = Mod(i, two)  odd = Cast<to=9>(rest)
+            u = If(odd) <
+                then_branch = yes () => (float[n] a) { a = Mul(v, w) },
+                else_branch = no () => (float[n] b) { b = Add(v, x) }>
+        }>
+    }""".replace("[n]", "[300]"), w=floats(300, seed=1))
+    session = compare(model, {"x": floats(300), "most": np.array(5)}, fallback=IS_OLD)
+    assert {node.op for node in session.left_nodes()} <= {"If", "Loop"}

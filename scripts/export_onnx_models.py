@@ -57,7 +57,12 @@ class WithCache(torch.nn.Module):  # type: ignore[misc]
 
 
 def export(
-    model: Any, examples: list[Any], inputs: Axes, outputs: Axes, path: Path, dynamo: bool
+    model: Any,
+    examples: list[Any],
+    inputs: Axes,
+    outputs: Axes,
+    path: Path,
+    dynamo: bool,
 ) -> None:
     varying: dict[str, Any] = {"dynamic_axes": inputs | outputs}
     if dynamo:
@@ -127,7 +132,9 @@ def convert_to_float16(source: Path, path: Path) -> None:
 
 def quantise_weights(source: Path, path: Path) -> None:
     """To four bits, in MatMulNBits nodes."""
-    quantiser = MatMulNBitsQuantizer(onnx.load(source), block_size=32, is_symmetric=False)
+    quantiser = MatMulNBitsQuantizer(
+        onnx.load(source), block_size=32, is_symmetric=False
+    )
     quantiser.process()
     quantiser.model.save_model_to_file(str(path))
 

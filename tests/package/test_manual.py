@@ -23,7 +23,11 @@ from offers import options_by_offer
 from programs import BUILD, ROOT, TOOL, needs, run, servers
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-QUOTED = ["tests/host/manual_test.cc", "examples/vendor_wheel/pyproject.toml", "examples/c_onnxruntime.c"]
+QUOTED = [
+    "tests/host/manual_test.cc",
+    "examples/vendor_wheel/pyproject.toml",
+    "examples/c_onnxruntime.c",
+]
 RUN_ELSEWHERE = [
     "python.md",
     "tensorflow.md",

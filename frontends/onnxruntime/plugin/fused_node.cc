@@ -87,7 +87,8 @@ FusedNode::FusedNode(std::shared_ptr<const Target> target,
       return weights.Load(constant, is_shared);
     }
     Value& weight = borrowed_weights_[found->second];
-    if (!weight) weight = Value::AwaitedWeight({constant.dtype(), *constant.shape});
+    if (!weight)
+      weight = Value::AwaitedWeight({constant.dtype(), *constant.shape});
     return weight;
   };
   program_.emplace(*target_, std::move(graph), load);

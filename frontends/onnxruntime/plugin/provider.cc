@@ -17,16 +17,18 @@ constexpr int kPassesImplicitInputs = 32;
 
 // Weights that are copied are in memory twice until the runtime frees its own,
 // so a device borrows them if it can. The runtime then keeps all of a group's,
-// even those that the device needs in another form. So they are copied after all
-// if such weights are this share of the bytes, as in a convolutional network.
+// even those that the device needs in another form. So they are copied after
+// all if such weights are this share of the bytes, as in a convolutional
+// network.
 constexpr double kMostRearrangedToBorrow = 0.25;
 
 std::string WhyLeft(const Node& node) {
   std::string reason = WhyDeclined(node);
   if (reason.empty() && RuntimeMinorVersion() < kPassesImplicitInputs &&
       !std::ranges::all_of(node.implicit_inputs, &Operand::is_constant)) {
-    return Cat("its body uses values from outside it, which needs ONNX Runtime 1.",
-               kPassesImplicitInputs);
+    return Cat(
+        "its body uses values from outside it, which needs ONNX Runtime 1.",
+        kPassesImplicitInputs);
   }
   return reason;
 }
@@ -39,8 +41,8 @@ std::string_view OwnerOf(const OrtNode* node) {
 
 // The runtime asks about a body before it asks about the node that holds it. A
 // body is left alone if that node will be claimed whole. So it is if the node,
-// or one around it, is another op than If, Loop and Scan: the runtime may expand
-// that as a function, and cannot copy a body that has fused nodes.
+// or one around it, is another op than If, Loop and Scan: the runtime may
+// expand that as a function, and cannot copy a body that has fused nodes.
 bool IsLeftAlone(const OrtGraph* graph) {
   const auto parent_of = [](const OrtGraph* inner) {
     return inner ? Ask<const OrtNode*>(Api().Graph_GetParentNode, inner)
@@ -67,8 +69,9 @@ std::string IdentityOf(const OrtGraph* graph) {
 
 void Fuse(OrtEpGraphSupportInfo* support,
           const std::vector<const OrtNode*>& nodes, bool drops_weights) {
-  const OrtNodeFusionOptions options{.ort_version_supported = kApiVersion,
-                                     .drop_constant_initializers = drops_weights};
+  const OrtNodeFusionOptions options{
+      .ort_version_supported = kApiVersion,
+      .drop_constant_initializers = drops_weights};
   Check(Api().GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(
       support, nodes.data(), nodes.size(), &options));
 }
@@ -120,9 +123,9 @@ const absl::Status& Provider::Open() {
 }
 
 void Provider::Log(OrtLoggingLevel level, std::string_view message) const {
-  Api().ReleaseStatus(Api().Logger_LogMessage(
-      logger_, level, Cat("Mortise: ", message).c_str(), __FILE_NAME__, __LINE__,
-      kProviderName));
+  Api().ReleaseStatus(
+      Api().Logger_LogMessage(logger_, level, Cat("Mortise: ", message).c_str(),
+                              __FILE_NAME__, __LINE__, kProviderName));
 }
 
 void Provider::Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
@@ -139,7 +142,8 @@ void Provider::Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
     if (reason.empty() && !owner.empty()) reason = Cat(owner, " has taken it");
     claimed[i] = reason.empty();
     if (claimed[i]) continue;
-    Log(settings_.forbids_fallback ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_INFO,
+    Log(settings_.forbids_fallback ? ORT_LOGGING_LEVEL_WARNING
+                                   : ORT_LOGGING_LEVEL_INFO,
         Cat("the ", Describe(node), " is left to ONNX Runtime: ", reason));
     const bool is_named = !node.name.empty() || node.outputs.empty();
     declined.push_back(

@@ -13,7 +13,8 @@ namespace mortise::onnx {
 //
 // ONNX Runtime answers some failures by running the model on its own CPU: one
 // to choose nodes, and in Python one to make a provider. So those are kept, and
-// given when it asks to compile, where a failure ends the making of the session.
+// given when it asks to compile, where a failure ends the making of the
+// session.
 class Provider : public OrtEp {
  public:
   // The logger must outlive it.
@@ -25,7 +26,8 @@ class Provider : public OrtEp {
   // it loads the model.
   const absl::Status& Open();
   void Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* support);
-  void ClaimOrKeepFailure(const OrtGraph* graph, OrtEpGraphSupportInfo* support);
+  void ClaimOrKeepFailure(const OrtGraph* graph,
+                          OrtEpGraphSupportInfo* support);
   void CompileGroups(const OrtGraph** groups, const OrtNode** fused,
                      std::span<OrtNodeComputeInfo*> compiled);
   void Log(OrtLoggingLevel level, std::string_view message) const;

@@ -46,11 +46,9 @@ Operand ReadOperand(const OrtValueInfo* info) {
 }
 
 template <typename Owner, typename Count>
-std::vector<Operand> ReadOperands(Count count,
-                                  OrtStatus* (*fill)(const Owner*,
-                                                     const OrtValueInfo**,
-                                                     size_t),
-                                  const Owner* owner) {
+std::vector<Operand> ReadOperands(
+    Count count, OrtStatus* (*fill)(const Owner*, const OrtValueInfo**, size_t),
+    const Owner* owner) {
   std::vector<Operand> operands;
   for (const OrtValueInfo* info : AskList(count, fill, owner)) {
     operands.push_back(ReadOperand(info));
@@ -125,11 +123,12 @@ void ReadBodies(const OrtNode* given, Node& node) {
   std::vector<const char*> names(count);
   Check(Api().Node_GetSubgraphs(given, bodies.data(), count, names.data()));
   for (size_t i = 0; i < count; ++i) {
-    node.attributes[names[i]] = std::make_shared<const Graph>(Graph{
-        ReadOperands(Api().Graph_GetNumInputs, Api().Graph_GetInputs, bodies[i]),
-        ReadOperands(Api().Graph_GetNumOutputs, Api().Graph_GetOutputs,
-                     bodies[i]),
-        ReadNodes(bodies[i])});
+    node.attributes[names[i]] = std::make_shared<const Graph>(
+        Graph{ReadOperands(Api().Graph_GetNumInputs, Api().Graph_GetInputs,
+                           bodies[i]),
+              ReadOperands(Api().Graph_GetNumOutputs, Api().Graph_GetOutputs,
+                           bodies[i]),
+              ReadNodes(bodies[i])});
   }
   node.implicit_inputs = ReadOperands(Api().Node_GetNumImplicitInputs,
                                       Api().Node_GetImplicitInputs, given);
@@ -142,15 +141,14 @@ std::vector<const OrtNode*> NodesOf(const OrtGraph* graph) {
 }
 
 Node ReadNode(const OrtNode* given) {
-  Node node{
-      .name = Ask<const char*>(Api().Node_GetName, given),
-      .domain = Ask<const char*>(Api().Node_GetDomain, given),
-      .op = Ask<const char*>(Api().Node_GetOperatorType, given),
-      .opset = Ask<int>(Api().Node_GetSinceVersion, given),
-      .inputs =
-          ReadOperands(Api().Node_GetNumInputs, Api().Node_GetInputs, given),
-      .outputs =
-          ReadOperands(Api().Node_GetNumOutputs, Api().Node_GetOutputs, given)};
+  Node node{.name = Ask<const char*>(Api().Node_GetName, given),
+            .domain = Ask<const char*>(Api().Node_GetDomain, given),
+            .op = Ask<const char*>(Api().Node_GetOperatorType, given),
+            .opset = Ask<int>(Api().Node_GetSinceVersion, given),
+            .inputs = ReadOperands(Api().Node_GetNumInputs,
+                                   Api().Node_GetInputs, given),
+            .outputs = ReadOperands(Api().Node_GetNumOutputs,
+                                    Api().Node_GetOutputs, given)};
   if (node.domain == "ai.onnx") node.domain.clear();
   for (const OrtOpAttr* attribute :
        AskList(Api().Node_GetNumAttributes, Api().Node_GetAttributes, given)) {

@@ -32,8 +32,8 @@ void Apply(std::string_view name, const std::string& value,
                 settings.most_traces > 0,
             "a number above 0");
   } else if (name.starts_with(kHostOption)) {
-    settings.host.options.push_back(
-        Must(ParseOptionFlag(Cat(name.substr(kHostOption.size()), "=", value))));
+    settings.host.options.push_back(Must(
+        ParseOptionFlag(Cat(name.substr(kHostOption.size()), "=", value))));
   } else {
     Must(Error(MORTISE_INVALID_ARGUMENT, "there is no provider option ",
                Quote(name),
@@ -62,12 +62,14 @@ Settings Settings::Of(const OrtSessionOptions* options) {
   Api().GetKeyValuePairs(entries.get(), &keys, &values, &count);
 
   // The runtime keeps provider options among the session's, under this prefix.
-  const std::string prefix = Cat("ep.", absl::AsciiStrToLower(kProviderName), ".");
+  const std::string prefix =
+      Cat("ep.", absl::AsciiStrToLower(kProviderName), ".");
   Settings settings;
   for (size_t i = 0; i < count; ++i) {
     const std::string_view key = keys[i];
     const std::string value = values[i];
-    if (key.starts_with(prefix)) Apply(key.substr(prefix.size()), value, settings);
+    if (key.starts_with(prefix))
+      Apply(key.substr(prefix.size()), value, settings);
     if (key == "session.disable_cpu_ep_fallback") {
       settings.forbids_fallback = value == "1";
     }
@@ -82,9 +84,8 @@ std::shared_ptr<const Target> Settings::Open(
   };
   // The options wait until every plugin that may have them has been loaded.
   absl::Status discovery;
-  Host made =
-      Must(SetUpHost({host.dsos, host.isolate, {}, /*on_demand=*/true}, nullptr,
-                     &discovery));
+  Host made = Must(SetUpHost({host.dsos, host.isolate, {}, /*on_demand=*/true},
+                             nullptr, &discovery));
   heed(discovery);
   for (const std::string& folder : plugin_path) {
     for (const std::filesystem::path& file : PluginsIn(folder)) {

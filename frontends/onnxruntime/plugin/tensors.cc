@@ -66,7 +66,8 @@ void GiveOutput(OrtKernelContext* context, size_t index, ElementType type,
   if (IsFourBits(type)) {
     bytes.resize((bytes.size() + 1) / 2 * 2);
     for (size_t i = 0; i < bytes.size(); i += 2) {
-      bytes[i / 2] = static_cast<char>((bytes[i] & 15) | (bytes[i + 1] & 15) << 4);
+      bytes[i / 2] =
+          static_cast<char>((bytes[i] & 15) | (bytes[i + 1] & 15) << 4);
     }
     bytes.resize(bytes.size() / 2);
   }

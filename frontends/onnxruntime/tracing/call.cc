@@ -62,7 +62,8 @@ Value Call::Scalar(double number, DType dtype) {
 
 Value Call::Constant(Shape shape, const Integers& elements) {
   if (ElementCount(shape) != std::ssize(elements)) {
-    Stop(Error(MORTISE_INTERNAL, "a constant has the wrong number of elements"));
+    Stop(
+        Error(MORTISE_INTERNAL, "a constant has the wrong number of elements"));
   }
   const char* bytes = reinterpret_cast<const char*>(elements.data());
   return Value(Array{{kInt64, std::move(shape)},

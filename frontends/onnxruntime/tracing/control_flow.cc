@@ -46,8 +46,8 @@ int64_t ScanAxis(Call& call, int64_t axis, int64_t rank) {
 // Joins what each pass gave for `output`, along a new axis.
 Value StackPasses(Call& call, Values passes, const Operand& output,
                   int64_t axis) {
-  Shape shape = passes.empty() ? output.shape.value_or(Shape{})
-                               : passes.front().shape();
+  Shape shape =
+      passes.empty() ? output.shape.value_or(Shape{}) : passes.front().shape();
   axis = ScanAxis(call, axis, std::ssize(shape) + 1);
   if (passes.empty()) {
     std::ranges::replace(shape, -1, 0);
@@ -65,7 +65,8 @@ Value StackPasses(Call& call, Values passes, const Operand& output,
 }
 
 Values RunLoop(Call& call, const Subgraph& body) {
-  const size_t carried_count = std::max<size_t>(call.node().inputs.size(), 2) - 2;
+  const size_t carried_count =
+      std::max<size_t>(call.node().inputs.size(), 2) - 2;
   if (body.outputs().size() < 1 + carried_count) {
     call.Fail("the body has too few outputs");
   }

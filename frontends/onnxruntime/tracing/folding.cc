@@ -22,8 +22,8 @@ absl::StatusOr<Place> OpenReference() {
   }
   const std::string_view path = library.dli_fname;
   MORTISE_ASSIGN_OR_RETURN(const Host host, Host::Create());
-  MORTISE_RETURN_IF_ERROR(host.Load(Cat(path.substr(0, path.rfind('/') + 1),
-                                        "mortise/reference.so")));
+  MORTISE_RETURN_IF_ERROR(host.Load(
+      Cat(path.substr(0, path.rfind('/') + 1), "mortise/reference.so")));
   return host.OpenPlace({}, "reference:0");
 }
 

@@ -247,7 +247,8 @@ std::shared_ptr<const Stage::Trace> Stage::Find(const std::string& key) {
 }
 
 void Stage::Keep(std::string key, std::shared_ptr<const Trace> trace) {
-  Entries dropped;  // Released after the lock, since that may wait for a device.
+  Entries
+      dropped;  // Released after the lock, since that may wait for a device.
   const MutexLock lock(mutex_);
   if (by_key_.contains(key)) return;
   entries_.emplace_front(std::move(key), std::move(trace));

@@ -46,7 +46,8 @@ class Stage {
   std::shared_ptr<const Trace> Find(const std::string& key);
   void Keep(std::string key, std::shared_ptr<const Trace> trace);
 
-  using Entries = std::list<std::pair<std::string, std::shared_ptr<const Trace>>>;
+  using Entries =
+      std::list<std::pair<std::string, std::shared_ptr<const Trace>>>;
 
   const Target& target_;
   const Listing& listing_;

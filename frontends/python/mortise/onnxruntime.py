@@ -155,7 +155,14 @@ class _Report:
 def _copy_of(sess_options: onnxruntime.SessionOptions) -> onnxruntime.SessionOptions:
     """Session options have no method to copy them, but a session gives a copy."""
     session = onnxruntime.capi.onnxruntime_pybind11_state.InferenceSession
-    return session(sess_options, _EMPTY_MODEL, False, False).session_options
+    # That session must not write a profile.
+    profiling, sess_options.enable_profiling = sess_options.enable_profiling, False
+    try:
+        copy = session(sess_options, _EMPTY_MODEL, False, False).session_options
+    finally:
+        sess_options.enable_profiling = profiling
+    copy.enable_profiling = profiling
+    return copy
 
 
 class InferenceSession(onnxruntime.InferenceSession):  # type: ignore[misc]
@@ -227,6 +234,11 @@ class InferenceSession(onnxruntime.InferenceSession):  # type: ignore[misc]
                     read_config_from_model=False,
                 )
         except Exception as error:
+            if sess_options and "is not a registered function/op" in str(error):
+                error.add_note(
+                    "A library of custom ops cannot be copied from sess_options: use "
+                    "mortise.onnxruntime.add_provider and onnxruntime.InferenceSession."
+                )
             left = self.left_nodes()
             if not left or "fallback to CPU EP" not in str(error):
                 raise

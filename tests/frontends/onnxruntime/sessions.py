@@ -11,7 +11,9 @@ ERRORS = onnxruntime.capi.onnxruntime_pybind11_state
 
 def proto_of(text, opset=18, **weights):
     imports = f'["": {opset}, "ai.onnx.ml": 3, "com.microsoft": 1]'
-    model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: {imports}> g {text}")
+    model = onnx.parser.parse_model(
+        f"<ir_version: 10, opset_import: {imports}> g {text}"
+    )
     for name, array in weights.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
     return model

@@ -20,7 +20,15 @@ FEEDS = [{"x": floats(rows, 20)} for rows in (2, 50)]
 def frozen(tmp_path_factory):
     """A vendor's device of the ABI's first revision, whose one kernel is MatMul."""
     source, plugin = ROOT / "tests/abi/v1", tmp_path_factory.mktemp("v1") / "frozen.so"
-    run("cc", "-shared", "-fPIC", f"-I{source}/include", source / "device.c", "-o", plugin)
+    run(
+        "cc",
+        "-shared",
+        "-fPIC",
+        f"-I{source}/include",
+        source / "device.c",
+        "-o",
+        plugin,
+    )
     return plugin
 
 
@@ -29,7 +37,11 @@ def frozen(tmp_path_factory):
     ["cpu:1", "reference:0", "opencl:0", "parallel(cpu:0,parallel(cpu:1,reference:0))"],
 )
 def test_the_device_that_is_named_does_the_work(device):
-    if device == "opencl:0" and device not in mortise.devices() and "CI" not in os.environ:
+    if (
+        device == "opencl:0"
+        and device not in mortise.devices()
+        and "CI" not in os.environ
+    ):
         pytest.skip("install an OpenCL driver, such as pocl-opencl-icd")
     counters = compare(DENSE, *FEEDS, device=device, options={"stats": True}).counters()
     worked = {name.split(".")[0] for name in counters if name.endswith(".launch.calls")}
@@ -44,7 +56,9 @@ def test_a_vendors_device_is_found_on_the_plugin_path(frozen, monkeypatch):
 
 
 def test_the_hosts_own_fallback_can_be_forbidden_too(frozen):
-    session = InferenceSession(DENSE, "frozen:0", plugins=frozen, options={"fallback": ""})
+    session = InferenceSession(
+        DENSE, "frozen:0", plugins=frozen, options={"fallback": ""}
+    )
     with pytest.raises(ERRORS.Fail, match="Tanh"):
         session.run(None, FEEDS[0])
 
@@ -54,7 +68,9 @@ def test_a_vendors_device_is_found_by_its_entry_point(frozen, tmp_path):
     code = f"""import mortise.onnxruntime as m
 print(m.InferenceSession({DENSE!r}, "frozen:0", False).get_providers()[0])"""
     path = f"{tmp_path}:{os.environ['PYTHONPATH']}"
-    assert run(sys.executable, "-c", code, PYTHONPATH=path) == "MortiseExecutionProvider\n"
+    assert (
+        run(sys.executable, "-c", code, PYTHONPATH=path) == "MortiseExecutionProvider\n"
+    )
 
 
 def test_an_isolated_device_stays_out_of_this_process(frozen, tmp_path):

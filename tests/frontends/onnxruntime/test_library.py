@@ -40,7 +40,14 @@ def test_the_example_in_c(tmp_path):
     [runtime] = Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")
     (tmp_path / "libonnxruntime.so.1").symlink_to(runtime)
     example, model = tmp_path / "example", tmp_path / "m.onnx"
-    flags = ["-std=c99", "-Wall", "-Werror", "-isystem", HEADERS, f"-Wl,-rpath,{tmp_path}"]
+    flags = [
+        "-std=c99",
+        "-Wall",
+        "-Werror",
+        "-isystem",
+        HEADERS,
+        f"-Wl,-rpath,{tmp_path}",
+    ]
     run("cc", *flags, ROOT / "examples/c_onnxruntime.c", runtime, "-o", example)
 
     model.write_bytes(model_of("(float[n] x) => (float[n] y) { y = Mul(x, x) }"))
@@ -86,20 +93,26 @@ def test_a_runtime_that_is_too_old_is_refused(tmp_path, monkeypatch):
 
 
 def test_a_session_outlives_the_registration():
-    assert in_python("""
+    assert (
+        in_python("""
 session = ours.InferenceSession(model, fallback=False)
 onnxruntime.unregister_execution_provider_library(ours.PROVIDER)
 print(session.run(None, feed)[0].shape)
 del session
 print(ours.InferenceSession(model, fallback=False).run(None, feed)[0].shape)
-""") == "(50, 30)\n" * 2
+""")
+        == "(50, 30)\n" * 2
+    )
 
 
 def test_the_library_may_have_been_registered_under_another_name():
-    assert in_python("""
+    assert (
+        in_python("""
 onnxruntime.register_execution_provider_library("mine", ours.library_path())
 print(ours.InferenceSession(model, fallback=False).run(None, feed)[0].shape)
-""") == "(50, 30)\n"
+""")
+        == "(50, 30)\n"
+    )
 
 
 def test_a_forked_child_is_told_to_make_a_session_of_its_own():
@@ -120,12 +133,15 @@ print(os.wait()[1], session.run(None, feed)[0].shape)
 
 
 def test_a_process_exits_with_sessions_left_open():
-    assert in_python("""
+    assert (
+        in_python("""
 sessions = [ours.InferenceSession(model, isolate=apart) for apart in (False, True)]
 sessions.append(sessions)
 for session in sessions[:2]:
     print(session.run(None, feed)[0].shape)
-""") == "(50, 30)\n" * 2
+""")
+        == "(50, 30)\n" * 2
+    )
 
 
 def test_the_manual(tmp_path, monkeypatch, capsys):
@@ -140,4 +156,6 @@ def test_the_manual(tmp_path, monkeypatch, capsys):
     manual = (ROOT / "docs/onnxruntime.md").read_text()
     code = "\n".join(re.findall(r"(?s)```python\n(.*?)```", manual))
     exec(code, {})  # noqa: S102
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*  # (.*)", code)
+    assert capsys.readouterr().out.splitlines() == re.findall(
+        r"print\(.*  # (.*)", code
+    )

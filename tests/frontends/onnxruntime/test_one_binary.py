@@ -24,7 +24,10 @@ torch.testing.assert_close(torch.from_numpy(y), expected)
 
 compiled = torch.compile(model, backend="mortise", options={"device": "npu:0"})
 torch.testing.assert_close(compiled(x), expected)
-print(json.dumps([session.counters(), device.counters()]))
+
+device = mortise.torch.register("npu:0", fallback=False)
+torch.testing.assert_close(model.to(device)(x.to(device)).cpu(), expected)
+print(json.dumps([session.counters(), mortise.counters()]))
 """
 
 
@@ -44,7 +47,11 @@ if not IS_OLD:
         installed.build(project)
 
         printed = run(
-            python, "-", input=BOTH_FRAMEWORKS, cwd=project, MORTISE_PLUGIN_PATH=project / "build"
+            python,
+            "-",
+            input=BOTH_FRAMEWORKS,
+            cwd=project,
+            MORTISE_PLUGIN_PATH=project / "build",
         )
         for counters in json.loads(printed.splitlines()[-1]):
             # Its compiler has taken both products and the Relu between them.

@@ -32,7 +32,8 @@ def minilm_feeds():
 
 
 @pytest.mark.parametrize(
-    ("name", "tolerance"), [("minilm", 1e-5), ("minilm-q4", 1e-5), ("minilm-fp16", 1e-2)]
+    ("name", "tolerance"),
+    [("minilm", 1e-5), ("minilm-q4", 1e-5), ("minilm-fp16", 1e-2)],
 )
 def test_minilm(name, tolerance):
     compare(path_of(name), *minilm_feeds(), tolerance=tolerance)
@@ -73,7 +74,9 @@ def test_an_image_classifier(name):
     compare(path_of(name), *feeds, tolerance=1e-4)
 
 
-@pytest.mark.parametrize("name", ["gpt2", *(f"small-llama-{each}" for each in EXPORTERS)])
+@pytest.mark.parametrize(
+    "name", ["gpt2", *(f"small-llama-{each}" for each in EXPORTERS)]
+)
 def test_a_decoder_generates_with_its_cache(name):
     ours, theirs = InferenceSession(path_of(name), fallback=False), stock(path_of(name))
     past = {

@@ -47,6 +47,7 @@ def test_it_is_an_ordinary_session_that_runs_the_model_as_one_node(tmp_path):
     assert session.get_providers()[0] == PROVIDER
     assert session.left_nodes() == []
     assert providers_that_ran(session) == [PROVIDER]
+    assert len(list(tmp_path.glob("profile*"))) == 1
 
 
 def test_a_node_that_mortise_lacks_is_left_and_listed(tmp_path):
@@ -221,7 +222,8 @@ def test_weights_may_be_in_a_file_of_their_own(isolate, tmp_path):
 
 def test_an_initializer_that_is_also_an_input_can_be_replaced():
     model = proto_of(
-        "(float[300] x, float[300] w) => (float[300] y) { y = Mul(x, w) }", w=floats(300)
+        "(float[300] x, float[300] w) => (float[300] y) { y = Mul(x, w) }",
+        w=floats(300),
     ).SerializeToString()
     x = {"x": floats(300, seed=1)}
     compare(model, x, x | {"w": floats(300, seed=2)}, x)
@@ -247,7 +249,9 @@ def test_outputs_may_be_inputs_weights_or_each_other():
         w=floats(300),
     )
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.graph_optimization_level = (
+        onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    )
     feeds = [{"x": floats(300, seed=seed)} for seed in (1, 2)]
     compare(model, *feeds, sess_options=options)
 

@@ -184,7 +184,8 @@ def test_bodies_survive_onnx_runtimes_expansion_of_a_function():
 
 
 def test_a_loop_may_hold_an_if():
-    model = model_of("""(float[n] x, int64 most) => (float[n] y) {
+    model = model_of(
+        """(float[n] x, int64 most) => (float[n] y) {
         y = Loop(most, , x) <body = pass (int64 i, bool c, float[n] v) => (bool d, float[n] u) {
             two = Constant<value_int=2>()  d = Identity(c)
             rest = Mod(i, two)  odd = Cast<to=9>(rest)
@@ -192,6 +193,8 @@ def test_a_loop_may_hold_an_if():
                 then_branch = yes () => (float[n] a) { a = Mul(v, w) },
                 else_branch = no () => (float[n] b) { b = Add(v, x) }>
         }>
-    }""".replace("[n]", "[300]"), w=floats(300, seed=1))
+    }""".replace("[n]", "[300]"),
+        w=floats(300, seed=1),
+    )
     session = compare(model, {"x": floats(300), "most": np.array(5)}, fallback=IS_OLD)
     assert {node.op for node in session.left_nodes()} <= {"If", "Loop"}

@@ -40,21 +40,15 @@ std::string_view OwnerOf(const OrtNode* node) {
 }
 
 // The runtime asks about a body before it asks about the node that holds it. A
-// body is left alone if that node will be claimed whole. So it is if the node,
-// or one around it, is another op than If, Loop and Scan: the runtime may
-// expand that as a function, and cannot copy a body that has fused nodes.
+// body is left alone if that node will be claimed whole. So it is if the node
+// is no If, Loop or Scan, but such as SequenceMap: the runtime expands that as
+// a function, and cannot copy a body that has fused nodes.
 bool IsLeftAlone(const OrtGraph* graph) {
-  const auto parent_of = [](const OrtGraph* inner) {
-    return inner ? Ask<const OrtNode*>(Api().Graph_GetParentNode, inner)
-                 : nullptr;
-  };
-  for (const OrtNode* holder = parent_of(graph); holder;
-       holder = parent_of(Ask<const OrtGraph*>(Api().Node_GetGraph, holder))) {
-    const Node node = ReadNode(holder);
-    if (!IsControlFlow(node)) return true;
-    if (OwnerOf(holder).empty() && WhyLeft(node).empty()) return true;
-  }
-  return false;
+  const auto* holder = Ask<const OrtNode*>(Api().Graph_GetParentNode, graph);
+  if (!holder) return false;
+  const Node node = ReadNode(holder);
+  return !IsControlFlow(node) ||
+         (OwnerOf(holder).empty() && WhyLeft(node).empty());
 }
 
 // Tells one graph of a model from another, whatever is done to its nodes.

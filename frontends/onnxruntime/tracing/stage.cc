@@ -199,7 +199,7 @@ void Stage::CallFunction(const Extent& extent, const Trace& trace,
   auto result = results.begin();
   for (size_t i = 0; i < extent.outputs.size(); ++i) {
     slots[extent.outputs[i]] =
-        trace.known[i] ? trace.known[i] : Value(std::move(*result++));
+        trace.known[i] ? trace.known[i] : Value(*result++);
   }
 }
 

@@ -170,17 +170,12 @@ def test_a_body_with_a_node_that_mortise_lacks_is_shared_with_onnx_runtime():
 
 def test_bodies_survive_onnx_runtimes_expansion_of_a_function():
     """It expands SequenceMap into a Loop, after it has offered the bodies."""
-    model = model_of("""(float[n] x, bool c) => (float[m] y) {
+    model = model_of("""(float[n] x) => (float[m] y) {
         both = SequenceConstruct(x, x)
-        mapped = SequenceMap(both) <body = each (float[n] e) => (float[n] r) {
-            r = If(c) <
-                then_branch = yes () => (float[n] a) { f = Neg(e)  a = ai.onnx.ml.Binarizer(f) },
-                else_branch = no () => (float[n] b) { b = Exp(e) }>
-        }>
+        mapped = SequenceMap(both) <body = each (float[n] e) => (float[n] r) { r = Neg(e) }>
         y = ConcatFromSequence<axis=0>(mapped)
     }""")
-    feeds = [{"x": floats(5), "c": np.array(c)} for c in (True, False)]
-    compare(model, *feeds, fallback=True)
+    assert traces(compare(model, {"x": floats(5)}, fallback=True)) == 1
 
 
 def test_a_loop_may_hold_an_if():

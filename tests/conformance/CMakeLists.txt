@@ -13,8 +13,10 @@ add_library(mortise_broken_variants STATIC
   broken/attributes.cc broken/calls.cc broken/composites.cc broken/devices.cc
   broken/honest_kernels.cc broken/kernels.cc broken/links.cc broken/precisions.cc
   broken/reading.cc broken/services.cc broken/sizes.cc broken/tampering.cc
-  broken/vendor_ops.cc broken/writing.cc)
-target_link_libraries(mortise_broken_variants PUBLIC mortise_ops mortise_rules mortise_sdk_internal)
+  broken/vendor_ops.cc broken/writing.cc
+  broken/compilers.cc broken/constants.cc broken/fusions.cc)
+target_link_libraries(mortise_broken_variants
+  PUBLIC mortise_ops mortise_rules mortise_sdk_internal mortise_stepwise)
 mortise_add_test_plugin(broken SOURCES broken/wrapper.cc
   LIBRARIES mortise_broken_variants ${CMAKE_DL_LIBS})
 
@@ -34,7 +36,7 @@ foreach(name IN LISTS broken_builds)
 endforeach()
 
 mortise_add_test(conformance_test
-  SOURCES devices_test.cc expansions_test.cc runner_test.cc suites_test.cc
+  SOURCES devices_test.cc expansions_test.cc graphs_test.cc runner_test.cc suites_test.cc
   LIBRARIES mortise_broken_variants mortise_conformance Mortise::gtest pugixml::pugixml
   DEPENDS mortise_cli mortise_test_plugins ${broken_builds} hello_c hello_cpp
           example_matmul example_swish)

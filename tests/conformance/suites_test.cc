@@ -36,7 +36,7 @@ Words IsolatedDevice() {
          Filters({"binary/*", "precision/*", "allocate/*", "transfer/*",
                   "queue/*", "memory/*", "threads/*", "prepare/*", "exit/*",
                   "op/Fill", "op/Sum", "op/Div", "op/Sparse*", "op/BooleanMask",
-                  "gradient/Sum"});
+                  "gradient/Sum", "graph/random/updates", "graph/constants/*"});
 }
 
 // Under a sanitizer, the gradients would run the op cases' kernels once more.
@@ -73,7 +73,8 @@ std::vector<Correct> CorrectPlugins() {
       {"memory_with_old_versions",
        Words{"--scheme=mem", "-o", "old_versions=2"} +
            Filters({"old-versions/*", "attributes-*", "leaks/*"})},
-      {"cpu", Words{"--device=cpu:1"} + HardwareCases("op/*")},
+      {"cpu", Words{"--device=cpu:1"} + HardwareCases("op/*") +
+                  (kSanitized ? Filters({"graph/*"}) : Words{})},
       // As the oracle, it has run every kernel under the sanitizer already.
       {"reference",
        Words{"--device=reference", "--quick"} + HardwareCases("op/Sum")},
@@ -170,6 +171,9 @@ TEST_P(BrokenVariant, IsCaughtByItsCaseUnderItsRule) {
 #ifdef __SANITIZE_ADDRESS__
   if (name == "holds_lock_across_fork") {
     GTEST_SKIP() << "under a sanitizer, the suite forks between calls";
+  }
+  if (name == "graph_leaks") {
+    GTEST_SKIP() << "under a sanitizer, a thousand graphs take too long";
   }
 #endif
   const Broken plugin{variant.base, name};

@@ -78,11 +78,12 @@ void RunsFunctions(GraphBench& bench) {
   Trial& trial = bench.trial();
   const Place place = Must(trial.host().OpenPlace({}, trial.subject().address),
                            "opening the device");
-  bench.ForEachDraft({.count = 40, .rounds = 2}, [&](const Draft& draft) {
-    CheckAndShrink(draft.whole, [&](const Problem& problem) {
-      CallAsFunction(bench, place, problem);
-    });
-  });
+  bench.ForEachDraft({.count = 16, .full_times = 6, .rounds = 2},
+                     [&](const Draft& draft) {
+                       CheckAndShrink(draft.whole, [&](const Problem& problem) {
+                         CallAsFunction(bench, place, problem);
+                       });
+                     });
   if (GraphCounter(trial, "compiled") + GraphCounter(trial, "loaded") == 0) {
     Skip("the host gave the compiler nothing");
   }

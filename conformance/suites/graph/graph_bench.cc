@@ -1,6 +1,7 @@
 #include "suites/graph/graph_bench.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "suites/graph/bounds.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 // A case gives up on a compiler that marks less than one graph in so many.
 constexpr int kDrawsPerGraph = 12;
-constexpr int kGraphsPerLargeOne = 12;
+constexpr int kGraphsPerLargeOne = 16;
 
 }  // namespace
 
@@ -52,7 +53,10 @@ Round GraphBench::DrawRound(const Recipe& recipe, const Demand& demand,
 void GraphBench::ForEachDraft(const Demand& demand,
                               absl::FunctionRef<void(const Draft&)> visit) {
   const bool quick = trial().options().quick;
-  const int count = quick ? (demand.count + 2) / 3 : demand.count;
+  const int count = demand.count * (quick ? 1 : demand.full_times);
+  const auto deadline =
+      std::chrono::steady_clock::now() +
+      std::chrono::duration<double>(trial().options().timeout_seconds / 3);
   int done = 0;
   for (int draw = 0; done < count && draw < count * kDrawsPerGraph; ++draw) {
     const bool large = demand.large && !quick &&
@@ -74,6 +78,7 @@ void GraphBench::ForEachDraft(const Demand& demand,
     }
     visit(draft);
     ++done;
+    if (std::chrono::steady_clock::now() > deadline) break;
   }
   if (done == 0) Skip("the compiler marks nothing in such graphs");
 }

@@ -21,7 +21,8 @@ struct Draft {
 
 // What a case wants of its random graphs.
 struct Demand {
-  int count;  // With --quick, a third as many.
+  int count;           // With --quick.
+  int full_times = 3;  // How many times as many a full run has.
   std::span<const Family> families = Families();  // They take turns.
   int rounds = 1;
   // Whether the constants differ between the rounds, as the inputs do.
@@ -42,7 +43,8 @@ class GraphBench {
   const Repertoire& repertoire();
 
   // It skips the case if the compiler marks nothing of the graphs that it
-  // draws. They depend only on the seed and on the compiler's marks.
+  // draws. They depend only on the seed and on the compiler's marks. A slow
+  // compiler gets fewer: it stops after a third of the case's time limit.
   void ForEachDraft(const Demand& demand,
                     absl::FunctionRef<void(const Draft&)> visit);
 

@@ -243,6 +243,7 @@ ValueId AddEpilogue(Sketch& s, ValueId x, bool channels_first) {
   if (s.OneIn(3)) s.Shuffle(steps);
   const TensorType type = s.type(x);
   for (const Step step : steps) {
+    if (s.OneIn(12)) s.Expose(x);
     const ValueId y =
         s.OneIn(8) ? AddElementwise(s, x) : AddStep(s, step, x, channels_first);
     if (s.type(y) != type) break;
@@ -279,11 +280,11 @@ void DrawConvolutions(Sketch& s) {
             ? s.Transpose(x, to_first)
             : s.Input({s.dtype(x), {last[0], last[3], last[1], last[2]}});
   }
-  if (s.OneIn(8)) {
+  if (s.OneIn(5)) {
     const Integers paddings = channels_first ? Integers{0, 0, 0, 0, 1, 0, 1, 2}
                                              : Integers{0, 0, 1, 0, 1, 2, 0, 0};
     x = s.Run("Pad", {x},
-              {{"paddings", paddings}, {"value", s.OneOf({0.0, 0.0, 1.0})}});
+              {{"paddings", paddings}, {"value", s.OneOf({0.0, 1.0})}});
   }
   for (int64_t left = s.OneOf({1, 2, 2, 3}); left > 0; --left) {
     const bool same = s.OneIn(2);

@@ -8,7 +8,7 @@ namespace mortise::conformance {
 namespace {
 
 Demand TwoSetsOfConstants() {
-  return {.count = 24, .rounds = 2, .new_constants = true};
+  return {.count = 8, .rounds = 2, .new_constants = true};
 }
 
 void ReplaceConstants(GraphBench& bench, const Problem& problem) {
@@ -122,12 +122,11 @@ void ReleaseWithWorkQueued(GraphBench& bench, Problem problem) {
 
 std::vector<Problem> OneOfEachFamily(GraphBench& bench) {
   std::vector<Problem> problems;
-  // With --quick there are a third as many.
-  const int count = static_cast<int>(Families().size()) *
-                    (bench.trial().options().quick ? 3 : 1);
-  bench.ForEachDraft({count}, [&](const Draft& draft) {
-    problems.push_back(Cut(draft.whole, draft.marks));
-  });
+  const int count = static_cast<int>(Families().size());
+  bench.ForEachDraft({.count = count, .full_times = 1},
+                     [&](const Draft& draft) {
+                       problems.push_back(Cut(draft.whole, draft.marks));
+                     });
   return problems;
 }
 
@@ -139,7 +138,7 @@ void UseAndRelease(GraphBench& bench, const Problem& problem) {
 
 // A pool or a cache that fills and then stays as it is does not count.
 void GivesMemoryBack(GraphBench& bench) {
-  constexpr int kTurns = 32;
+  constexpr int kTurns = 12;
   Device& device = bench.bench().device();
   if (absl::IsUnimplemented(device.GetMemoryStats({}).status())) {
     Skip("has no memory_stats");

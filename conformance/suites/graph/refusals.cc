@@ -73,6 +73,7 @@ void ExpectRefused(GraphBench& bench, const Problem& problem) {
   if (has_constants && kInvalid.Matches(made.status())) return;
   const Compiled compiled =
       Must(std::move(made), Cat("compile, on ", graph), Rule::kGraphCompile);
+  bench.trial().NoteCompiled(problem.graph.nodes.size());
   ExpectRefusal(bench.Launch(compiled, problem, kBadRound, step).status,
                 kInvalid, step);
   Must(bench.bench().device().Synchronize({}),

@@ -54,7 +54,7 @@ void LoadsInAnotherInstance(GraphBench& bench) {
   GraphBench other(bench.trial());
   ExpectBytes(IdentityOf(other), identity, "the identity of another instance");
   bool any = false;
-  CheckMarkedParts(bench, {24}, [&](const Problem& part) {
+  CheckMarkedParts(bench, {8}, [&](const Problem& part) {
     const std::optional<Saved> saved = CompileAndSave(bench, part);
     if (saved) LoadAndLaunch(other, part, *saved);
     any |= saved.has_value();
@@ -65,7 +65,7 @@ void LoadsInAnotherInstance(GraphBench& bench) {
 // A child process saves, before this one has loaded any plugin. Both draw the
 // same graphs, since the child has a copy of the trial's random state.
 void LoadsInAnotherProcess(Trial& trial) {
-  const Demand demand{16};
+  const Demand demand{8};
   const Journal passed;
   trial.InChild([&] {
     GraphBench bench(trial);

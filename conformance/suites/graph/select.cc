@@ -13,7 +13,7 @@ void MarksAreStable(GraphBench& bench) {
   const auto text = [](const std::vector<bool>& marks) {
     return absl::StrJoin(std::vector<int>(marks.begin(), marks.end()), " ");
   };
-  bench.ForEachDraft({24}, [&](const Draft& draft) {
+  bench.ForEachDraft({8}, [&](const Draft& draft) {
     const auto expect_same = [&](GraphBench& asked, std::string_view when) {
       const std::vector<bool> marks = asked.Select(draft.whole);
       Expect(marks == draft.marks,
@@ -77,7 +77,7 @@ void UnknownIsUnmarked(GraphBench& bench) {
     }
   };
   spoil(bench.repertoire().lone_nodes());
-  bench.ForEachDraft({24}, [&](const Draft& one) { spoil(one.whole.graph); });
+  bench.ForEachDraft({8}, [&](const Draft& one) { spoil(one.whole.graph); });
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ void CheckRandomGraphs(GraphBench& bench, const Demand& demand) {
 // The host may cut a group anywhere: to avoid a cycle, or to fold constants.
 void AnyPartCompiles(GraphBench& bench) {
   std::mt19937_64& random = bench.trial().random();
-  bench.ForEachDraft({48}, [&](const Draft& draft) {
+  bench.ForEachDraft({16}, [&](const Draft& draft) {
     for (const uint64_t kept_of_four : {1, 2, 3}) {
       std::vector<bool> keep = draft.marks;
       for (auto&& kept : keep) kept = kept && random() % 4 < kept_of_four;
@@ -50,7 +50,7 @@ void SurvivesWithoutMemory(GraphBench& bench, const Problem& problem) {
 }
 
 void WithEveryInputDonated(GraphBench& bench) {
-  bench.ForEachDraft({64}, [&](const Draft& draft) {
+  bench.ForEachDraft({32}, [&](const Draft& draft) {
     Problem donated = Cut(draft.whole, draft.marks);
     for (const ValueId id : donated.graph.inputs) {
       donated.graph.values[id].kind = Graph::kDonated;
@@ -68,20 +68,21 @@ void AddValueCases(std::vector<Case>& cases) {
                  Cat("Random graphs of ", family.contents,
                      " give the reference's values, and write nothing else."),
                  [&family](GraphBench& bench) {
-                   CheckRandomGraphs(
-                       bench,
-                       {.count = 60, .families = {&family, 1}, .large = true});
+                   CheckRandomGraphs(bench, {.count = 24,
+                                             .full_times = 10,
+                                             .families = {&family, 1},
+                                             .large = true});
                  });
   }
   AddGraphCase(cases, "nans", Rule::kGraphValues,
                "A NaN in an input spreads as it would node by node.",
                [](GraphBench& bench) {
-                 CheckRandomGraphs(bench, {.count = 48, .nans = true});
+                 CheckRandomGraphs(bench, {.count = 32, .nans = true});
                });
   AddGraphCase(cases, "launches", Rule::kGraphValues,
                "A kernel is right at each launch, with new inputs elsewhere.",
                [](GraphBench& bench) {
-                 CheckRandomGraphs(bench, {.count = 24, .rounds = 3});
+                 CheckRandomGraphs(bench, {.count = 8, .rounds = 3});
                });
   AddGraphCase(cases, "parts", Rule::kGraphCompile,
                "Any part of the marked nodes compiles, and is right.",
@@ -93,7 +94,7 @@ void AddValueCases(std::vector<Case>& cases) {
   AddGraphCase(cases, "no-memory", Rule::kAllocate,
                "A kernel that is denied memory says so, and works afterwards.",
                [](GraphBench& bench) {
-                 CheckMarkedParts(bench, {16}, [&](const Problem& part) {
+                 CheckMarkedParts(bench, {8}, [&](const Problem& part) {
                    SurvivesWithoutMemory(bench, part);
                  });
                });

@@ -51,6 +51,9 @@ std::vector<Variant> KernelVariants();
 std::vector<Variant> SizeVariants();
 std::vector<Variant> PrecisionVariants();
 std::vector<Variant> VendorOpVariants();
+std::vector<Variant> FusionVariants();
+std::vector<Variant> CompilerVariants();
+std::vector<Variant> ConstantVariants();
 std::vector<Variant> CompositeVariants();
 
 // These have no defect.
@@ -58,6 +61,7 @@ Variant HonestKernels();   // They differ from the reference as far as they may.
 Variant OnlyMatMul();      // In float32.
 Variant OnlyPrimitives();  // And only in the dtypes that it needs them in.
 Variant HonestTf32();      // It declares TF32, and loses all that this allows.
+Variant HonestFloat64Compiler();  // It keeps every value more exactly.
 std::vector<Variant> HonestVendorOps();
 Variant ForbidsBucketCalls();  // It aborts if a bucket is made or removed.
 
@@ -66,7 +70,8 @@ inline std::vector<Variant> AllVariants() {
   for (const auto some :
        {CallVariants, ReadingVariants, WritingVariants, AttributeVariants,
         LinkVariants, ServiceVariants, DeviceVariants, KernelVariants,
-        SizeVariants, PrecisionVariants, VendorOpVariants, CompositeVariants}) {
+        SizeVariants, PrecisionVariants, VendorOpVariants, FusionVariants,
+        CompilerVariants, ConstantVariants, CompositeVariants}) {
     for (const Variant& variant : some()) all.push_back(variant);
   }
   return all;

@@ -38,9 +38,10 @@ const mortise_plugin* Wrap() {
   offered.plugin.offers = &offer;
   offered.plugin.offer_count = 1;
   std::vector<Variant> variants = AllVariants();
-  variants.insert(variants.end(),
-                  {HonestKernels(), OnlyMatMul(), OnlyPrimitives(),
-                   HonestTf32(), ForbidsBucketCalls()});
+  variants.insert(
+      variants.end(),
+      {HonestKernels(), OnlyMatMul(), OnlyPrimitives(), HonestTf32(),
+       HonestFloat64Compiler(), ForbidsBucketCalls()});
   for (const Variant& variant : HonestVendorOps()) variants.push_back(variant);
   for (const Variant& variant : variants) {
     if (std::string_view(variant.name) == Variable(kDefectVariable)) {

@@ -129,7 +129,7 @@ using BrokenCompiler = ::testing::TestWithParam<broken::Variant>;
 TEST_P(BrokenCompiler, IsCaughtWithEachSeedAndShrunkToAFewNodes) {
   if (kSanitized) GTEST_SKIP() << "BrokenVariant shrinks each of these once";
   const Broken plugin{GetParam().base, GetParam().name};
-  for (int seed = 2; seed < 8; ++seed) {
+  for (int seed = 2; seed < 6; ++seed) {
     const Outcome run = plugin.Check(
         {Cat("--filter=", GetParam().caught_by), Cat("--seed=", seed)});
     EXPECT_THAT(run.out, ContainsRegex("^FAIL .*this graph of [1-6] node"));

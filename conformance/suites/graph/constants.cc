@@ -33,8 +33,13 @@ void Constants::Replace(const Graph& graph, const Round& round,
 }
 
 void Constants::ExpectUntouched(std::string_view step) const {
-  for (const auto& [key, frame] : frames_) {
-    conformance::ExpectUntouched(bench_, frame, step);
+  try {
+    for (const auto& [key, frame] : frames_) {
+      conformance::ExpectUntouched(bench_, frame, step);
+    }
+  } catch (Breach& breach) {
+    breach.rule = breach.rule.value_or(Rule::kGraphConstants);
+    throw;
   }
 }
 

@@ -76,15 +76,20 @@ void CallAsFunction(GraphBench& bench, const Place& place,
 
 void RunsFunctions(GraphBench& bench) {
   Trial& trial = bench.trial();
-  const Place place = Must(trial.host().OpenPlace({}, trial.subject().address),
-                           "opening the device");
+  const std::string& device = trial.subject().address;
+  // A run must not fill the user's cache on disk, nor depend on what is in it.
+  Must(trial.host().SetOption(device.substr(0, device.find(':')),
+                              "graph_cache_bytes", "0"),
+       "switching the cache of compiled graphs off");
+  const Place place =
+      Must(trial.host().OpenPlace({}, device), "opening the device");
   bench.ForEachDraft({.count = 16, .full_times = 6, .rounds = 2},
                      [&](const Draft& draft) {
                        CheckAndShrink(draft.whole, [&](const Problem& problem) {
                          CallAsFunction(bench, place, problem);
                        });
                      });
-  if (GraphCounter(trial, "compiled") + GraphCounter(trial, "loaded") == 0) {
+  if (GraphCounter(trial, "compiled") == 0) {
     Skip("the host gave the compiler nothing");
   }
 }

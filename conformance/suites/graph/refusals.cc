@@ -14,7 +14,7 @@ constexpr size_t kGoodRound = 0;
 constexpr size_t kBadRound = 1;
 
 // Gives a graph whose first node is the sample. Its listed inputs, which hold
-// the bad data, are of the kind `listed`.
+// the bad data, are of the kind `listed`. The last node stands apart from it.
 Recipe RecipeAround(GraphBench& bench, const Sample& sample,
                     const Signature& signature, Graph::Kind listed) {
   Sketch s(bench.repertoire(), bench.trial().random(), 1);
@@ -26,6 +26,8 @@ Recipe RecipeAround(GraphBench& bench, const Sample& sample,
   }
   const ValueId y = s.RunAll(signature.op, inputs)[0];
   if (s.OneIn(2) && s.dtype(y) != kBool) s.Run("Maximum", {y, y});
+  const ValueId apart = s.Input({s.FloatFor("Add"), {3}});
+  s.Run(s.OpOf({"Add", "Mul"}, s.dtype(apart)), {apart, apart});
   return s.Finish();
 }
 
@@ -46,7 +48,8 @@ std::optional<Round> Mended(Oracle& oracle, const Recipe& recipe, Round round) {
 // Gives the marked part of the recipe, if the sample's node is marked.
 std::optional<Problem> GoodAndBad(GraphBench& bench, const Recipe& recipe) {
   const Graph& graph = recipe.graph;
-  const std::vector<ValueId>& leaves = graph.nodes[0].inputs;
+  std::vector<ValueId> leaves = graph.nodes[0].inputs;
+  leaves.push_back(graph.nodes.back().inputs[0]);
   Round drawn(graph.values.size());
   for (const ValueId id : leaves) {
     drawn[id] = recipe.Draw(id, Flavor::kPlain, bench.trial().random());
@@ -83,6 +86,14 @@ void ExpectRefused(GraphBench& bench, const Problem& problem) {
                      Cat("good data that follows ", step));
 }
 
+// The host keeps a node that may refuse its data, even if nothing uses it.
+void ExpectRefusedThoughUnused(GraphBench& bench, Problem problem) {
+  Graph& graph = problem.graph;
+  if (graph.nodes.size() != 2 || graph.outputs.size() != 2) return;
+  graph.outputs = graph.nodes.back().outputs;
+  if (bench.Select(problem)[0]) ExpectRefused(bench, problem);
+}
+
 void RefusesBadData(GraphBench& bench) {
   const std::vector<Repertoire::Use>& marked = bench.repertoire().marked();
   bool any = false;
@@ -98,8 +109,10 @@ void RefusesBadData(GraphBench& bench) {
       for (const Graph::Kind kind : {Graph::kInput, Graph::kConstant}) {
         const std::optional<Problem> problem =
             GoodAndBad(bench, RecipeAround(bench, sample, signature, kind));
-        if (problem) ExpectRefused(bench, *problem);
-        any |= problem.has_value();
+        if (!problem) continue;
+        ExpectRefused(bench, *problem);
+        ExpectRefusedThoughUnused(bench, *problem);
+        any = true;
       }
     }
   }

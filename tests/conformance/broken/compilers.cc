@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiling.h"
+#include "ops/definitions.h"
 
 namespace mortise::broken {
 namespace {
@@ -174,6 +175,23 @@ class Scribbling final : public Intercepting {
   }
 };
 
+// It packs a constant in the constant's own memory, after the first launch.
+class PacksInPlace final : public Intercepting {
+ public:
+  using Intercepting::Intercepting;
+
+ protected:
+  absl::Status AfterLaunch(const Call& call) override {
+    for (const Graph::Value& value : call.graph.values) {
+      if (value.kind != Graph::kConstant || !IsFloat(value.type.dtype))
+        continue;
+      MORTISE_RETURN_IF_ERROR(device().Write(
+          {}, value.constant, std::string(*ByteSize(value.type), '\0')));
+    }
+    return call.status;
+  }
+};
+
 // It hides every failure that has this code.
 template <mortise_code Code>
 class Uncomplaining final : public Intercepting {
@@ -252,6 +270,8 @@ std::vector<Variant> CompilerVariants() {
        Rule::kGraphDonation, CompileWith<OverwritesEarly>},
       {"donation_undeclared", "reference", "graph/random/updates",
        Rule::kGraphDonation, CompileWith<Scribbling>},
+      {"constant_overwritten", "reference", "graph/launches",
+       Rule::kGraphConstants, CompileWith<PacksInPlace>},
       {"graph_takes_bad_data", "reference", "graph/bad-data",
        Rule::kGraphValues,
        CompileWith<Uncomplaining<MORTISE_INVALID_ARGUMENT>>},

@@ -77,6 +77,16 @@ void LoseNanInRelu(Graph& graph) {
   }
 }
 
+// A node that nothing uses is dropped, though it might refuse its data.
+void DropUnusedFirstNode(Graph& graph) {
+  const uint64_t value = graph.nodes[0].outputs[0];
+  int64_t uses = std::ranges::count(graph.outputs, value);
+  for (const Graph::Node& node : graph.nodes) {
+    uses += std::ranges::count(node.inputs, value);
+  }
+  if (uses == 0) graph.nodes.erase(graph.nodes.begin());
+}
+
 // Makes a node that casts a value to a new one of the dtype.
 uint64_t AddCast(Graph& graph, uint64_t value, DType dtype) {
   const uint64_t cast =
@@ -141,6 +151,8 @@ std::vector<Variant> FusionVariants() {
        Rule::kGraphValues, CompileWith<Rewriting<CancelCasts>>},
       {"fusion_pads_with_zeros", "reference", "graph/random/convolutions",
        Rule::kGraphValues, CompileWith<Rewriting<PadWithZeros>>},
+      {"drops_unused_check", "reference", "graph/bad-data", Rule::kGraphValues,
+       CompileWith<Rewriting<DropUnusedFirstNode>>},
       {"fusion_loses_nan", "reference", "graph/nans", Rule::kGraphValues,
        CompileWith<Rewriting<LoseNanInRelu>>}};
 }

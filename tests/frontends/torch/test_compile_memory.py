@@ -29,7 +29,7 @@ def opencl():
 
 def address_on_device(tensor):
     value = value_of(tensor)
-    return value.place.locate(value.handle)
+    return value.place.locate([value.handle])[0]
 
 
 def changes_of(model):

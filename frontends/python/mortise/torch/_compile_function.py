@@ -1,6 +1,6 @@
 """A run of a graph's nodes, traced for one signature into a function of the host's."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -101,9 +101,13 @@ class Function:
             _native.call_function(self._handle, place.handle, inputs, flags, outputs)
         place.on_device.update(self._counts)
 
-    def values(self, outputs: list[Any]) -> list[Any]:
+    def values(self, outputs: list[Any], unwanted: Container[int]) -> list[Any]:
+        """What the body gave, from what `call` did. The unwanted ones are None."""
         place = self._place
-        return [
-            x if index is None else Value(place, outputs[index], *x)
-            for index, x in self.outputs
-        ]
+        values: list[Any] = []
+        for at, (index, x) in enumerate(self.outputs):
+            if at in unwanted:
+                values.append(None)
+            else:
+                values.append(x if index is None else Value(place, outputs[index], *x))
+        return values

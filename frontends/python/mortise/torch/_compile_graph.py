@@ -14,6 +14,7 @@ from ._compile_nodes import Nodes, chain, owner, viewed
 from ._compile_outputs import Saved, result_of, with_own_handle
 from ._compile_stage import Setting, Stage
 from ._device import value_of
+from ._openmp import rest_idle_threads
 from ._values import Place, Value
 
 
@@ -100,6 +101,7 @@ class Graph:
         for node in self._converted:
             if node in values:
                 values[node] = self._value_of(node, values[node])
+        rest_idle_threads()
         at = 0
         while at < len(nodes.calls):
             stage = self._stages[at]

@@ -37,7 +37,7 @@ class _Copy:
 
     def __init__(self, place: Place, tensor: torch.Tensor) -> None:
         self.value = place.upload(tensor)
-        self._address = place.locate(self.value.handle)
+        [self._address] = place.locate([self.value.handle])
         if self._address is None:
             self._bytes = in_memory_order(tensor).clone()
             self._address = self._bytes.data_ptr()
@@ -141,14 +141,15 @@ class Operands:
         """The base of each tensor. Any other source stands for itself."""
         self.loans: dict[int, tuple[int, int]] = {}
         """By position, the address and the size of the memory that is borrowed."""
-        self.in_storages: set[int] = set()
+        self.contents: set[int] = set()
         """The positions whose handle is the content of a storage on the device."""
+        self._copied: set[int] = set()  # The loans that are of a copy of the tensor.
         with as_torch_errors():
             for at, (x, own) in enumerate(zip(sources, inputs, strict=True)):
                 key: Hashable
                 if type(x) is Saved:
                     x = x.value
-                if isinstance(x, Value):
+                if type(x) is Value:
                     key, x = x.layout, x.handle
                 elif not fits(x):
                     # Unlike ==, repr tells 1 from 1.0, and the two zeros apart.
@@ -170,6 +171,7 @@ class Operands:
         if address and (not is_plain or x.is_neg()):
             x = in_memory_order(x)  # A new tensor, which PyTorch aligns.
             address = x.data_ptr()
+            self._copied.add(at)
         elif address % ALIGNMENT and realign(x):
             address = x.data_ptr()
         if not address or address % ALIGNMENT:
@@ -183,17 +185,16 @@ class Operands:
         if handle and not x.is_neg():
             view = x.dtype, x.shape, x.stride(), x.storage_offset()
             if layout := _layout_over(_native.type_of(handle), *view):
-                self.in_storages.add(at)
+                self.contents.add(at)
                 return layout, handle
         value = value_of(x)
         return value.layout, value.handle
 
-    def overlapping_loans(self) -> set[int]:
-        """The positions of the loans that share memory with another."""
-        found, reach, furthest = set(), 0, 0
-        for (address, size), at in sorted(
-            zip(self.loans.values(), self.loans, strict=True)
-        ):
+    def unwritable_loans(self) -> set[int]:
+        """The positions of those that overlap another, or are not the tensor itself."""
+        found, reach, furthest = set(self._copied), 0, 0
+        spans = zip(self.loans.values(), self.loans, strict=True)
+        for (address, size), at in sorted(spans):
             if address < reach:
                 found |= {at, furthest}
             if address + size > reach:

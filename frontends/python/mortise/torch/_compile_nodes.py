@@ -26,7 +26,7 @@ _READ_LAYOUT = (
 )
 # A backward graph is cut into at most this many stages, each of which frees at least
 # this much of what was saved.
-_MOST_CUTS, _LEAST_FREED = 8, 32 << 20
+_MOST_CUTS, _LEAST_FREED = 8, 128 << 20
 
 
 def leaves(nest: Any) -> list[Any]:

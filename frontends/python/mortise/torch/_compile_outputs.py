@@ -62,8 +62,8 @@ def _base_on_cpu(x: Value) -> torch.Tensor:
     """The base as a vector. PyTorch takes over its memory if nothing else uses it."""
     count = math.prod(x.base_shape)
     is_large = count * x.dtype.itemsize >= _LEAST_SHARED
-    address = is_large and _native.is_unshared(x.handle) and x.place.locate(x.handle)
-    if address:
+    is_free = is_large and _native.is_unshared(x.handle)
+    if is_free and (address := x.place.locate([x.handle])[0]):
         kind = CODES[x.dtype], array("q", [count]).tobytes()
         capsule = _native.make_capsule(x.handle, address, HOST, *kind, False, 0)
         return torch.from_dlpack(capsule)

@@ -193,13 +193,15 @@ class Stage:
         for at in donated:
             if isinstance(key := operands.keys[at], Layout):
                 handles[at] = with_own_handle(Value(place, handles[at], *key)).handle
-        stored = {}
-        shared = operands.overlapping_loans() if signature.overwritten else set()
-        for at, output in signature.overwritten.items():
-            if at in operands.in_storages:
-                stored[at] = output
-            elif at in operands.loans and at not in shared:
-                donated[at] = _DONATE_LOAN
+        stored = {
+            at: output
+            for at, output in signature.overwritten.items()
+            if at in operands.contents
+        }
+        lent = signature.overwritten.keys() & operands.loans.keys()
+        if lent:
+            lent -= operands.unwritable_loans()
+            donated |= dict.fromkeys(lent, _DONATE_LOAN)
         made = function.new_outputs()
 
         def final_contents() -> list[Any]:
@@ -230,10 +232,13 @@ class Stage:
                     return outputs
             with as_torch_errors():
                 raise
-        outputs = function.values(made)
-        for output in stored.values() if is_stored else ():
-            outputs[output] = None
-        return outputs
+        done = set(stored.values() if is_stored else ())
+        addresses = place.locate(made if lent else [])
+        for at in lent:
+            output = signature.overwritten[at]
+            if addresses[function.outputs[output][0] or 0] == operands.loans[at][0]:
+                done.add(output)
+        return function.values(made, done)
 
     def _deliver(
         self,
@@ -244,22 +249,11 @@ class Stage:
     ) -> None:
         """Empties `outputs`. No Value that it leaves is in memory that was borrowed."""
         place, targets = self._setting.place, self._setting.nodes.targets
-        lent = {address for address, _ in operands.loans.values()}
-        for at, x in enumerate(outputs if lent else ()):
-            if isinstance(x, Value) and (address := place.locate(x.handle)) in lent:
-                target = (
-                    tensors[targets[self._written[at]]]
-                    if at < len(self._written)
-                    else None
-                )
-                if (
-                    target is not None
-                    and address == target.data_ptr()
-                    and not target.is_neg()
-                    and lies_like(x, target.stride())
-                ):
-                    outputs[at] = None
-                else:
+        if lent := {address for address, _ in operands.loans.values()}:
+            found = {at: x for at, x in enumerate(outputs) if isinstance(x, Value)}
+            addresses = place.locate([x.handle for x in found.values()])
+            for (at, x), address in zip(found.items(), addresses, strict=True):
+                if address in lent:
                     copy = place.upload(place.download(x.base()))
                     outputs[at] = Value(place, copy.handle, *x.layout)
         operands.handles.clear()

@@ -260,13 +260,15 @@ class Place:
             _native.read_tensor(handle, _memory_of(tensor))
         self._bytes_out += tensor.nbytes
 
-    def locate(self, handle: "TensorHandle") -> int | None:
-        """Waits for a base, and gives its address if it is in the host's memory."""
+    def locate(self, handles: "Sequence[TensorHandle]") -> list[int | None]:
+        """Waits for bases, and gives the address of each that is in the host's memory."""
         if self.is_composite:
-            return None
+            return [None] * len(handles)
         with as_torch_errors():
-            location = _native.locate_tensor(handle)
-        return location[0] if location and location[1][0] == HOST[0] else None
+            return [
+                where[0] if where and where[1][0] == HOST[0] else None
+                for where in map(_native.locate_tensor, handles)
+            ]
 
     @functools.cached_property
     def is_composite(self) -> bool:
@@ -282,7 +284,7 @@ class Place:
             handle, _ = _native.borrow_tensor(
                 self.handle, CODES[torch.int64], shape, word
             )
-        return self.locate(handle) == ctypes.addressof(word)
+        return self.locate([handle]) == [ctypes.addressof(word)]
 
     def seed(self, generator: torch.Generator | None = None) -> Value:
         """A fresh int64 [2] for a Stateless op. It advances the generator."""

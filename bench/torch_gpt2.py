@@ -1,7 +1,8 @@
 """Greedy decoding with GPT-2, one token at a time, after a context of 512 tokens.
 
-The context is read eagerly, as transformers does it, and is not timed. Nor are the
-first tokens, for which the model is compiled. The value is the tokens' logits.
+The context is read eagerly, as transformers does it, and is not timed. It is read in
+pieces, so that the peak of memory is that of decoding. The first tokens, for which the
+model is compiled, are not timed either. The value is the tokens' logits.
 
 Usage: torch_gpt2.py MODE THREADS TOKENS
 """
@@ -14,7 +15,7 @@ import transformers
 from span import Span
 from torch_modes import Mode
 
-NAME, CONTEXT, WARM_UP = "openai-community/gpt2", 512, 4
+NAME, CONTEXT, PIECE, WARM_UP = "openai-community/gpt2", 512, 128, 4
 
 
 def main(mode: Mode, count: int) -> None:
@@ -30,7 +31,8 @@ def main(mode: Mode, count: int) -> None:
         return logits.max(-1)
 
     context = (torch.arange(CONTEXT) ** 2 % 5003)[None].to(mode.device)
-    _, token = best_after(context)
+    for piece in context.split(PIECE, 1):
+        _, token = best_after(piece)
     step, logits = mode.compiled(best_after), []
 
     def decode(count: int) -> None:

@@ -20,7 +20,12 @@ _madvise = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 )(("madvise", ctypes.CDLL(None)))
 _lock = threading.Lock()
+# The storages that are known not to be a weight in such a file.
 _elsewhere: "weakref.WeakSet[torch.UntypedStorage]" = weakref.WeakSet()
+# A moved weight keeps its old storage, which an op on another thread may be reading.
+_origins: "weakref.WeakKeyDictionary[torch.UntypedStorage, torch.UntypedStorage]" = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def _is_in_safetensors(address: int) -> bool:
@@ -74,6 +79,5 @@ def realign(weight: torch.Tensor) -> bool:
             _elsewhere.add(old)
             return False
         _move(weight)
-        # The mapping stays, since an op on another thread may be reading it.
-        weakref.finalize(weight.untyped_storage(), id, old).atexit = False
+        _origins[weight.untyped_storage()] = old
         return True

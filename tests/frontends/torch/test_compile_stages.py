@@ -25,7 +25,8 @@ def test_each_pass_is_one_call_and_is_counted_each_time(native):
 
 
 def test_a_device_with_a_compiler_gets_the_whole_graph(build):
-    device = mortise.Device("stepwise:0", plugins=build / "tests/plugins/stepwise.so")
+    plugin, options = build / "tests/plugins/stepwise.so", {"stepwise:identity": ""}
+    device = mortise.Device("stepwise:0", options, plugins=plugin)
     model, x = mlp().requires_grad_(False), torch.randn(3, 64)
     ours = compiled(model, device=device)
     for _ in range(3):

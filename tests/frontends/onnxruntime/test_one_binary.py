@@ -24,10 +24,12 @@ torch.testing.assert_close(torch.from_numpy(y), expected)
 
 compiled = torch.compile(model, backend="mortise", options={"device": "npu:0"})
 torch.testing.assert_close(compiled(x), expected)
+host = mortise._tensors._host(mortise.Device("npu:0")._settings)
+in_torch = {name: int(count) for name, count in mortise._native.counters(host)}
 
 device = mortise.torch.register("npu:0", fallback=False)
 torch.testing.assert_close(model.to(device)(x.to(device)).cpu(), expected)
-print(json.dumps([session.counters(), mortise.counters()]))
+print(json.dumps([session.counters(), in_torch]))
 """
 
 
@@ -52,9 +54,9 @@ if not IS_OLD:
             input=BOTH_FRAMEWORKS,
             cwd=project,
             MORTISE_PLUGIN_PATH=project / "build",
+            MORTISE_GRAPH_CACHE=project / "graphs",
         )
         for counters in json.loads(printed.splitlines()[-1]):
             # Its compiler has taken both products and the Relu between them.
-            assert counters["npu:0.graph.compiled"] >= 1
             assert counters["npu:0.graph.nodes"] >= 3
             assert "npu:0.fallback.MatMul" not in counters

@@ -56,6 +56,10 @@ Conversion::Conversion(const Loops& loops, DType from, DType to)
     : from_size_(SizeOf(from)), to_size_(SizeOf(to)) {
   if (from == to) return;
   const auto add = [&](CastLoop step) { steps_[step_count_++] = step; };
+  if (IsNarrow(from) && to == kFloat32) {
+    add(loops.OfNarrow(from).to_float32);
+    return;
+  }
   if (IsNarrow(from)) add(loops.OfNarrow(from).widen);
   from = ArithmeticOf(from);
   if (!IsNarrow(to) || to == kBool) {

@@ -1,6 +1,7 @@
 // Softmax, its logarithm, and the cross-entropy whose gradient it is.
 
 #include <cmath>
+#include <numeric>
 
 #include "conversion.h"
 #include "elements.h"
@@ -8,6 +9,9 @@
 
 namespace mortise::cpu {
 namespace {
+
+// A row of so few classes is not worth a call of each vector loop.
+constexpr int64_t kShortRow = 24;
 
 // T is the type of the arithmetic. A row is taken in stretches, which have few
 // enough terms to be summed in T.
@@ -18,6 +22,7 @@ class Softmax {
       : loops_(plan.loops.Of(plan.dtype(0))),
         div_(plan.loops.Map("Div", kDTypeOf<T>)),
         sub_(plan.loops.Map("Sub", kDTypeOf<T>)),
+        exp_(plan.loops.Map("Exp", kDTypeOf<T>)),
         widening_(plan.loops, plan.dtype(0)),
         logarithm_(plan.name() == "LogSoftmax"),
         keeps_terms_(!logarithm_ && !widening_.down.changes()),
@@ -27,6 +32,14 @@ class Softmax {
 
   absl::Status operator()(const Run& run) const {
     if (run.inputs.size() == 2) MORTISE_RETURN_IF_ERROR(CheckLabels(run));
+    if (classes_ <= kShortRow) {
+      const int64_t most = kStretch / classes_;
+      return run.For(rows_, 8 * classes_, [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; row += most) {
+          NormaliseShort(run, row, std::min(most, end - row));
+        }
+      });
+    }
     const int64_t cost = 4 * std::min(classes_, kLarge) + 200;
     return run.For(rows_, cost, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) Normalise(run, row);
@@ -44,6 +57,44 @@ class Softmax {
       }
       return absl::OkStatus();
     });
+  }
+
+  // Takes rows that together are at most a stretch, with one call of Exp.
+  void NormaliseShort(const Run& run, int64_t first, int64_t rows) const {
+    const bool labelled = run.inputs.size() == 2;
+    const int64_t count = rows * classes_;
+    Stretch in;
+    const auto* x = reinterpret_cast<const T*>(
+        widening_.up.Read(run.in(0), first * classes_, count, &in));
+    T shifted[kStretch], terms[kStretch], losses[kStretch];
+    for (int64_t start = 0; start < count; start += classes_) {
+      T greatest = x[start];
+      for (int64_t i = start; i < start + classes_; ++i) {
+        greatest = std::max(greatest, x[i]);
+      }
+      for (int64_t i = start; i < start + classes_; ++i) {
+        shifted[i] = x[i] - greatest;
+      }
+    }
+    const Grid input{shifted, 0, 1};
+    exp_(&input, terms, 1, count);
+    for (int64_t row = 0; row < rows; ++row) {
+      const T* z = shifted + row * classes_;
+      T* y = terms + row * classes_;
+      const T sum = std::accumulate(y, y + classes_, T{0});
+      const T log_sum = logarithm_ || labelled ? std::log(sum) : 0;
+      for (int64_t i = 0; i < classes_; ++i) {
+        y[i] = logarithm_ ? z[i] - log_sum : y[i] / sum;
+      }
+      if (!labelled) continue;
+      const int64_t label = Indices(run.in(1), label_dtype_)[first + row];
+      y[label] -= 1;
+      losses[row] = log_sum - z[label];
+    }
+    const Conversion& write = widening_.down;
+    write(terms, run.out(labelled ? 1 : 0) + first * classes_ * write.to_size(),
+          count);
+    if (labelled) write(losses, run.out(0) + first * write.to_size(), rows);
   }
 
   // A NaN reaches every element through the sum.
@@ -91,7 +142,7 @@ class Softmax {
   }
 
   const NumberLoops& loops_;
-  MapLoop div_, sub_;
+  MapLoop div_, sub_, exp_;
   Widening widening_;
   bool logarithm_;
   bool keeps_terms_;  // The exponentials wait in the output for their sum.

@@ -8,14 +8,6 @@
 namespace mortise::cpu::graph {
 namespace {
 
-// Applies an op without attributes to inputs of a dtype that it computes in.
-View MapNamed(Schedule& schedule, std::string_view name,
-              const std::vector<View>& inputs, const Shape& shape) {
-  const DType dtype = inputs[0].dtype;
-  return Map(schedule, {name, schedule.loops().Map(name, dtype), dtype}, inputs,
-             shape);
-}
-
 // Shapes a vector of channels so that it is broadcast along those of x.
 View AlongChannelsOf(const Op& op, const View& x, View vector) {
   if (*op.Find<std::string>("data_format") == "NCHW") {
@@ -63,6 +55,10 @@ bool Lowering::AddElementwise(const Node& node) {
     if (inputs[0].dtype.bits < type.dtype.bits) result.stored = stored;
   } else if (name == "Quantize") {
     result.view = MapQuantization(schedule_, "Quantize", inputs, type.dtype);
+  } else if (const auto holds =
+                 name == "Select" ? ScalarOf(inputs[0]) : std::nullopt) {
+    result.view = BroadcastTo(inputs[*holds != 0 ? 1 : 2], type.shape);
+    result.unshared = false;
   } else if (name == "Select") {
     result.view =
         Map(schedule_, {"Select", loops.Select(type.dtype), type.dtype}, inputs,
@@ -110,13 +106,15 @@ bool Lowering::AddMap(const Node& node, const MapOp& op,
 
 bool Lowering::Absorb(const Node& node, std::string_view op,
                       const std::vector<View>& inputs) {
-  if (op != "Add" && op != "Mul" && op != "Relu") return false;
-  for (size_t i = 0; i < inputs.size(); ++i) {
+  const auto absorb = op == "Add"    ? AbsorbAdd
+                      : op == "Sub"  ? AbsorbSub
+                      : op == "Mul"  ? AbsorbMul
+                      : op == "Relu" ? AbsorbRelu
+                                     : nullptr;
+  for (size_t i = op == "Sub" ? 1 : 0; absorb && i < inputs.size(); ++i) {
     const Value& x = Input(node, i);
     if (!x.unshared || x.uses != 1) continue;
-    if (op == "Relu"  ? AbsorbRelu(schedule_, inputs[i])
-        : op == "Add" ? AbsorbAdd(schedule_, inputs[i], inputs[1 - i])
-                      : AbsorbMul(schedule_, inputs[i], inputs[1 - i])) {
+    if (absorb(schedule_, inputs[i], inputs[inputs.size() - 1 - i])) {
       Result(node).view = inputs[i];
       return true;
     }

@@ -27,7 +27,7 @@ class GraphKernel final : public Kernel {
         workers_(workers),
         log_(log) {
     if (!log_) return;
-    times_.resize(steps_.size());
+    times_.resize(steps_.size(), Microseconds(HUGE_VAL));
     log_->Log(kExplaining, DescribeSteps());
   }
 
@@ -56,7 +56,8 @@ class GraphKernel final : public Kernel {
       const Clock::time_point start = log_ ? Clock::now() : Clock::time_point();
       const absl::Status status = steps_[i]->Execute({run, regions_});
       if (!status.ok()) return WithPrefix(status, steps_[i]->Describe());
-      if (log_) times_[i] += Clock::now() - start;
+      if (log_)
+        times_[i] = std::min<Microseconds>(times_[i], Clock::now() - start);
     }
     return absl::OkStatus();
   }
@@ -81,7 +82,7 @@ class GraphKernel final : public Kernel {
   std::string DescribeTimes() const {
     std::map<std::string, Microseconds> totals;
     for (size_t i = 0; i < steps_.size(); ++i) {
-      totals[steps_[i]->Describe()] += times_[i] / launches_;
+      totals[steps_[i]->Describe()] += times_[i];
     }
     std::multimap<Microseconds, std::string, std::greater<>> slowest;
     for (const auto& [ops, time] : totals) slowest.emplace(time, ops);
@@ -89,7 +90,7 @@ class GraphKernel final : public Kernel {
     for (const auto& [time, ops] : slowest) {
       text += Cat(text.empty() ? "" : ", ", ops, " ", std::round(time.count()));
     }
-    return Cat("microseconds in a launch, of ", launches_, ": ", text);
+    return Cat("least microseconds in ", launches_, " launches: ", text);
   }
 
   std::vector<std::unique_ptr<graph::Step>> steps_;
@@ -99,7 +100,7 @@ class GraphKernel final : public Kernel {
   Workers& workers_;
   std::optional<Services> log_;
   int64_t launches_ = 0;
-  std::vector<Microseconds> times_;  // Of each step, if there is a log.
+  std::vector<Microseconds> times_;  // The least of each step, for the log.
 };
 
 }  // namespace

@@ -40,9 +40,15 @@ Lowering::Lowering(const Graph& graph, Schedule& schedule)
   for (const Node& node : graph.nodes) {
     for (const uint64_t input : node.inputs) ++values_[input].uses;
   }
-  // What is only transposed is best made in the order of the transpose.
+  // What is only transposed, perhaps after it is scaled, is best made in the
+  // order of the transpose.
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->op.name != "Transpose" || Input(*node, 0).uses != 1) continue;
+    if (node->inputs.empty() || Input(*node, 0).uses != 1) continue;
+    if (node->op.name == "Mul" &&
+        graph.values[node->inputs[0]].type == OutputOf(*node)) {
+      Input(*node, 0).wanted = Result(*node).wanted;
+    }
+    if (node->op.name != "Transpose") continue;
     const Integers& perm = *node->op.Find<Integers>("perm");
     Input(*node, 0).wanted =
         Permuted({perm.begin(), perm.end()}, WantedOf(*node));

@@ -79,6 +79,13 @@ View Map(Schedule& schedule, const Mapping& mapping, std::vector<View> inputs,
       mapping.result, std::move(inputs), shape, row_major);
 }
 
+View MapNamed(Schedule& schedule, std::string_view name,
+              const std::vector<View>& inputs, const Shape& shape) {
+  const DType dtype = inputs[0].dtype;
+  return Map(schedule, {name, schedule.loops().Map(name, dtype), dtype}, inputs,
+             shape);
+}
+
 View Cast(Schedule& schedule, const View& x, DType dtype) {
   if (x.dtype == dtype) return x;
   Instruction instruction{Instruction::kConvert, "Cast"};

@@ -21,6 +21,10 @@ struct Mapping {
 View Map(Schedule& schedule, const Mapping& mapping, std::vector<View> inputs,
          const Shape& shape, bool row_major = false);
 
+// Applies an op without attributes to inputs of a dtype that it computes in.
+View MapNamed(Schedule& schedule, std::string_view name,
+              const std::vector<View>& inputs, const Shape& shape);
+
 // Gives x in another dtype, or x itself. It is not empty.
 View Cast(Schedule& schedule, const View& x, DType dtype);
 

@@ -28,26 +28,64 @@ class ProductStep final : public Step {
         columns_(columns),
         stride_(stride) {}
 
-  // Takes on a stage that x, a view of the result, is to go through next.
-  static bool Absorb(Schedule& schedule, Stage stage, const View& x,
-                     const View& operand) {
+  // The step that makes x, if it can still take on that stage for x.
+  static ProductStep* Find(const Schedule& schedule, const View& x,
+                           Stage stage) {
     auto* step = schedule.OpenWriter<ProductStep>(x.region);
-    const Order order = OrderOf(x);
-    if (!step || stage < step->next_ || x.dtype != kFloat32 ||
-        !schedule.Fills(x, order)) {
-      return false;
-    }
-    if (stage != kRelu) {
-      const int64_t length = stage == kResidual ? x.count() : step->columns_;
-      if (RouteOf(operand, order) !=
-          Extended(Extended({}, {x.count() / length, 0}), {length, 1})) {
-        return false;
+    return step && stage >= step->next_ && x.dtype == kFloat32 &&
+                   schedule.Fills(x, OrderOf(x))
+               ? step
+               : nullptr;
+  }
+
+  // An operand that has the shape of x, as a stage takes it, if one can.
+  std::optional<View> AsOperand(Stage stage, const View& x,
+                                const View& operand) const {
+    const int64_t length = stage == kResidual ? x.count() : columns_;
+    const Route route = RouteOf(operand, OrderOf(x));
+    for (const int64_t stride : {1, 0}) {
+      if (route ==
+          Extended(Extended({}, {x.count() / length, 0}), {length, stride})) {
+        return View{operand.region,
+                    kFloat32,
+                    {length},
+                    {length > 1 ? stride : 0},
+                    operand.offset};
       }
+      // Only a scale is worth spreading along a row.
+      if (stage != kScale) break;
     }
-    step->stages_[stage] = operand;
-    step->next_ = stage + 1;
+    return std::nullopt;
+  }
+
+  void Take(Schedule& schedule, Stage stage, const View& operand) {
+    stages_[stage] = stage == kRelu ? operand : MakeDense(schedule, operand);
+    next_ = stage + 1;
     // The operand may have been made after the product.
-    schedule.Append(schedule.Remove(*step));
+    schedule.Append(schedule.Remove(*this));
+  }
+
+  static bool Absorb(Schedule& schedule, Stage stage, const View& x,
+                     const View& other) {
+    ProductStep* step = Find(schedule, x, stage);
+    if (!step) return false;
+    const std::optional<View> operand =
+        stage == kRelu ? x : step->AsOperand(stage, x, other);
+    if (operand) step->Take(schedule, stage, *operand);
+    return operand.has_value();
+  }
+
+  // other - scale * sums is (-scale) * sums + other, as in a step of gradient
+  // descent.
+  static bool AbsorbSub(Schedule& schedule, const View& x, const View& other) {
+    ProductStep* step = Find(schedule, x, kBias);
+    if (!step || !step->stages_[kScale]) return false;
+    const std::optional<View> residual = step->AsOperand(kResidual, x, other);
+    if (!residual) return false;
+    const View scale = *step->stages_[kScale];
+    step->Take(schedule, kScale,
+               MapNamed(schedule, "Neg", {scale}, scale.shape));
+    step->Take(schedule, kResidual, *residual);
     return true;
   }
 
@@ -282,11 +320,15 @@ bool AbsorbAdd(Schedule& schedule, const View& x, const View& other) {
          ProductStep::Absorb(schedule, ProductStep::kResidual, x, other);
 }
 
+bool AbsorbSub(Schedule& schedule, const View& x, const View& other) {
+  return ProductStep::AbsorbSub(schedule, x, other);
+}
+
 bool AbsorbMul(Schedule& schedule, const View& x, const View& other) {
   return ProductStep::Absorb(schedule, ProductStep::kScale, x, other);
 }
 
-bool AbsorbRelu(Schedule& schedule, const View& x) {
+bool AbsorbRelu(Schedule& schedule, const View& x, const View& /*other*/) {
   return ProductStep::Absorb(schedule, ProductStep::kRelu, x, x);
 }
 

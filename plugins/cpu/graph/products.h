@@ -33,8 +33,10 @@ View AddConvolution(Schedule& schedule, const Op& op, const View& x,
 // it can. x then holds that op's result, so nothing else may want x. `other`
 // has x's shape.
 bool AbsorbAdd(Schedule& schedule, const View& x, const View& other);
+// This one is for `other` - x.
+bool AbsorbSub(Schedule& schedule, const View& x, const View& other);
 bool AbsorbMul(Schedule& schedule, const View& x, const View& other);
-bool AbsorbRelu(Schedule& schedule, const View& x);
+bool AbsorbRelu(Schedule& schedule, const View& x, const View& /*other*/);
 
 // Has each product run a chain that reads its result, on each tile while that
 // is in the cache. The schedule is pruned, and gets no more steps.

@@ -44,7 +44,7 @@ template <typename T>
 HWY_INLINE auto LoadWidened(const T* from, int64_t count) {
   const auto x = LoadSome(Beside<Stored<T>>(),
                           reinterpret_cast<const Stored<T>*>(from), count);
-  if constexpr (std::is_same_v<T, float>) {
+  if constexpr (sizeof(T) == sizeof(float)) {
     return x;
   } else if constexpr (std::is_integral_v<T>) {
     return hn::PromoteTo(Tag<int32_t>(), x);
@@ -134,12 +134,17 @@ void Saturate(const void* from, void* to, int64_t count) {
   }
 }
 
-inline void Int32ToFloat32(const void* from, void* to, int64_t count) {
-  for (int64_t i = 0; i < count; i += kLanes<float>) {
-    const auto x = LoadSome(Tag<int32_t>(),
-                            static_cast<const int32_t*>(from) + i, count - i);
-    StoreSome(hn::ConvertTo(Tag<float>(), x), Tag<float>(),
-              static_cast<float*>(to) + i, count - i);
+template <typename T>
+void ToFloat32(const void* from, void* to, int64_t count) {
+  constexpr int64_t kStep = kLanes<float>;
+  const T* x = static_cast<const T*>(from);
+  float* y = static_cast<float*>(to);
+  int64_t i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    hn::StoreU(LoadFloats(x + i, kStep), Tag<float>(), y + i);
+  }
+  if (i < count) {
+    StoreSome(LoadFloats(x + i, count - i), Tag<float>(), y + i, count - i);
   }
 }
 

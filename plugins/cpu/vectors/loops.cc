@@ -57,6 +57,7 @@ void SetLoops(NumberLoops& loops) {
 template <typename T>
 void SetLoops(NarrowLoops& loops) {
   loops.widen = Widen<T>;
+  loops.to_float32 = ToFloat32<T>;
   loops.narrow = loops.from_float32 = Narrow<T>;
   if constexpr (std::is_integral_v<T>) loops.from_float32 = Saturate<T>;
   if constexpr (!std::is_same_v<T, int16_t>) {
@@ -81,7 +82,7 @@ void SetAllLoops(Loops& loops) {
   SetLoops<int8_t>(loops.int8);
   SetLoops<uint8_t>(loops.uint8);
   SetLoops<int16_t>(loops.int16);
-  loops.int32_to_float32 = Int32ToFloat32;
+  loops.int32_to_float32 = ToFloat32<int32_t>;
   loops.float32_to_int32 = Float32ToInt32;
   loops.float32_to_float64 = Float32ToFloat64;
   loops.float64_to_float32 = Float64ToFloat32;

@@ -241,7 +241,8 @@ using TransposeLoop = void (*)(const uint32_t* from, int64_t from_stride,
 
 // For a dtype of 8 or 16 bits. Its arithmetic is that of float32 or int32.
 struct NarrowLoops {
-  CastLoop widen;         // To the dtype of its arithmetic.
+  CastLoop widen;  // To the dtype of its arithmetic.
+  CastLoop to_float32;
   CastLoop narrow;        // Back. Integers wrap around.
   CastLoop from_float32;  // Integers stop at their ends.
   // For products whose b is of this dtype. int16 has neither.

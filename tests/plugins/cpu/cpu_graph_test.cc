@@ -241,6 +241,30 @@ TEST_F(CpuGraph, AProductTakesItsEpilogue) {
   }
 }
 
+TEST_F(CpuGraph, AStepOfGradientDescentIsAScaleAndAResidual) {
+  const auto steps = [&](bool descends) {
+    return Steps(
+        {{{9, 5}}, {{5, 12}}, {{}}, {{9, 12}}}, [=](OpChain& ops, In x) {
+          const Tensor y = ops("Mul", {x[2], ops("MatMul", {x[0], x[1]})});
+          return Out{descends ? ops("Sub", {x[3], y}) : ops("Sub", {y, x[3]})};
+        });
+  };
+  EXPECT_EQ(steps(true), "Copy, Neg, MatMul+scale+residual");
+  EXPECT_EQ(steps(false), "Copy, MatMul+scale+Sub");
+}
+
+TEST_F(CpuGraph, AConstantConditionSelectsNothing) {
+  for (const double holds : {0, 1}) {
+    EXPECT_EQ(Steps({{{3, 4}}, {{4}}},
+                    [=](OpChain& ops, In x) {
+                      const Tensor y =
+                          ops("Select", {ops.Scalar(holds, kBool), x[0], x[1]});
+                      return Out{ops("Add", {y, x[0]})};
+                    }),
+              "Add");
+  }
+}
+
 TEST_F(CpuGraph, AProductKeepsASumThatOthersRead) {
   EXPECT_EQ(Steps({{{9, 5}}, {{5, 12}}, {{12}}},
                   [](OpChain& ops, In x) {

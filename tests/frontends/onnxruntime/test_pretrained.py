@@ -8,6 +8,7 @@ from pytest_setup import lacking, servers
 from sessions import check_outputs, compare, floats, stock, traces
 
 pytestmark = pytest.mark.long
+BASIC = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
 EXPORTERS = ["script", "dynamo"]
 
 
@@ -31,12 +32,17 @@ def minilm_feeds():
         yield feed | {"token_type_ids": np.zeros((batch, length), np.int64)}
 
 
-@pytest.mark.parametrize(
-    ("name", "tolerance"),
-    [("minilm", 1e-5), ("minilm-q4", 1e-5), ("minilm-fp16", 1e-2)],
-)
-def test_minilm(name, tolerance):
-    compare(path_of(name), *minilm_feeds(), tolerance=tolerance)
+@pytest.mark.parametrize("name", ["minilm", "minilm-q4"])
+def test_minilm(name):
+    compare(path_of(name), *minilm_feeds())
+
+
+def test_minilm_in_float16():
+    """The CPU provider of 1.24 cannot load it with all its optimisations."""
+    ours = InferenceSession(path_of("minilm-fp16"), fallback=False)
+    theirs = stock(path_of("minilm-fp16"), graph_optimization_level=BASIC)
+    for feed in minilm_feeds():
+        check_outputs(ours.run(None, feed), theirs.run(None, feed), 1e-2)
 
 
 def check_quantised(name, exact, feeds):
@@ -46,10 +52,9 @@ def check_quantised(name, exact, feeds):
     that was quantised. The CPU provider's fused 8-bit products saturate on AVX2, and
     are switched off.
     """
-    basic = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     sessions = (
         InferenceSession(path_of(name), fallback=False),
-        stock(path_of(name), graph_optimization_level=basic),
+        stock(path_of(name), graph_optimization_level=BASIC),
         stock(path_of(exact)),
     )
     for feed in feeds:

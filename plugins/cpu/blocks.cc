@@ -5,29 +5,25 @@
 
 #include "onednn.h"
 
-#ifndef TUNE
-#define TUNE(name, value) constexpr int64_t name = value
-#endif
-
 namespace mortise::cpu {
 namespace {
 
-// The floats of a packed block, and the most terms in one. The block, the one
-// that is prefetched and a tile of the result share the second cache.
-TUNE(kBlockFloats, 36 << 10);
-TUNE(kBlockDepth, 384);
+// The floats of a packed block, and its greatest sizes. The block, the one that
+// is prefetched and a tile's sums share the second cache.
+constexpr int64_t kBlockFloats = 36 << 10;
+constexpr int64_t kBlockDepth = 384;
+constexpr int64_t kBlockWidth = 256;
 constexpr int64_t kBlockRuns = 32;
-// The most strips in a tile. Each tile packs its own blocks.
-TUNE(kTileRows, 576);
+// A product of few rows spends much of its time on packing. Its blocks are
+// shallow and wide, so that they come from few pages and spread over the cache.
+// So are those whose a is copied, so that the copy stays in the first cache.
+constexpr int64_t kShallowRows = 96;
+constexpr int64_t kShallowDepth = 128;
+// The most rows in a tile. Each tile packs its own blocks.
+constexpr int64_t kTileRows = 576;
 // So many strips make a band, which is what the epilogue's callback gets.
 constexpr int64_t kBandStrips = 8;
-constexpr int64_t kCopiedRow = kBandStrips * kStripRows;
-// A copy of a band of so many terms stays in the first cache.
-TUNE(kCopiedDepth, 128);
-TUNE(kFuse, 1);
-TUNE(kAhead, 1);
-TUNE(kPackA, 1);
-TUNE(kNext, 1);
+constexpr int64_t kBandRows = kBandStrips * kStripRows;
 
 }  // namespace
 
@@ -52,7 +48,8 @@ BlockedProduct::BlockedProduct(const Loops& loops, const DenseProduct& product,
       scattered_(scattered),
       pack_(p_.b.dtype == kFloat32 ? loops.pack
                                    : loops.OfNarrow(p_.b.dtype).pack),
-      packs_a_(kPackA && !scattered && p_.a.row == 1 && p_.a.column > 16),
+      copies_a_(!scattered && p_.a.row == 1 && p_.a.column > kBandRows &&
+                p_.n > 2 * loops.panel_width),
       run_length_(scattered ? scattered->run_length : p_.k) {
   CutTerms();
   CutResult(threads);
@@ -60,11 +57,12 @@ BlockedProduct::BlockedProduct(const Loops& loops, const DenseProduct& product,
 
 void BlockedProduct::CutTerms() {
   const int64_t runs = p_.k / run_length_;
+  const int64_t deepest =
+      copies_a_ || p_.m <= kShallowRows ? kShallowDepth : kBlockDepth;
   const int64_t together =
-      std::clamp<int64_t>(kBlockDepth / run_length_, 1, kBlockRuns);
+      std::clamp<int64_t>(deepest / run_length_, 1, kBlockRuns);
   runs_ = {runs, DivideUp(runs, together)};
-  within_ = {run_length_,
-             DivideUp(run_length_, packs_a_ ? kCopiedDepth : kBlockDepth)};
+  within_ = {run_length_, DivideUp(run_length_, deepest)};
   depth_ = runs_.longest() * within_.longest();
 }
 
@@ -74,7 +72,7 @@ void BlockedProduct::CutResult(int threads) {
       static_cast<double>(matrices * p_.m * p_.n) * static_cast<double>(p_.k);
   seats_ = static_cast<int>(std::clamp<double>(work / kLeastShare, 1, threads));
   const int64_t panels = DivideUp(p_.n, loops_.panel_width);
-  const int64_t widest = kBlockFloats / std::max<int64_t>(depth_, 64);
+  const int64_t widest = std::min(kBlockFloats / depth_, kBlockWidth);
   int64_t across = DivideUp(panels, widest / loops_.panel_width);
   int64_t down = DivideUp(p_.m, kTileRows);
   // Unless the batch does it, one side is cut so that the threads get equal
@@ -99,7 +97,7 @@ void BlockedProduct::CutResult(int threads) {
 }
 
 int64_t BlockedProduct::room_bytes() const {
-  const int64_t rows = packs_a_ ? kBandStrips : scattered_ ? 1 : 0;
+  const int64_t rows = copies_a_ ? kBandStrips : scattered_ ? 1 : 0;
   const int64_t floats = depth_ * (width() + rows * kStripRows) + kept_sums();
   return DivideUp(floats * int64_t{sizeof(float)}, Block::kAlignment) *
          Block::kAlignment;
@@ -166,7 +164,6 @@ Unpacked BlockedProduct::BlockOf(const Part& part, const Terms& terms) const {
 Lookahead BlockedProduct::Foresee(const Unpacked& block) const {
   const Grid& grid = block.grid;
   const int64_t size = SizeOf(p_.b.dtype);
-  if (!kAhead) return {};
   if (grid.column == 1) {
     return {grid.data, block.depth, block.columns * size, grid.row * size};
   }
@@ -204,10 +201,10 @@ Strip BlockedProduct::StripOf(const Part& part, int64_t block,
   strip.relu = epilogue.relu;
   strip.runs = terms.runs;
   strip.depth = terms.depth;
-  strip.a_column = scattered_ ? 1 : packs_a_ ? kCopiedRow : p_.a.column;
-  if (!packs_a_) {
+  strip.a_column = scattered_ ? 1 : copies_a_ ? kBandRows : p_.a.column;
+  if (!copies_a_) {
     strip.a_ahead =
-        kNext * kStripRows * (scattered_ ? scattered_->usual_stride : p_.a.row);
+        kStripRows * (scattered_ ? scattered_->usual_stride : p_.a.row);
   }
   strip.resumes = block > 0;
   strip.finishes = block + 1 == runs_.count() * within_.count();
@@ -226,7 +223,7 @@ void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
   strip.ahead = &ahead;
   ahead.pace = DivideUp(
       ahead.lines, strips.count() * DivideUp(part.columns, loops_.panel_width));
-  if (kFuse && p_.b.dtype == kFloat32 && b.grid.column == 1 &&
+  if (p_.b.dtype == kFloat32 && b.grid.column == 1 &&
       part.columns % loops_.panel_width == 0 &&
       strips.longest() == kStripRows) {
     strip.unpacked = b.grid.Row<float>(0);
@@ -247,10 +244,10 @@ void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
       a = {p_.a.Row<float>(top) + part.offsets[0] + terms.offset * p_.a.column,
            p_.a.row, p_.a.column};
     }
-    if (packs_a_) {
+    if (copies_a_) {
       for (int64_t k = 0; k < terms.depth; ++k) {
         const float* from = a.Row<float>(0) + k * a.column;
-        std::memcpy(room.a + k * kCopiedRow, from, height * sizeof(float));
+        std::memcpy(room.a + k * kBandRows, from, height * sizeof(float));
       }
       a.data = room.a;
     }

@@ -89,7 +89,8 @@ class BlockedProduct {
   const DenseProduct& p_;
   const ScatteredRows* scattered_;
   PackLoop pack_;
-  bool packs_a_;  // Its columns are dense, and its rows are not.
+  // Whether each band of a is copied, because its terms lie far apart.
+  bool copies_a_;
   int64_t run_length_;
   EvenParts runs_;    // The runs, into groups.
   EvenParts within_;  // A run, into parts. One of these two cuts is trivial.

@@ -3,14 +3,12 @@
 #include "blocks.h"
 #include "product.h"
 
-#ifndef TUNE
-#define TUNE(name, value) constexpr int64_t name = value
-#endif
 namespace mortise::cpu {
 namespace {
 
-TUNE(kStreamedWidth, 8192);
-TUNE(kStreamedBytes, 1 << 20);
+// The most columns in a tile. If they are dense, also the most elements of b.
+constexpr int64_t kStreamedWidth = 8192;
+constexpr int64_t kStreamedElements = 1 << 19;
 
 // A product of so few rows that its time is that of reading b, or one of no
 // terms. Each task reads one stretch of b from end to end: some of its columns
@@ -34,7 +32,7 @@ class StreamedProduct {
         static_cast<double>(DivideUp(threads, matrices))));
     const bool by_columns = p.b.grid.row == 1;
     int64_t across = DivideUp(
-        p.n, by_columns ? std::clamp<int64_t>(kStreamedBytes / (4 * p.k + 1), 1,
+        p.n, by_columns ? std::clamp<int64_t>(kStreamedElements / (p.k + 1), 1,
                                               kStreamedWidth)
                         : kStreamedWidth);
     if (!by_columns && across == 1 && p.k >= 32 * shares) {

@@ -17,8 +17,13 @@ class WindowRuns {
         x_(x),
         // A run of a few channels is too short to be worth starting.
         span_(c.x.channels < 32 && c.across.dilation == 1 ? c.across.taps : 1),
-        runs_across_(c.across.taps / span_),
-        zeros_(length()) {}
+        zeros_(length()) {
+    for (int64_t down = 0; down < c.down.taps; ++down) {
+      for (int64_t across = 0; across < c.across.taps / span_; ++across) {
+        places_.push_back({down * c.down.dilation, across * c.across.dilation});
+      }
+    }
+  }
 
   int64_t length() const { return span_ * c_.x.channels; }
 
@@ -29,18 +34,26 @@ class WindowRuns {
     int64_t column = pixel % c_.y.width;
     int64_t row = line % c_.y.height;
     int64_t image = line / c_.y.height;
-    const int64_t first_down = terms.first_run / runs_across_;
-    const int64_t first_across = terms.first_run % runs_across_;
+    const RunPlace* places = &places_[terms.first_run];
+    const int64_t runs = terms.runs;
+    const int64_t width = c_.x.width;
+    const int64_t channels = c_.x.channels;
     for (int64_t i = 0; i < pixels; ++i) {
-      int64_t down = first_down;
-      int64_t across = first_across;
-      for (int64_t run = 0; run < terms.runs; ++run) {
-        starts[run * kStripRows + i] =
-            Find(image, c_.down.Input(row, down),
-                 c_.across.Input(column, across), terms, room);
-        if (++across == runs_across_) {
-          across = 0;
-          ++down;
+      const int64_t top = c_.down.Input(row, 0);
+      const int64_t left = c_.across.Input(column, 0);
+      if (top >= 0 && top + c_.down.extent() <= c_.x.height && left >= 0 &&
+          left + c_.across.extent() <= width) {
+        const float* corner = x_ + c_.x.At(image, top, left) + terms.offset;
+        for (int64_t run = 0; run < runs; ++run) {
+          starts[run * kStripRows + i] =
+              corner +
+              (places[run].down * width + places[run].across) * channels;
+        }
+      } else {
+        for (int64_t run = 0; run < runs; ++run) {
+          starts[run * kStripRows + i] =
+              Find(image, top + places[run].down, left + places[run].across,
+                   terms, room);
         }
       }
       if (++column < c_.y.width) continue;
@@ -52,6 +65,11 @@ class WindowRuns {
   }
 
  private:
+  // Where a run starts, in pixels from the window's corner.
+  struct RunPlace {
+    int64_t down, across;
+  };
+
   // Gives the terms of the run that starts at a pixel of x, or in its padding.
   // One that is partly padding is copied into the room, which then moves on.
   const float* Find(int64_t image, int64_t row, int64_t column,
@@ -74,8 +92,8 @@ class WindowRuns {
   const Convolution& c_;
   const float* x_;
   int64_t span_;  // The taps in a run: one, or a row of the filter.
-  int64_t runs_across_;
   std::vector<float> zeros_;
+  std::vector<RunPlace> places_;
 };
 
 }  // namespace

@@ -292,7 +292,7 @@ struct Loops {
   int64_t panel_width;
   void (*sum_strip)(const Strip& strip);
   // Stores the columns from `first` on, of any number of rows, from sums that
-  // are in memory. Each row of those is padded to whole panels.
+  // are in memory.
   void (*finish_sums)(const StripEnd& end, int64_t first, const float* sums,
                       int64_t stride);
   TransposeLoop transpose32;  // Null on a target without vectors.

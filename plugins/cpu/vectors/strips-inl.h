@@ -31,23 +31,41 @@ HWY_INLINE void AddProduct(Vector<float> a, Vector<float> b,
 #endif
 }
 
+// GCC makes a prefetch for reading of __builtin_prefetch(address, 1) on these
+// targets, after which a line that another core has must be asked for again.
+HWY_INLINE void FetchToWrite(const float* address) {
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX2
+  asm volatile("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 HWY_INLINE Vector<float> Rectified(Vector<float> x) {
   return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(Tag<float>())), x);
 }
 
-inline HWY_NOINLINE void FinishSums(const StripEnd& s, int64_t first,
+inline HWY_NOINLINE void FinishSums(const StripEnd& given, int64_t first,
                                     const float* sums, int64_t stride) {
   const Tag<float> d;
+  const StripEnd s = given;  // A store might change `given`.
   for (int64_t row = 0; row < s.rows; ++row) {
     const float* from = sums + row * stride;
-    for (int64_t j = first; j < s.columns; j += kLanes<float>) {
-      const int64_t count = s.columns - j;
-      const int64_t at = row * s.c_row + j;
+    const int64_t at = row * s.c_row;
+    int64_t j = first;
+    for (; j + kLanes<float> <= s.columns; j += kLanes<float>) {
       auto v = hn::LoadU(d, from + (j - first));
-      if (s.scale) v = hn::Mul(v, LoadSome(d, s.scale + j, count));
-      if (s.bias) v = hn::Add(v, LoadSome(d, s.bias + j, count));
-      if (s.addend) v = hn::Add(v, LoadSome(d, s.addend + at, count));
-      StoreSome(s.relu ? Rectified(v) : v, d, s.c + at, count);
+      if (s.scale) v = hn::Mul(v, hn::LoadU(d, s.scale + j));
+      if (s.bias) v = hn::Add(v, hn::LoadU(d, s.bias + j));
+      if (s.addend) v = hn::Add(v, hn::LoadU(d, s.addend + at + j));
+      hn::StoreU(s.relu ? Rectified(v) : v, d, s.c + at + j);
+    }
+    for (; j < s.columns; ++j) {
+      float sum = from[j - first];
+      if (s.scale) sum *= s.scale[j];
+      if (s.bias) sum += s.bias[j];
+      if (s.addend) sum += s.addend[at + j];
+      s.c[at + j] = s.relu && sum < 0 ? 0 : sum;
     }
   }
 }
@@ -156,7 +174,7 @@ class StripSummer {
     const float* addend = s.finishes && s.addend ? s.addend + j : c;
 #pragma GCC unroll 6
     for (int64_t row = 0; row < kRows; ++row) {
-      __builtin_prefetch(c + row * stride, 1);
+      FetchToWrite(c + row * stride);
       __builtin_prefetch(addend + row * stride);
     }
   }

@@ -19,8 +19,9 @@ constexpr int64_t kBlockRuns = 32;
 // So are those whose a is copied, so that the copy stays in the first cache.
 constexpr int64_t kShallowRows = 96;
 constexpr int64_t kShallowDepth = 128;
-// The most rows in a tile. Each tile packs its own blocks.
+// The most rows in a tile, and enough of them to hide its packing.
 constexpr int64_t kTileRows = 576;
+constexpr int64_t kManyRows = 256;
 // So many strips make a band, which is what the epilogue's callback gets.
 constexpr int64_t kBandStrips = 8;
 constexpr int64_t kBandRows = kBandStrips * kStripRows;
@@ -76,14 +77,15 @@ void BlockedProduct::CutResult(int threads) {
   int64_t across = DivideUp(panels, widest / loops_.panel_width);
   int64_t down = DivideUp(p_.m, kTileRows);
   // Unless the batch does it, one side is cut so that the threads get equal
-  // shares. That is the longer side, so that each reads only its own part of
-  // the larger factor.
+  // shares. Rows are best, since a thread then keeps to its own lines of a and
+  // c. But each thread then packs all of b, which only many rows repay.
   const int64_t shares =
       matrices >= 8 * int64_t{seats_}
           ? 1
           : seats_ / std::gcd<int64_t, int64_t>(seats_, matrices);
-  by_rows_ = p_.m > p_.n || (panels % shares != 0 && panels < 8 * shares &&
-                             p_.m >= 4 * kStripRows * shares);
+  const bool columns_are_uneven = panels % shares != 0 && panels < 8 * shares;
+  by_rows_ = p_.m > p_.n || p_.m >= kManyRows * shares ||
+             (columns_are_uneven && p_.m >= 4 * kStripRows * shares);
   if (by_rows_) {
     down =
         std::min(DivideUp(down, shares) * shares, DivideUp(p_.m, kStripRows));

@@ -1,5 +1,5 @@
-// Conv2D, GroupedConv2D and their gradients. Where oneDNN's convolutions do not
-// serve, they are sums of matrix products: one for each row of y, tap of the
+// Conv2D, GroupedConv2D and their gradients. Where neither Convolve nor oneDNN
+// serves, they are sums of matrix products: one for each row of y, tap of the
 // filter and group.
 
 #include "convolution.h"
@@ -141,6 +141,13 @@ class ByTaps {
   int64_t size_;  // Of an element.
 };
 
+// oneDNN is faster on few channels. But it rearranges the filter on each call,
+// which a lone image does not repay on any processor.
+bool BeatsOneDnn(const Loops& loops, const Convolution& c) {
+  return std::min(c.x.channels, c.y.channels) >= 32 &&
+         (!loops.prefer_onednn || c.x.count == 1);
+}
+
 }  // namespace
 
 Convolution DescribeConvolution(const Plan& plan) {
@@ -177,17 +184,17 @@ Computation PlanConvolution(const Plan& plan) {
       return PlanChannelsLast(plan, PlanConvolution,
                               kFilters[convolution.result]);
     }
-    // oneDNN rearranges the filter on each call, which a lone image does not
-    // repay.
-    if (groups == 1 && convolution.result == Role::kY &&
-        (!plan.loops.prefer_onednn || convolution.x.count == 1)) {
+    const bool own = groups == 1 && convolution.result == Role::kY;
+    if (!own || !BeatsOneDnn(plan.loops, convolution)) {
+      if (auto fast = PlanWithOneDnn(plan, convolution)) return *std::move(fast);
+    }
+    if (own) {
       return [convolution, &loops = plan.loops](const Run& run) {
         return Convolve(run, loops, convolution, run.in<float>(0),
                         {{run.in(1), convolution.y.channels, 1}},
                         run.out<float>());
       };
     }
-    if (auto fast = PlanWithOneDnn(plan, convolution)) return *std::move(fast);
   }
   return ByTaps(plan, convolution);
 }

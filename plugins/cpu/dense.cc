@@ -183,6 +183,25 @@ class StreamedProduct {
   EvenParts slices_;               // The terms.
 };
 
+// A matrix times one column is streamed as its transpose is, unless an epilogue
+// needs to know the columns.
+std::optional<DenseProduct> AsOneRow(const DenseProduct& p) {
+  const Epilogue& e = p.epilogue;
+  if (p.n != 1 || p.m <= kThinRows || p.c_row != 1 || p.batch ||
+      p.b.dtype != kFloat32 || e.scale || e.bias || e.then) {
+    return std::nullopt;
+  }
+  return DenseProduct{1,
+                      p.m,
+                      p.k,
+                      {p.b.grid.data, 0, p.b.grid.row},
+                      {{p.a.data, p.a.column, p.a.row}},
+                      p.c,
+                      p.m,
+                      nullptr,
+                      e};
+}
+
 bool HasNoResult(const DenseProduct& p) {
   return p.m == 0 || p.n == 0 || (p.batch && p.batch->count() == 0);
 }
@@ -192,6 +211,7 @@ bool HasNoResult(const DenseProduct& p) {
 absl::Status Multiply(const Run& run, const Loops& loops,
                       const DenseProduct& product) {
   if (HasNoResult(product)) return absl::OkStatus();
+  if (const auto row = AsOneRow(product)) return Multiply(run, loops, *row);
   const int threads = run.workers.threads();
   if (StreamedProduct::Suits(product)) {
     return StreamedProduct(loops, product, threads).Share(run);

@@ -125,7 +125,8 @@ std::vector<Trial> LargeProducts() {
       {{"MatMul"}, {{{7, 16'411}}, {{16'411, 37}}}},
       {{"MatMul"}, {{{41, 301}, kBFloat16}, {{301, 531}, kBFloat16}}},
       {{"Conv2D"}, {{x}, {filter}}},
-      // A lone image.
+      {{"Conv2D", {{"padding", "SAME"}}}, {{{1, 19, 19, 32}}, {{3, 3, 32, 33}}}},
+      // oneDNN gets a lone image in bands.
       {{"Conv2D", {{"strides", Integers{2, 1}}, {"padding", "SAME"}}},
        {{{1, 62, 47, 16}}, {filter}}},
       {{"GroupedConv2D",
@@ -382,7 +383,7 @@ TEST(CpuKernels, StopOnEveryThreadWhenCancelledAndWorkAfterwards) {
       {{"Add"}, {{{600, 1}}, {{600}}}},
       {{"MatMul"}, {{{1, 9000}, kFloat64}, {{9000, 1}, kFloat64}}},
       {{"MatMul"}, {{{1, 200'000}}, {{200'000, 1}}}},
-      {{"Conv2D"}, {{{1, 3, 3, 400}}, {{3, 3, 400, 1}}}},
+      {{"Conv2D"}, {{{1, 3, 3, 130}}, {{3, 3, 130, 32}}}},
       {{"Softmax"}, {{{300'000}}}},
       {{"RmsNorm"}, {{{400'000}}, {{400'000}}}},
       {{"CumSum"}, {{{800'000}, kInt8}}},

@@ -159,16 +159,22 @@ TEST_F(CpuProducts, ReadNarrowWeightsWhereTheyLie) {
 TEST_F(CpuProducts, ConvolveWithRunsOfEveryKind) {
   const auto convolve = [&](const Shape& x, const Shape& filter, int64_t stride,
                             int64_t dilation, Integers paddings) {
-    ExpectOp({"Conv2D",
-              {{"strides", Integers{stride, stride}},
-               {"dilations", Integers{dilation, dilation}},
-               {"padding", "EXPLICIT"},
-               {"paddings", std::move(paddings)}}},
-             Draw({{x}, {filter}}));
+    const std::vector<Attribute> attributes = {
+        {"strides", Integers{stride, stride}},
+        {"dilations", Integers{dilation, dilation}},
+        {"padding", "EXPLICIT"},
+        {"paddings", std::move(paddings)}};
+    // In a graph, since a lone convolution of few channels goes to oneDNN.
+    ExpectGraph(Draw({{x}, {filter}}),
+                [&](OpChain& ops, const std::vector<Tensor>& inputs) {
+                  return std::vector{ops("Conv2D", {inputs[0], inputs[1]}, attributes)};
+                });
   };
   // A run is a row of the filter, which the padding may cut at either end.
   convolve({1, 9, 9, 3}, {7, 7, 3, 17}, 2, 1, {3, 3, 3, 3});
   convolve({1, 2, 2, 31}, {2, 13, 31, 3}, 1, 1, {0, 1, 7, 6});
+  ExpectOp({"Conv2D", {{"padding", "SAME"}, {"data_format", "NCHW"}}},
+           Draw({{{1, 32, 3, 3}}, {{2, 2, 32, 33}}}));
   // A run is a tap. A block has several, as many as it may, or part of one.
   convolve({2, 3, 4, 48}, {3, 3, 48, 3}, 1, 1, {1, 1, 1, 1});
   convolve({1, 7, 8, 2}, {6, 6, 2, 32}, 1, 2, {3, 3, 3, 3});

@@ -186,7 +186,8 @@ Computation PlanConvolution(const Plan& plan) {
     }
     const bool own = groups == 1 && convolution.result == Role::kY;
     if (!own || !BeatsOneDnn(plan.loops, convolution)) {
-      if (auto fast = PlanWithOneDnn(plan, convolution)) return *std::move(fast);
+      if (auto fast = PlanWithOneDnn(plan, convolution))
+        return *std::move(fast);
     }
     if (own) {
       return [convolution, &loops = plan.loops](const Run& run) {

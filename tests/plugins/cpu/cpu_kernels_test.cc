@@ -125,7 +125,8 @@ std::vector<Trial> LargeProducts() {
       {{"MatMul"}, {{{7, 16'411}}, {{16'411, 37}}}},
       {{"MatMul"}, {{{41, 301}, kBFloat16}, {{301, 531}, kBFloat16}}},
       {{"Conv2D"}, {{x}, {filter}}},
-      {{"Conv2D", {{"padding", "SAME"}}}, {{{1, 19, 19, 32}}, {{3, 3, 32, 33}}}},
+      {{"Conv2D", {{"padding", "SAME"}}},
+       {{{1, 19, 19, 32}}, {{3, 3, 32, 33}}}},
       // oneDNN gets a lone image in bands.
       {{"Conv2D", {{"strides", Integers{2, 1}}, {"padding", "SAME"}}},
        {{{1, 62, 47, 16}}, {filter}}},

@@ -47,6 +47,7 @@ class CpuProducts : public ::testing::Test {
       if (!own.OpenPlace(kForever, "cpu:0").ok()) continue;
       EXPECT_TRUE(Agree(call(own, "cpu:0"), expected, epsilons, 1))
           << Describe({"a graph of"}, inputs) << " with " << vectors;
+      EXPECT_EQ(own.Counters()["cpu:0.graph.compiled"], 1);
     }
   }
 
@@ -165,10 +166,10 @@ TEST_F(CpuProducts, ConvolveWithRunsOfEveryKind) {
         {"padding", "EXPLICIT"},
         {"paddings", std::move(paddings)}};
     // In a graph, since a lone convolution of few channels goes to oneDNN.
-    ExpectGraph(Draw({{x}, {filter}}),
-                [&](OpChain& ops, const std::vector<Tensor>& inputs) {
-                  return std::vector{ops("Conv2D", {inputs[0], inputs[1]}, attributes)};
-                });
+    ExpectGraph(Draw({{x}, {filter}}), [&](OpChain& ops,
+                                           const std::vector<Tensor>& inputs) {
+      return std::vector{ops("Conv2D", {inputs[0], inputs[1]}, attributes)};
+    });
   };
   // A run is a row of the filter, which the padding may cut at either end.
   convolve({1, 9, 9, 3}, {7, 7, 3, 17}, 2, 1, {3, 3, 3, 3});

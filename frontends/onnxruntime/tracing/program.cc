@@ -17,6 +17,7 @@ class Lister {
   }
 
   Listing List(Graph graph) && {
+    RecogniseOps(graph);
     listing_.input_count = graph.inputs.size();
     for (const Operand& input : graph.inputs) {
       // A body's own input hides a later one of that name from outside it.

@@ -50,6 +50,10 @@ struct Translation {
 const Translation* FindTranslation(std::string_view domain,
                                    std::string_view op);
 
+// Changes nodes that are better translated in the light of their neighbours,
+// such as the last of a spelt-out LogSoftmax. It adds and removes none.
+void RecogniseOps(Graph& graph);
+
 }  // namespace mortise::onnx
 
 #endif  // MORTISE_FRONTENDS_ONNXRUNTIME_TRACING_TRANSLATION_H_

@@ -48,6 +48,17 @@ Expr AlongAxis(const Use& u, Expr (*on_rows)(const Expr&)) {
   return on_rows(x.MoveAxis(axis, -1)).MoveAxis(-1, axis);
 }
 
+// Mortise's LogSoftmax adds the other terms to the greatest, 1, and so rounds
+// the result for a nearly certain class to 0. ONNX's tests forbid that.
+Expr LogSoftmaxOfRows(const Expr& rows) {
+  const Expr x = rows.Widened(), z = x - x.Reduce("Max", {-1}, true);
+  const Expr greatest = z.Equals(0);
+  const Expr ties = greatest.Cast(z.dtype()).Reduce("Sum", {-1}, true) - 1;
+  const Expr rest =
+      Where(greatest, 0, z.Apply("Exp")).Reduce("Sum", {-1}, true);
+  return (z - (rest + ties).Apply("Log1p")).Cast(rows.dtype());
+}
+
 Expr HardmaxOfRows(const Expr& x) {
   const Expr best = x.Apply("ArgMax", {{"axis", x.rank() - 1}});
   return best.Unsqueeze(-1).Equals(x.Iota(x.size(-1))).Cast(x.dtype());
@@ -116,9 +127,7 @@ Expr Softmax(const Use& u) {
   return AlongAxis(u, [](const Expr& x) { return x.Apply("Softmax"); });
 }
 
-Expr LogSoftmax(const Use& u) {
-  return AlongAxis(u, [](const Expr& x) { return x.Apply("LogSoftmax"); });
-}
+Expr LogSoftmax(const Use& u) { return AlongAxis(u, LogSoftmaxOfRows); }
 
 Expr Hardmax(const Use& u) { return AlongAxis(u, HardmaxOfRows); }
 

@@ -32,9 +32,13 @@ Exprs Attention(const Use& u) {
   const int64_t keys = a.k.size(2);
   if (u.has(3)) {
     const Expr mask = u[3].dtype() == kBool ? u[3] : u[3].Cast(a.q.dtype());
-    u.Require(mask.size(-1) <= keys, "the mask is longer than the keys");
-    a.Mask(mask.Margins(-1, 0, keys - mask.size(-1),
-                        mask.dtype() == kBool ? 0 : -kInfinity));
+    // A short mask hides the other keys, unless opset 23 broadcasts it.
+    const bool is_broadcast =
+        mask.rank() == 0 || (u.opset() == 23 && mask.size(-1) == 1);
+    const int64_t missing = is_broadcast ? 0 : keys - mask.size(-1);
+    u.Require(missing >= 0, "the mask is longer than the keys");
+    const double hidden = mask.dtype() == kBool ? 0 : -kInfinity;
+    a.Mask(missing > 0 ? mask.Margins(-1, 0, missing, hidden) : mask);
   }
   if (u.has(6)) {
     a.Mask(a.k.Iota(keys) < u[6].Along(0, a.k));

@@ -147,9 +147,13 @@ Expr Conv(const Use& u) { return WithChannelBias(u, Convolved(u, u[0], u[1])); }
 
 Expr TapsFirst(const Use& u, const Expr& filter) {
   u.Require(filter.rank() >= 3, "the weights have no spatial axis");
-  Integers perm = Ascending(2, filter.rank());
+  return filter.Transpose(TapsFirstOrder(filter.rank()));
+}
+
+Integers TapsFirstOrder(int64_t rank) {
+  Integers perm = Ascending(2, rank);
   perm.insert(perm.end(), {1, 0});
-  return filter.Transpose(perm);
+  return perm;
 }
 
 Expr Convolved(const Use& u, const Expr& x, const Expr& filter) {

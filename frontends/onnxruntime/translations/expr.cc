@@ -4,6 +4,19 @@
 #include <cassert>
 
 namespace mortise::onnx {
+namespace {
+
+// Whether `part` is broadcast to `whole` without making it larger.
+bool Fits(const Expr& part, const Expr& whole) {
+  if (part.rank() > whole.rank()) return false;
+  for (int64_t axis = -part.rank(); axis < 0; ++axis) {
+    if (part.size(axis) != 1 && part.size(axis) != whole.size(axis))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 DType Wide(DType dtype) {
   return dtype == kFloat16 || dtype == kBFloat16 ? kFloat32 : dtype;
@@ -206,6 +219,15 @@ Expr Stack(Exprs parts, int64_t axis) {
 }
 
 Expr Where(const Expr& condition, const Expr& a, const Expr& b) {
+  // Exporters guard a softmax with a condition that only the shapes decide.
+  const Array* known = condition.known();
+  if (known && condition.count() > 0 &&
+      known->bytes.find_first_not_of(known->bytes[0]) == std::string::npos) {
+    const Expr& chosen = known->bytes[0] ? a : b;
+    if (Fits(condition, chosen) && Fits(a, chosen) && Fits(b, chosen)) {
+      return chosen;
+    }
+  }
   return condition.With("Select", {a, b});
 }
 Expr Where(const Expr& condition, double a, const Expr& b) {

@@ -92,9 +92,7 @@ Exprs MultiHeadAttention(const Use& u) {
   return {AttendWithPadding(u, a, u.Optional(4), u.Optional(5)), a.k, a.v};
 }
 
-// The cache keeps its length if it has room, and otherwise grows. Where the new
-// tokens go is data, so one graph serves each step with a cache of fixed
-// length.
+// The cache keeps its length if it has room, and otherwise grows.
 Exprs GroupQueryAttention(const Use& u) {
   const int64_t heads = u.Count("num_heads"), groups = u.Count("kv_num_heads");
   Attending a{};
@@ -136,12 +134,18 @@ Exprs GroupQueryAttention(const Use& u) {
   };
   const Expr keys = present(a.k, 3), values = present(a.v, 4);
   if (!is_prompt) {
-    a.k = keys;
-    a.v = values;
+    // The rest of a cache may hold anything, and a mask does not hide a NaN.
+    const Expr used = keys.Iota(total).Unsqueeze(1) < lengths.Along(0, keys);
+    a.k = keys.Slice(2, 0, total);
+    a.v = values.Slice(2, 0, total);
+    if (batch > 1) {
+      a.k = Where(used, a.k, 0);
+      a.v = Where(used, a.v, 0);
+    }
   } else if (batch > 1) {
     a.Mask(a.k.Iota(tokens) < lengths.Along(0, a.k));
   }
-  if (u.has(10)) a.Mask(u[10].Margins(3, 0, a.k.size(2) - u[10].size(3)));
+  if (u.has(10)) a.Mask(u[10].Slice(3, 0, total));
   const int64_t window = u.Integer("local_window_size", -1);
   if (window > 0 && window < total) a.Limit(window - 1, -1);
   a.causal = true;
@@ -155,16 +159,16 @@ Expr MicrosoftRotaryEmbedding(const Use& u) {
   const int64_t stated = u.Integer("rotary_embedding_dim");
   const int64_t pairs = stated > 0 ? stated / 2 : u[2].size(1);
   u.Require(pairs > 0, "there is nothing to rotate");
-  const Expr x =
-      is_joined ? SplitHeads(u[0], u.Count("num_heads", 1)) : u[0].OfRank(4);
   // Without rotary_embedding_dim, the caches tell the width of a head.
-  const Expr split =
-      is_joined && stated == 0
-          ? SplitHeads(u[0], std::max<int64_t>(u[0].size(2) / (2 * pairs), 1))
-          : x;
+  const Expr x =
+      !is_joined
+          ? u[0].OfRank(4)
+          : SplitHeads(u[0], stated > 0 ? u.Count("num_heads")
+                                        : std::max<int64_t>(
+                                              u[0].size(2) / 2 / pairs, 1));
   const Expr places = u[1].rank() == 2 ? u[1] : PositionsFrom(u[1], x.size(2));
   const Expr y =
-      Rotated(split, u[2].Gather(0, places).Slice(2, 0, pairs),
+      Rotated(x, u[2].Gather(0, places).Slice(2, 0, pairs),
               u[3].Gather(0, places).Slice(2, 0, pairs), u.Flag("interleaved"));
   return is_joined ? JoinHeads(y) : y;
 }

@@ -125,8 +125,8 @@ Exprs BatchNormalization(const Use& u) {
   const Expr x = in[0].rank() == 1 ? in[0].Unsqueeze(1) : in[0];
   Exprs moments = {in[3], in[4]}, y(3);
   if (trains) {
-    Integers axes = Ascending(1, x.rank());
-    axes.at(0) = 0;
+    Integers axes = Ascending(x.Axis(1) + 1, x.rank());
+    axes.push_back(0);
     moments = x.WithAll(2, "Moments", {}, {{"axes", axes}});
     const double kept = u.Real("momentum", 0.9);
     for (size_t i = 1; i < 3; ++i) {

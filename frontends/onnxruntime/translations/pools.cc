@@ -124,6 +124,15 @@ Expr AveragePool(const Use& u) {
       .Cast(x.dtype());
 }
 
+// ONNX's tests count the taps of such a pool that reach past the padding, and
+// ONNX Runtime does not.
+bool HasDisputedDivisor(const Node& node) {
+  return node.Get<int64_t>("ceil_mode", 0) &&
+         node.Get<int64_t>("count_include_pad", 0) &&
+         std::ranges::any_of(node.Get<Integers>("dilations", {}),
+                             [](int64_t gap) { return gap > 1; });
+}
+
 Expr Powers(const Use& u) {
   const auto p = static_cast<double>(u.Count("p", 2));
   return u[0].Apply("Abs").With("Pow", {u[0].Scalar(p)});
@@ -158,7 +167,9 @@ void AddPools(Table& table) {
       .Takes("ceil_mode storage_order");
   table.Add("AveragePool", 7, 22, AveragePool)
       .Takes(kWindowAttributes)
-      .Takes("ceil_mode count_include_pad");
+      .Takes("ceil_mode count_include_pad")
+      .Unless("it has dilations, ceil_mode and count_include_pad at once",
+              HasDisputedDivisor);
   table.Add("LpPool", 2, 22, LpPool)
       .Takes(kWindowAttributes)
       .Takes("ceil_mode p")

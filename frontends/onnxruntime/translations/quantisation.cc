@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "translations/convolutions.h"
 #include "translations/indexing.h"
 #include "translations/integers.h"
 #include "translations/table.h"
@@ -45,13 +46,25 @@ Expr QuantizeLinear(const Use& u) {
   return InSignedOrder(y, type);
 }
 
-Expr DequantizeLinear(const Use& u) {
+Expr DequantisedAlong(const Use& u, int64_t axis) {
   const ElementType type = u.node().inputs[0].type;
   const Expr scale = u[1].dtype() == u.output_dtype() ? u[1] : u[1].Widened();
   return WithScales("Dequantize", InSignedOrder(u[0], type), scale,
-                    InSignedOrder(ZeroPoint(u, 2, u[0].dtype()), type),
-                    u.Integer("axis", 1), u.Integer("block_size"))
+                    InSignedOrder(ZeroPoint(u, 2, u[0].dtype()), type), axis,
+                    u.Integer("block_size"))
       .Cast(u.output_dtype());
+}
+
+Expr DequantizeLinear(const Use& u) {
+  return DequantisedAlong(u, u.Integer("axis", 1));
+}
+
+// The input has its taps first. The output is turned back to ONNX's order, and
+// the host cancels that against the convolution's own rearrangement.
+Expr DequantizeFilter(const Use& u) {
+  const Integers back = Inverted(TapsFirstOrder(u[0].rank()));
+  return DequantisedAlong(u, back[u[0].Axis(u.Integer("axis", 1))])
+      .Transpose(back);
 }
 
 bool HasEightBitFloats(const Node& node) {
@@ -156,6 +169,8 @@ void AddQuantisation(Table& table) {
       .Takes("axis block_size output_dtype")
       .Carried()
       .Unless("it is of 8-bit floats", HasEightBitFloats);
+  table.Insert(kFilterDomain, "DequantizeLinear", 10, 28, DequantizeFilter)
+      .Rearranges(0, TapsFirst);
   table.AddMicrosoft("QuantizeLinear", QuantizeLinear)
       .Takes("axis")
       .Operands(3, 1)

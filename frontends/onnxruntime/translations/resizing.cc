@@ -133,12 +133,14 @@ class Resizing {
                                                   : "floor";
     Integers pixels(s.to);
     for (int64_t i = 0; i < s.to; ++i) {
+      // As in ONNX Runtime, what float32 has rounded off a tie is still a tie.
+      constexpr double kSlack = 1e-6;
       const double at = Source(s, i);
       const double pixel = rounding == "floor"  ? std::floor(at)
                            : rounding == "ceil" ? std::ceil(at)
                            : rounding == "round_prefer_ceil"
-                               ? std::floor(at + 0.5)
-                               : std::ceil(at - 0.5);
+                               ? std::floor(at + 0.5 + kSlack)
+                               : std::ceil(at - 0.5 - kSlack);
       pixels[i] = std::clamp<int64_t>(std::llround(pixel), 0, s.from - 1);
     }
     return pixels;

@@ -116,9 +116,16 @@ Expr Pad(const Use& u) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = x.Axis(axes[i]);
     int64_t before = pads[i], after = pads[i + axes.size()];
-    u.Require(std::min(before, after) >= -x.size(axis) &&
-                  std::max(before, after) <= INT32_MAX,
+    u.Require(std::min(before, after) >= -INT32_MAX &&
+                  std::max(before, after) <= INT32_MAX &&
+                  before + after >= -x.size(axis),
               "the pads do not suit ", ToString(x.type()));
+    // What one end cuts off beyond x is taken from the other's padding.
+    const int64_t excess = std::min(before, after) + x.size(axis);
+    if (excess < 0) {
+      (before < after ? after : before) += excess;
+      (before < 0 ? before : after) = -x.size(axis);
+    }
     x = x.Margins(axis, std::min<int64_t>(before, 0),
                   std::min<int64_t>(after, 0));
     before = std::max<int64_t>(before, 0);

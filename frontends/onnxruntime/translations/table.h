@@ -65,6 +65,9 @@ class Entry {
   std::vector<std::pair<const char*, bool (*)(const Node&)>> exceptions_;
 };
 
+// RecogniseOps moves a DequantizeLinear that gives a filter into this domain.
+inline constexpr const char* kFilterDomain = "mortise.filter";
+
 class Table {
  public:
   // Adds one of ONNX's ops. The opsets are the first and the last in which its
@@ -73,12 +76,13 @@ class Table {
   // Adds an op of the domain com.microsoft.
   Entry& AddMicrosoft(const char* op, Rule rule);
 
-  const Translation* Find(std::string_view domain, std::string_view op) const;
-
- private:
+  // Adds an op of any domain.
   Entry& Insert(std::string_view domain, std::string_view op, int first_opset,
                 int last_opset, Rule rule);
 
+  const Translation* Find(std::string_view domain, std::string_view op) const;
+
+ private:
   std::map<std::pair<std::string_view, std::string_view>, Entry> entries_;
 };
 

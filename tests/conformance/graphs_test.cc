@@ -1,5 +1,7 @@
 // What `mortise check` says of a device's graph compiler.
 
+#include "runner/op_table.h"
+#include "suites/graph/bounds.h"
 #include "tool.h"
 
 namespace mortise::testing {
@@ -83,6 +85,29 @@ TEST(GraphSuite, AllowsWhatTheOpsAndADeclaredPrecisionAllow) {
                    Stepwise(RandomGraphs() +
                             Words{"-o", "base=" + TestPlugin("broken")})));
   }
+}
+
+// A Cast may go either way, and so spoil all of a product of integers.
+TEST(GraphBounds, LeaveAProductOfUncertainIntegersOpen) {
+  const TensorType real{kFloat32, {1, 1}};
+  const TensorType whole{kInt32, {1, 1}};
+  const Graph graph{
+      {{real, Graph::kInput}, {real}, {whole}, {whole}},
+      {{{"Sqrt"}, {0}, {1}},
+       {{"Cast", {{"dtype", "int32"}}}, {1}, {2}},
+       {{"MatMul", {{"transpose_a", 0}, {"transpose_b", 0}}}, {2, 2}, {3}}},
+      {0},
+      {3}};
+  conformance::Oracle oracle;
+  const auto bounds_at = [&](double x) {
+    conformance::Round round(graph.values.size(), Array::Of(real));
+    round[0].Set(0, x);
+    EXPECT_TRUE(conformance::Compute(oracle, graph, round).ok());
+    return BoundValues(oracle, graph, round, conformance::kFloat32Bits);
+  };
+  EXPECT_EQ(bounds_at(9)[2][0], 1);
+  EXPECT_TRUE(conformance::HasOpen(bounds_at(9)[3]));
+  EXPECT_EQ(bounds_at(10)[3][0], 0);
 }
 
 TEST(GraphSuite, FailsAFunctionThatOnlyTheFallbackSaved) {

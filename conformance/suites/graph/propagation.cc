@@ -293,6 +293,7 @@ std::vector<Errors> Propagate(Oracle& oracle, const Example& example,
     return {ThroughCollecting(oracle, example, errors)};
   }
   if (kind == Propagation::kProduct) {
+    if (!IsFloat(outputs[0].type.dtype)) return all(kOpen);
     return {ThroughProduct(oracle, example, errors, outputs[0])};
   }
   if (kind == Propagation::kMoments) {

@@ -71,7 +71,7 @@ def through_torch_compile(session: Session) -> Iterator[Row]:
     modes = ["mortise", "eager", "eager+growing", "inductor", "inductor+freezing"]
     yield torch_row("gpt2", title, "tokens/s", 64, 1.3, modes)
     title = "Training step of a small transformer, through `torch.compile`"
-    modes = ["mortise+whole", "eager", "inductor", "inductor+whole"]
+    modes = ["mortise", "eager", "inductor", "inductor+whole"]
     yield torch_row("transformer", title, "ms", 12, 1.1, modes)
 
 

@@ -1,13 +1,14 @@
 """A compiled graph is traced into functions of the host's, and split where it must be."""
 
 import copy
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import mortise
 import pytest
 import torch
 from compiling import compiled, counted, mlp
-from mortise.torch import _compile_nodes, _compile_stage
+from mortise.torch import _compile_graph, _compile_nodes, _compile_stage, _openmp
 from torch.testing import assert_close
 
 pytestmark = pytest.mark.usefixtures("fresh")
@@ -156,3 +157,22 @@ def test_threads_share_a_graph():
     ours(torch.ones(50))
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(6)))
+
+
+def test_pytorchs_threads_do_not_spin_beside_a_long_graph(monkeypatch):
+    runtime = _openmp._runtime()
+    if not runtime:
+        pytest.skip("this PyTorch has GNU's OpenMP, whose threads soon stop spinning")
+    monkeypatch.setattr(_compile_graph, "_LONG_SECONDS", 0)
+    ours, x, before = compiled(torch.sin), torch.ones(2), runtime.kmp_get_blocktime()
+    ours(x)
+    try:
+        runtime.kmp_set_blocktime(200)
+        torch.ones(1 << 20).add_(1)
+        ours(x)
+        start = time.process_time()
+        time.sleep(0.15)
+        assert time.process_time() - start < 0.03
+        assert runtime.kmp_get_blocktime() == 200
+    finally:
+        runtime.kmp_set_blocktime(before)

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,9 @@ from ._compile_stage import Setting, Stage
 from ._device import value_of
 from ._openmp import rest_idle_threads
 from ._values import Place, Value
+
+# A call that takes this long repays putting PyTorch's idle threads to sleep first.
+_LONG_SECONDS = 0.005
 
 
 class Graph:
@@ -37,6 +41,7 @@ class Graph:
         self._nodes, self._place = nodes, place
         self._interpreter = Interpreter(nodes, place, fallback)
         self._boxed_call = True  # Dynamo's wrappers copy only an instance's attributes.
+        self._is_long = False  # Whether the last call was.
         given = [*nodes.placeholders, *nodes.attributes]
         self._inputs = {node: Input(place) for node in given}
         fitting = {node for node in given if fits(node.meta.get("val"))}
@@ -101,15 +106,7 @@ class Graph:
         for node in self._converted:
             if node in values:
                 values[node] = self._value_of(node, values[node])
-        rest_idle_threads()
-        at = 0
-        while at < len(nodes.calls):
-            stage = self._stages[at]
-            try:
-                stage.run(values, tensors)
-                at = stage.span.stop
-            except Untraceable as untraceable:
-                self._split(stage.span, untraceable.position)
+        self._run_stages(values, tensors)
 
         def saved(node: Node) -> Any:
             if node in self._saved_in_torch:
@@ -118,6 +115,19 @@ class Graph:
 
         results = map_arg(nodes.results, lambda x: self._made(x, values, tensors))
         return [*results, *map_arg(nodes.saved, saved)]
+
+    def _run_stages(self, values: dict[Node, Any], tensors: dict[Node, Any]) -> None:
+        if self._is_long and self._place.borrows:
+            rest_idle_threads()
+        at, start = 0, time.perf_counter()
+        while at < len(self._nodes.calls):
+            stage = self._stages[at]
+            try:
+                stage.run(values, tensors)
+                at = stage.span.stop
+            except Untraceable as untraceable:
+                self._split(stage.span, untraceable.position)
+        self._is_long = time.perf_counter() - start > _LONG_SECONDS
 
     def _value_of(self, node: Node, x: Any) -> Any:
         is_strided = node in self._nodes.strided

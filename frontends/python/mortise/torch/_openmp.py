@@ -9,23 +9,32 @@ import functools
 
 import torch
 
-_PAUSE_SOFT = 1
 _SPIN_FOR_EVER = 2**31 - 1
 
 
 @functools.cache
-def _runtime() -> ctypes.PyDLL | None:
+def _runtime() -> ctypes.CDLL | None:
     """PyTorch's OpenMP, if it is one of those two."""
-    library = ctypes.PyDLL(torch._C.__file__)  # Its dependencies are searched too.
-    names = ("kmp_get_blocktime", "omp_pause_resource_all")
+    library = ctypes.CDLL(torch._C.__file__)  # Its dependencies are searched too.
+    names = ("kmp_get_blocktime", "kmp_set_blocktime", "GOMP_parallel")
     return library if all(hasattr(library, name) for name in names) else None
 
 
 def rest_idle_threads() -> None:
     """They sleep now instead of later, and PyTorch's next op wakes them as usual.
 
-    Threads that the program has told to spin for ever are left to do so.
+    It takes about 0.1 ms. Threads that the program has told to spin for ever go on.
     """
-    runtime = _runtime()
-    if runtime and 0 < runtime.kmp_get_blocktime() < _SPIN_FOR_EVER:
-        runtime.omp_pause_resource_all(_PAUSE_SOFT)
+    runtime, count = _runtime(), torch.get_num_threads()
+    if (
+        runtime
+        and count > 1
+        and 0 < (spin := runtime.kmp_get_blocktime()) < _SPIN_FOR_EVER
+    ):
+        # A thread learns how long to spin when it ends some work, so each is given a
+        # function that does nothing. The setting is this thread's own.
+        try:
+            runtime.kmp_set_blocktime(0)
+            runtime.GOMP_parallel(runtime.getpid, None, count, 0)
+        finally:
+            runtime.kmp_set_blocktime(spin)

@@ -1,10 +1,12 @@
 import json
 import os
 import re
+import shutil
 import unittest
+import unittest.mock
 
 from installed import WORK, build, folder, libraries_of, prefix, repository
-from programs import BUILD, ROOT, run
+from programs import BUILD, ROOT, conformance, needs, run, servers
 
 HELLO = "Hello from a plugin!\n"
 
@@ -89,6 +91,23 @@ class Scaffolds(unittest.TestCase):
 
     def test_a_device_in_cpp(self):
         self.check("device", "cpp", "npu")
+
+
+class OneDnnExample(unittest.TestCase):
+    def test_it_builds_outside_the_tree_and_conforms(self):
+        library = servers.CACHE / "onednn"
+        needs(library.exists(), "put micromamba on PATH, and run ./dev build")
+        project = shutil.copytree(ROOT / "examples/devices/onednn", WORK / "onednn")
+        build(project, f"-DCMAKE_PREFIX_PATH={prefix()}", f"-DONEDNN_PREFIX={library}")
+        plugin = project / "build/onednn.so"
+        self.assertNotIn(str(library), "".join(libraries_of(plugin).values()))
+        # The seed is fixed, since a new one may find a new fault of oneDNN's. Its
+        # threads would spin while the other cases' processes wait for a core.
+        with unittest.mock.patch.dict(os.environ, OMP_WAIT_POLICY="passive"):
+            report = conformance(f"--dso={plugin}", "--seed=4")
+        outcomes = {case["name"]: case["outcome"] for case in report["cases"]}
+        for name in ("random/convolutions", "random/attention", "nans", "function"):
+            self.assertEqual(outcomes[f"graph/{name}"], "pass")
 
 
 def project_with(name, languages, *lines):

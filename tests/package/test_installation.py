@@ -107,7 +107,7 @@ class OneDnnExample(unittest.TestCase):
             report = conformance(f"--dso={plugin}", "--seed=4")
         outcomes = {case["name"]: case["outcome"] for case in report["cases"]}
         for name in ("random/convolutions", "random/attention", "nans", "function"):
-            self.assertEqual(outcomes[f"graph/{name}"], "pass")
+            self.assertEqual(outcomes[f"onednn:0/graph/{name}"], "pass")
 
 
 def project_with(name, languages, *lines):

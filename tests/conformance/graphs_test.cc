@@ -1,7 +1,9 @@
 // What `mortise check` says of a device's graph compiler.
 
+#include "expect.h"
 #include "runner/op_table.h"
 #include "suites/graph/bounds.h"
+#include "suites/graph/shrinking.h"
 #include "tool.h"
 
 namespace mortise::testing {
@@ -108,6 +110,42 @@ TEST(GraphBounds, LeaveAProductOfUncertainIntegersOpen) {
   EXPECT_EQ(bounds_at(9)[2][0], 1);
   EXPECT_TRUE(conformance::HasOpen(bounds_at(9)[3]));
   EXPECT_EQ(bounds_at(10)[3][0], 0);
+}
+
+TEST(GraphBounds, LetASoftmaxFlushWhatIsBarelyNormal) {
+  const TensorType pair{kFloat32, {2}};
+  const Graph graph{
+      {{pair, Graph::kInput}, {pair}}, {{{"Softmax"}, {0}, {1}}}, {0}, {1}};
+  conformance::Oracle oracle;
+  conformance::Round round(2, Array::Of(pair));
+  round[0].Set(0, -87);
+  ASSERT_TRUE(conformance::Compute(oracle, graph, round).ok());
+  ASSERT_GT(round[1].Get(0), 0x1p-126);
+  EXPECT_GT(BoundValues(oracle, graph, round, conformance::kFloat32Bits)[1][0],
+            round[1].Get(0));
+}
+
+TEST(GraphShrinking, CopesWithOutputsThatAreViewsOfOneValue) {
+  const TensorType type{kFloat32, {1}};
+  const Op view{"Reshape", {{"shape", Integers{1}}}};
+  conformance::Problem problem{
+      {{{type, Graph::kInput}, {type}}, {{{"Neg"}, {0}, {1}}}, {0}, {1}}};
+  Graph& graph = problem.graph;
+  for (uint64_t id = 2; id < 6; ++id) {
+    graph.values.push_back({type});
+    graph.nodes.push_back({view, {1}, {id}});
+    graph.outputs.push_back(id);
+  }
+  problem.rounds.emplace_back(graph.values.size(), Array::Of(type));
+  std::string step;
+  try {
+    CheckAndShrink(problem, [](const conformance::Problem&) {
+      conformance::Fail("a launch", "one thing", "another");
+    });
+  } catch (const conformance::Breach& breach) {
+    step = breach.step;
+  }
+  EXPECT_THAT(step, ContainsRegex("graph of 1 node:.* and gives %1$"));
 }
 
 TEST(GraphSuite, FailsAFunctionThatOnlyTheFallbackSaved) {

@@ -49,13 +49,14 @@ double FloorOf(DType dtype) {
 }
 
 Tolerance Within(Epsilons epsilons, DType dtype, const Leeway& leeway) {
-  return {[epsilons = std::move(epsilons),
-           unit = leeway.times * ArithmeticEpsilon(dtype),
-           rounding = dtype.bits == 16 ? EpsilonOf(dtype) : 0,
-           floor = FloorOf(dtype)](int64_t index, double expected) {
-    const double size = std::fabs(expected);
-    return unit * epsilons(index, size) + rounding * size + floor;
-  }};
+  return {
+      [epsilons = std::move(epsilons),
+       unit = leeway.times * ArithmeticEpsilon(dtype),
+       rounding = dtype.bits == 16 ? EpsilonOf(dtype) : 0,
+       floor = leeway.times * FloorOf(dtype)](int64_t index, double expected) {
+        const double size = std::fabs(expected);
+        return unit * epsilons(index, size) + rounding * size + floor;
+      }};
 }
 
 Epsilons OfValue(double epsilons, double least_scale = 0) {

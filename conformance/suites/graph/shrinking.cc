@@ -53,6 +53,8 @@ class Shrinker {
   bool DropOutputs() {
     bool shrunk = false;
     for (int64_t i = std::ssize(problem_.graph.outputs); i-- > 0;) {
+      // A cut also merges the outputs that are views of one value.
+      if (i >= std::ssize(problem_.graph.outputs)) continue;
       Problem fewer = problem_;
       fewer.graph.outputs.erase(fewer.graph.outputs.begin() + i);
       shrunk |= Adopt(Cut(fewer, std::vector(fewer.graph.nodes.size(), true)));

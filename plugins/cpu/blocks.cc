@@ -22,9 +22,8 @@ constexpr int64_t kShallowDepth = 128;
 // The most rows in a tile, and enough of them to hide its packing.
 constexpr int64_t kTileRows = 576;
 constexpr int64_t kManyRows = 256;
-// So many strips make a band, which is what the epilogue's callback gets.
-constexpr int64_t kBandStrips = 8;
-constexpr int64_t kBandRows = kBandStrips * kStripRows;
+constexpr int64_t kBandStrips = kBandRows / kStripRows;
+constexpr int64_t kFloat = sizeof(float);
 
 }  // namespace
 
@@ -101,8 +100,7 @@ void BlockedProduct::CutResult(int threads) {
 int64_t BlockedProduct::room_bytes() const {
   const int64_t rows = copies_a_ ? kBandStrips : scattered_ ? 1 : 0;
   const int64_t floats = depth_ * (width() + rows * kStripRows) + kept_sums();
-  return DivideUp(floats * int64_t{sizeof(float)}, Block::kAlignment) *
-         Block::kAlignment;
+  return DivideUp(floats * kFloat, Block::kAlignment) * Block::kAlignment;
 }
 
 absl::Status BlockedProduct::Share(const Run& run) const {
@@ -222,7 +220,6 @@ void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
   Strip strip = StripOf(part, block, terms);
   strip.a = starts;
   strip.panels = room.panels;
-  strip.ahead = &ahead;
   ahead.pace = DivideUp(
       ahead.lines, strips.count() * DivideUp(part.columns, loops_.panel_width));
   if (p_.b.dtype == kFloat32 && b.grid.column == 1 &&
@@ -246,10 +243,13 @@ void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
       a = {p_.a.Row<float>(top) + part.offsets[0] + terms.offset * p_.a.column,
            p_.a.row, p_.a.column};
     }
+    Lookahead next_band;
     if (copies_a_) {
-      for (int64_t k = 0; k < terms.depth; ++k) {
-        const float* from = a.Row<float>(0) + k * a.column;
-        std::memcpy(room.a + k * kBandRows, from, height * sizeof(float));
+      loops_.copy_band(a.Row<float>(0), a.column, terms.depth, height, room.a);
+      if (end < strips.count()) {
+        next_band = {a.Row<float>(height), terms.depth, kBandRows * kFloat,
+                     a.column * kFloat};
+        next_band.pace = terms.depth / 8;
       }
       a.data = room.a;
     }
@@ -266,6 +266,8 @@ void BlockedProduct::SumBlock(const Part& part, int64_t block, Lookahead ahead,
       strip.c = p_.c + at;
       if (p_.epilogue.residual) strip.addend = p_.epilogue.residual + at;
       if (depth_ < p_.k) strip.sums = room.sums + index * kStripRows * width();
+      // The next band of a is needed before the next block of b.
+      strip.ahead = next_band.lines > 0 && index > band ? &next_band : &ahead;
       loops_.sum_strip(strip);
       strip.unpacked = nullptr;
       row += strip.rows;

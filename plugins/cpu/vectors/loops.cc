@@ -90,6 +90,7 @@ void SetAllLoops(Loops& loops) {
   loops.pack = Packer<float>::Pack;
   loops.panel_width = kPanelWidth;
   loops.sum_strip = SumStrip;
+  loops.copy_band = CopyBand;
   loops.finish_sums = FinishSums;
   loops.transpose32 = kTranspose32;
   loops.packed_uint4 = {Packed<4, uint8_t>::Unpack, Packed<4, uint8_t>::Dot};

@@ -148,6 +148,8 @@ struct Lookahead {
 };
 
 inline constexpr int64_t kStripRows = 6;
+// A band of strips is copied, and given to an epilogue's callback, as one.
+inline constexpr int64_t kBandRows = 8 * kStripRows;
 
 // Where sums go: c = sums * scale + bias + addend, and then Relu. Each of the
 // three pointers may be null.
@@ -291,6 +293,10 @@ struct Loops {
   PackLoop pack;  // The same.
   int64_t panel_width;
   void (*sum_strip)(const Strip& strip);
+  // Copies `count` floats, at most kBandRows, from each of `lines` lines that
+  // are `stride` apart to lines that are kBandRows apart.
+  void (*copy_band)(const float* from, int64_t stride, int64_t lines,
+                    int64_t count, float* to);
   // Stores the columns from `first` on, of any number of rows, from sums that
   // are in memory.
   void (*finish_sums)(const StripEnd& end, int64_t first, const float* sums,

@@ -77,6 +77,26 @@ inline HWY_NOINLINE void TransposePanel(const float* from, int64_t stride,
   }
 }
 
+// The last vector of a line overlaps the one before it.
+inline void CopyBand(const float* from, int64_t stride, int64_t lines,
+                     int64_t count, float* to) {
+  const Tag<float> d;
+  const int64_t last = count - kLanes<float>;
+  for (int64_t line = 0; line < lines; ++line) {
+    const float* source = from + line * stride;
+    float* target = to + line * kBandRows;
+    if (last < 0) {
+      std::copy_n(source, count, target);
+      continue;
+    }
+#pragma GCC unroll 6
+    for (int64_t i = 0; i < kBandRows; i += kLanes<float>) {
+      const int64_t at = std::min(i, last);
+      hn::StoreU(hn::LoadU(d, source + at), d, target + at);
+    }
+  }
+}
+
 // T is the type of the block's elements.
 template <typename T>
 class Packer {

@@ -88,6 +88,8 @@ TEST_F(CpuProducts, AreRightAtEveryEdgeInEveryLayout) {
                      {flip_b ? Shape{n, k} : Shape{k, n}}}));
     }
   }
+  // Bands of a transposed a are copied, and the last is shorter than a vector.
+  ExpectOp({"MatMul", {{"transpose_a", 1}}}, Draw({{{131, 53}}, {{131, 65}}}));
   for (int64_t m = 1; m <= 6; ++m) {
     ExpectOp({"MatMul", {{"transpose_a", 1}}},
              Draw({{{2, 1, 5, m}}, {{3, 5, 33}}}));

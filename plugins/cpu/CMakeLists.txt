@@ -6,12 +6,11 @@ find_library(MORTISE_DNNL_LIBRARY dnnl REQUIRED)
 
 # gomp is oneDNN's OpenMP, which the plugin calls only to keep it on one thread.
 mortise_add_bundled_plugin(cpu
-  SOURCES allocator.cc attention.cc conversion.cc convolution.cc cumsum.cc device.cc
-          elements.cc elementwise.cc indexing.cc kernels.cc matmul.cc norms.cc onednn.cc
-          pooling.cc product.cc random.cc ranking.cc rearranging.cc reductions.cc
+  SOURCES allocator.cc attention.cc blocks.cc conversion.cc convolution.cc cumsum.cc dense.cc
+          device.cc elements.cc elementwise.cc indexing.cc kernels.cc matmul.cc norms.cc
+          onednn.cc pooling.cc product.cc random.cc ranking.cc rearranging.cc reductions.cc
           resize.cc run.cc scattering.cc softmax.cc staging.cc variates.cc
-          vectors/loops.cc walk.cc workers.cc
-          blocks.cc dense.cc windows.cc
+          vectors/loops.cc walk.cc windows.cc workers.cc
   LIBRARIES Mortise::sdk mortise_base hwy::hwy "${MORTISE_DNNL_LIBRARY}" gomp Threads::Threads)
 target_include_directories(mortise_plugin_cpu PRIVATE .)
 target_include_directories(mortise_plugin_cpu SYSTEM PRIVATE "${MORTISE_DNNL_INCLUDE_DIRECTORY}")

@@ -1,4 +1,5 @@
-// Matrix products: one on the calling thread, or a batch shared out in tiles.
+// Matrix products of any dtype: one on the calling thread, or a batch shared
+// out in tiles. dense.h has the float32 product that graphs use.
 
 #ifndef MORTISE_PLUGINS_CPU_PRODUCT_H_
 #define MORTISE_PLUGINS_CPU_PRODUCT_H_

@@ -1,4 +1,4 @@
-// The matrix product, for what oneDNN does not take.
+// The plain matrix product, for any number type and any strides.
 
 // Highway includes this once for each target.
 #if defined(MORTISE_PLUGINS_CPU_VECTORS_PRODUCTS_INL_H_) == \

@@ -45,6 +45,7 @@ HWY_INLINE Vector<float> Rectified(Vector<float> x) {
   return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(Tag<float>())), x);
 }
 
+// See Loops::finish_sums.
 inline HWY_NOINLINE void FinishSums(const StripEnd& given, int64_t first,
                                     const float* sums, int64_t stride) {
   const Tag<float> d;
@@ -106,8 +107,9 @@ class StripSummer {
               reinterpret_cast<const void*>(next + position.a * sizeof(float)),
               0, 2);
 #pragma GCC unroll 4
-          for (int term = 0; term < 4; ++term)
+          for (int term = 0; term < 4; ++term) {
             AddTerm(a, steps, position, sums);
+          }
         }
         for (int64_t rest = s.depth % 4; rest > 0; --rest) {
           AddTerm(a, steps, position, sums);

@@ -15,6 +15,6 @@ mortise_add_bundled_plugin(cpu
 target_include_directories(mortise_plugin_cpu PRIVATE .)
 target_include_directories(mortise_plugin_cpu SYSTEM PRIVATE "${MORTISE_DNNL_INCLUDE_DIRECTORY}")
 target_sources(mortise_plugin_cpu PRIVATE
-  graph/arithmetic.cc graph/calls.cc graph/chain.cc graph/compiler.cc graph/interpreter.cc
-  graph/layouts.cc graph/lowering.cc graph/maps.cc graph/placement.cc graph/products.cc
-  graph/rearrangements.cc graph/schedule.cc graph/view.cc)
+  graph/arithmetic.cc graph/calls.cc graph/chain.cc graph/compiler.cc graph/epilogues.cc
+  graph/interpreter.cc graph/layouts.cc graph/lowering.cc graph/maps.cc graph/placement.cc
+  graph/products.cc graph/rearrangements.cc graph/schedule.cc graph/view.cc)

@@ -41,7 +41,7 @@ void* FromSystem(uint64_t bytes) {
   return start;
 }
 
-// Products stream their weights about a tenth faster from huge pages. Only
+// Products stream their weights a few percent faster from huge pages. Only
 // whole ones within the bytes that are wanted are asked for, so none is wasted.
 void AskForHugePages(void* start, size_t bytes) {
   constexpr size_t kHugePage = 2 << 20;

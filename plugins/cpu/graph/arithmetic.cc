@@ -1,5 +1,6 @@
 // The part of Lowering for element-wise ops, products and convolutions.
 
+#include "graph/epilogues.h"
 #include "graph/layouts.h"
 #include "graph/lowering.h"
 #include "graph/maps.h"
@@ -52,7 +53,9 @@ bool Lowering::AddElementwise(const Node& node) {
     }
     result.view = Widen(stored, type.dtype);
     result.unshared = result.view.region != inputs[0].region;
-    if (inputs[0].dtype.bits < type.dtype.bits) result.stored = stored;
+    if (inputs[0].dtype.bits < type.dtype.bits) {
+      result.stored = std::make_unique<Stored>(std::move(stored));
+    }
   } else if (name == "Quantize") {
     result.view = MapQuantization(schedule_, "Quantize", inputs, type.dtype);
   } else if (const auto holds =

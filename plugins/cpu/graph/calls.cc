@@ -19,12 +19,12 @@ constexpr std::string_view kCopy = "Copy";
 class KernelStep final : public Step {
  public:
   KernelStep(std::string_view name, Computation computation,
-             std::vector<View> inputs, std::vector<View> outputs,
+             const std::vector<View>& inputs, const std::vector<View>& outputs,
              bool in_place = false)
       : name_(name),
         computation_(std::move(computation)),
-        inputs_(std::move(inputs)),
-        outputs_(std::move(outputs)),
+        inputs_(inputs.begin(), inputs.end()),
+        outputs_(outputs.begin(), outputs.end()),
         in_place_(in_place) {}
 
   std::string Describe() const override { return name_; }
@@ -45,13 +45,13 @@ class KernelStep final : public Step {
   uint64_t Finish() override {
     constexpr uint64_t kComputationBytes = 256;
     return sizeof *this + kComputationBytes +
-           (inputs_.size() + outputs_.size()) * sizeof(View);
+           (inputs_.size() + outputs_.size()) * sizeof(Spot);
   }
 
   absl::Status Execute(const Frame& frame) const override {
     absl::InlinedVector<Operand, 8> operands;
-    for (const View& view : inputs_) operands.push_back(frame.Find(view));
-    for (const View& view : outputs_) operands.push_back(frame.Find(view));
+    for (const Spot spot : inputs_) operands.push_back(frame.Find(spot));
+    for (const Spot spot : outputs_) operands.push_back(frame.Find(spot));
     const std::span<const Operand> all(operands.data(), operands.size());
     const Run& run = frame.run;
     return computation_({run.context, all.first(inputs_.size()),
@@ -60,15 +60,15 @@ class KernelStep final : public Step {
   }
 
  private:
-  static std::vector<RegionId> RegionsOf(const std::vector<View>& views) {
+  static std::vector<RegionId> RegionsOf(const std::vector<Spot>& spots) {
     std::vector<RegionId> regions;
-    for (const View& view : views) regions.push_back(view.region);
+    for (const Spot spot : spots) regions.push_back(spot.region);
     return regions;
   }
 
   std::string name_;
   Computation computation_;
-  std::vector<View> inputs_, outputs_;
+  std::vector<Spot> inputs_, outputs_;
   bool in_place_;
 };
 
@@ -120,8 +120,8 @@ std::vector<View> Call(Schedule& schedule, const Op& op,
   }
   const bool in_place = std::ranges::count(kInPlaceOps, op.name) > 0 &&
                         schedule.Fills(inputs[0], RowMajor(inputs[0].rank()));
-  schedule.Append(std::make_unique<KernelStep>(
-      op.name, *std::move(computation), std::move(inputs), results, in_place));
+  schedule.Append(std::make_unique<KernelStep>(op.name, *std::move(computation),
+                                               inputs, results, in_place));
   return results;
 }
 
@@ -136,8 +136,8 @@ View Attend(Schedule& schedule, const Op& op, std::vector<View> inputs,
       PlanStridedAttention(schedule.PlanOf(SignatureOf(op, inputs, {output})),
                            {LayoutOf(inputs[0]), LayoutOf(inputs[1]),
                             LayoutOf(inputs[2]), LayoutOf(y)});
-  schedule.Append(std::make_unique<KernelStep>(
-      op.name, std::move(computation), std::move(inputs), std::vector{y}));
+  schedule.Append(std::make_unique<KernelStep>(op.name, std::move(computation),
+                                               inputs, std::vector{y}));
   return y;
 }
 

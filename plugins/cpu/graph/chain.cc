@@ -1,5 +1,6 @@
 #include "graph/chain.h"
 
+#include <bitset>
 #include <cassert>
 
 namespace mortise::cpu::graph {
@@ -34,6 +35,10 @@ Chain::Chain(const Loops& loops, Instruction instruction, int64_t count,
   instructions_.push_back(std::move(instruction));
 }
 
+std::vector<Instruction>::const_iterator Chain::MakerOf(RegionId region) const {
+  return std::ranges::find(instructions_, region, &Instruction::result);
+}
+
 bool Chain::InStep(const Access& access, bool per_row) const {
   const int64_t repeats = per_row ? domain_.row_length : 1;
   return access.offset == 0 &&
@@ -48,8 +53,7 @@ std::optional<Domain> Chain::Joined(const Chain& next) const {
   }
   // This chain is open, so only the newest instruction can read from it.
   for (const Access& input : next.instructions_.back().inputs) {
-    const auto maker =
-        std::ranges::find(instructions_, input.region, &Instruction::result);
+    const auto maker = MakerOf(input.region);
     if (maker == instructions_.end()) continue;
     if (maker->kind == Instruction::kSumColumns ||
         !InStep(input, maker->per_row)) {
@@ -155,32 +159,47 @@ std::vector<RegionId> Chain::Writes() const {
   return regions;
 }
 
+// A result may take the place of a region that it is made from, once the chain
+// has read that for the last time.
 std::vector<Overwrite> Chain::Overwrites() const {
-  // For each region from outside, the first instruction that may write over it.
-  // A conversion's loop does not allow for its own input.
-  std::map<RegionId, size_t> free_from;
+  using Instructions = std::bitset<kMostInstructions>;
+  struct Source {
+    RegionId region;
+    Instructions readers{};
+    size_t free_from = 0;  // The first instruction that may write over it.
+  };
+  std::vector<Source> sources;
+  // For each instruction: itself, and those that it depends on.
+  Instructions lineages[kMostInstructions];
   for (size_t i = 0; i < instructions_.size(); ++i) {
-    const bool maps = instructions_[i].kind == Instruction::kMap;
+    lineages[i].set(i);
     for (const Access& input : instructions_[i].inputs) {
-      if (input.inside) continue;
-      size_t& first = free_from[input.region];
-      first = std::max(first, !InStep(input, false) ? SIZE_MAX
-                              : maps                ? i
-                                                    : i + 1);
+      if (input.inside) {
+        lineages[i] |= lineages[MakerOf(input.region) - instructions_.begin()];
+        continue;
+      }
+      auto source = std::ranges::find(sources, input.region, &Source::region);
+      if (source == sources.end())
+        source = sources.insert(source, {input.region});
+      source->readers.set(i);
+      // Only the loop of a map allows for its output to be an input.
+      const size_t next = instructions_[i].map ? i : i + 1;
+      source->free_from =
+          std::max(source->free_from, InStep(input, false) ? next : SIZE_MAX);
     }
   }
+  // The source that was read last is the likeliest to be a result's own old
+  // value, which leaves the others for their own results.
+  std::ranges::stable_sort(sources, std::greater(), &Source::free_from);
   std::vector<Overwrite> overwrites;
   for (size_t i = 0; i < instructions_.size(); ++i) {
     const Instruction& writer = instructions_[i];
     if (!writer.stored || writer.per_row || writer.fold) continue;
-    // The source that was read last is the likeliest to be this result's own
-    // old value, which leaves the others for their own results.
-    const size_t start = overwrites.size();
-    for (const auto& [source, first] : free_from) {
-      if (first <= i) overwrites.push_back({writer.result, source});
+    for (const Source& source : sources) {
+      if (source.free_from <= i && (source.readers & lineages[i]).any()) {
+        overwrites.push_back({writer.result, source.region});
+      }
     }
-    std::ranges::sort(std::span(overwrites).subspan(start), std::greater(),
-                      [&](Overwrite each) { return free_from[each.source]; });
   }
   return overwrites;
 }
@@ -201,6 +220,7 @@ bool Chain::Prune(const std::vector<bool>& needed) {
 }
 
 uint64_t Chain::Finish() {
+  instructions_.shrink_to_fit();
   interpreter_.emplace(loops_, domain_, instructions_);
   return sizeof *this + instructions_.capacity() * sizeof(Instruction) +
          interpreter_->bytes();

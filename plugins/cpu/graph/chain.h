@@ -43,6 +43,8 @@ class Chain final : public Step {
   Chain(const Loops& loops, Instruction instruction, int64_t count,
         int64_t row_length);
 
+  // The instruction that makes a region, or else the end of them all.
+  std::vector<Instruction>::const_iterator MakerOf(RegionId region) const;
   // Whether the access reads at each position what was made at that position.
   bool InStep(const Access& access, bool per_row) const;
   // The domain of both, if `next` can run in one step after this open chain.

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "graph/epilogues.h"
 #include "graph/lowering.h"
 #include "graph/placement.h"
 #include "kernels.h"

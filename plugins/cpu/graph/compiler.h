@@ -3,7 +3,7 @@
 // A graph is compiled in three passes, each of which takes time in proportion
 // to its nodes. lowering.h gives each value a view, and makes a step of each
 // node that computes something or adds the node to a step that exists.
-// products.h then moves chains of element-wise ops into the products that feed
+// epilogues.h then moves chains of element-wise ops into the products that feed
 // them, and placement.h plans the memory.
 //
 // Constants are read where they lie, so kernels have nothing to share or save.

@@ -22,7 +22,7 @@ class Lowering {
     View view{};
     // If the value is a Cast or a Dequantize of something narrower, that. The
     // chain that widens it is pruned if every reader can do without.
-    std::optional<Stored> stored{};
+    std::unique_ptr<Stored> stored{};
     int64_t uses = 0;  // As a node's input, or as an output.
     // No other value has the same region, but those that were used up in
     // making this one.

@@ -1,177 +1,12 @@
 #include "graph/products.h"
 
 #include "convolution.h"
-#include "dense.h"
 #include "graph/calls.h"
-#include "graph/chain.h"
+#include "graph/epilogues.h"
 #include "graph/maps.h"
 
 namespace mortise::cpu::graph {
 namespace {
-
-class ProductStep final : public Step {
- public:
-  using Compute = std::function<absl::Status(const Frame&, const Epilogue&)>;
-
-  // The parts of an Epilogue, in their order.
-  enum Stage { kScale, kBias, kResidual, kRelu, kStages };
-
-  // `compute` reads `operands` and fills `result`, whose rows have `columns`
-  // elements and are `stride` apart.
-  ProductStep(std::string_view name, Compute compute,
-              std::vector<RegionId> operands, View result, int64_t columns,
-              int64_t stride)
-      : name_(name),
-        compute_(std::move(compute)),
-        operands_(std::move(operands)),
-        result_(std::move(result)),
-        columns_(columns),
-        stride_(stride) {}
-
-  // The step that makes x, if it can still take on that stage for x.
-  static ProductStep* Find(const Schedule& schedule, const View& x,
-                           Stage stage) {
-    auto* step = schedule.OpenWriter<ProductStep>(x.region);
-    return step && stage >= step->next_ && x.dtype == kFloat32 &&
-                   schedule.Fills(x, OrderOf(x))
-               ? step
-               : nullptr;
-  }
-
-  // An operand that has the shape of x, as a stage takes it, if one can.
-  std::optional<View> AsOperand(Stage stage, const View& x,
-                                const View& operand) const {
-    const int64_t length = stage == kResidual ? x.count() : columns_;
-    const Route route = RouteOf(operand, OrderOf(x));
-    for (const int64_t stride : {1, 0}) {
-      if (route ==
-          Extended(Extended({}, {x.count() / length, 0}), {length, stride})) {
-        return View{operand.region,
-                    kFloat32,
-                    {length},
-                    {length > 1 ? stride : 0},
-                    operand.offset};
-      }
-      // Only a scale is worth spreading along a row.
-      if (stage != kScale) break;
-    }
-    return std::nullopt;
-  }
-
-  void Take(Schedule& schedule, Stage stage, const View& operand) {
-    stages_[stage] = stage == kRelu ? operand : MakeDense(schedule, operand);
-    next_ = stage + 1;
-    // The operand may have been made after the product.
-    schedule.Append(schedule.Remove(*this));
-  }
-
-  static bool Absorb(Schedule& schedule, Stage stage, const View& x,
-                     const View& other) {
-    ProductStep* step = Find(schedule, x, stage);
-    if (!step) return false;
-    const std::optional<View> operand =
-        stage == kRelu ? x : step->AsOperand(stage, x, other);
-    if (operand) step->Take(schedule, stage, *operand);
-    return operand.has_value();
-  }
-
-  // other - scale * sums is (-scale) * sums + other, as in a step of gradient
-  // descent.
-  static bool AbsorbSub(Schedule& schedule, const View& x, const View& other) {
-    ProductStep* step = Find(schedule, x, kBias);
-    if (!step || !step->stages_[kScale]) return false;
-    const std::optional<View> residual = step->AsOperand(kResidual, x, other);
-    if (!residual) return false;
-    const View scale = *step->stages_[kScale];
-    step->Take(schedule, kScale,
-               MapNamed(schedule, "Neg", {scale}, scale.shape));
-    step->Take(schedule, kResidual, *residual);
-    return true;
-  }
-
-  bool CanRun(Chain& chain) const {
-    return !chain_ && stride_ == columns_ && chain.FitTo(result_, columns_);
-  }
-  void Attach(std::unique_ptr<Chain> chain) { chain_ = std::move(chain); }
-
-  std::string Describe() const override {
-    constexpr std::string_view kNames[] = {"scale", "bias", "residual", "relu"};
-    std::string text(name_);
-    for (int stage = 0; stage < kStages; ++stage) {
-      if (stages_[stage]) text += Cat("+", kNames[stage]);
-    }
-    return chain_ ? Cat(text, "+", chain_->Describe()) : text;
-  }
-
-  std::vector<RegionId> Reads() const override {
-    std::vector<RegionId> regions = OwnReads();
-    if (chain_) std::ranges::copy(chain_->Reads(), std::back_inserter(regions));
-    return regions;
-  }
-
-  std::vector<RegionId> Writes() const override {
-    std::vector<RegionId> regions;
-    if (chain_) regions = chain_->Writes();
-    regions.push_back(result_.region);
-    return regions;
-  }
-
-  std::vector<Overwrite> Overwrites() const override {
-    std::vector<Overwrite> overwrites;
-    if (chain_) overwrites = chain_->Overwrites();
-    // Other threads still read the factors when one has finished a tile.
-    std::erase_if(overwrites, [own = OwnReads()](Overwrite each) {
-      return std::ranges::count(own, each.source) > 0;
-    });
-    if (const auto& residual = stages_[kResidual];
-        residual && std::ranges::count(Reads(), residual->region) == 1) {
-      overwrites.push_back({result_.region, residual->region});
-    }
-    return overwrites;
-  }
-
-  bool Prune(const std::vector<bool>& needed) override {
-    return needed[result_.region];
-  }
-
-  uint64_t Finish() override {
-    constexpr uint64_t kComputeBytes = 640;
-    return sizeof *this + kComputeBytes + (chain_ ? chain_->Finish() : 0);
-  }
-
-  absl::Status Execute(const Frame& frame) const override {
-    const auto find = [&](Stage stage) {
-      return stages_[stage] ? frame.At<float>(*stages_[stage]) : nullptr;
-    };
-    Epilogue epilogue{find(kScale), find(kBias), find(kResidual),
-                      stages_[kRelu].has_value()};
-    const float* start = frame.At<float>(result_);
-    const auto run_chain = [&](const Tile& tile) {
-      chain_->interpreter().ExecuteRectangle(frame, tile.data - start,
-                                             tile.rows, tile.columns);
-    };
-    if (chain_) epilogue.then.emplace(run_chain);
-    return compute_(frame, epilogue);
-  }
-
- private:
-  std::vector<RegionId> OwnReads() const {
-    std::vector<RegionId> regions = operands_;
-    for (const Stage stage : {kScale, kBias, kResidual}) {
-      if (stages_[stage]) regions.push_back(stages_[stage]->region);
-    }
-    return regions;
-  }
-
-  std::string_view name_;
-  Compute compute_;
-  std::vector<RegionId> operands_;
-  View result_;
-  int64_t columns_, stride_;
-  std::optional<View> stages_[kStages];  // The operand of each that is taken.
-  int next_ = 0;                         // The first that can still be taken.
-  std::unique_ptr<Chain> chain_;
-};
 
 // The strides of a view's matrices. That of a lone row or column is as if the
 // matrix were dense.
@@ -194,6 +29,38 @@ View FirstRow(Schedule& schedule, const View& view) {
                  view.offset};
   return MakeDense(schedule, Cast(schedule, row, kFloat32));
 }
+
+// Where the parts of a second factor lie.
+class WeightSpots {
+ public:
+  // The elements of `stored` are `elements`, or else have been copied to them.
+  WeightSpots(Schedule& schedule, const Stored& stored, const View& elements)
+      : dtype_(elements.dtype), spots_{Spot(elements)} {
+    for (const View& each : stored.quantization) {
+      spots_.emplace_back(FirstRow(schedule, each));
+    }
+  }
+
+  // Their regions, and that of the first factor.
+  std::vector<RegionId> RegionsWith(const View& first) const {
+    std::vector<RegionId> regions{first.region};
+    for (const Spot spot : spots_) regions.push_back(spot.region);
+    return regions;
+  }
+
+  Weights In(const Frame& frame, int64_t row, int64_t column) const {
+    Weights weights{{frame.At<char>(spots_[0]), row, column}, dtype_};
+    if (spots_.size() > 1) {
+      weights.scales = frame.At<float>(spots_[1]);
+      weights.zero_points = frame.At<float>(spots_[2]);
+    }
+    return weights;
+  }
+
+ private:
+  DType dtype_;
+  std::vector<Spot> spots_;  // The elements, the scales and the zero points.
+};
 
 // a, b and c have one batch shape, and the rows of c are dense.
 void AddMatMulStep(Schedule& schedule, View a, const Stored& stored, View c) {
@@ -218,32 +85,26 @@ void AddMatMulStep(Schedule& schedule, View a, const Stored& stored, View c) {
       batch.clear();
     }
   }
-  std::vector<View> vectors;
-  std::vector<RegionId> operands{a.region, b.region};
-  for (const View& each : stored.quantization) {
-    operands.push_back(vectors.emplace_back(FirstRow(schedule, each)).region);
-  }
-  const DenseProduct geometry{
-      c.shape.end()[-2],    c.shape.back(), a.shape.back(), GridOf(a),
-      {GridOf(b), b.dtype}, nullptr,        GridOf(c).row};
-  auto compute = [&loops = schedule.loops(), geometry, walk = Walk(batch), a, b,
-                  c, vectors](const Frame& frame, const Epilogue& epilogue) {
-    DenseProduct product{geometry.m,     geometry.n,
-                         geometry.k,     geometry.a,
-                         geometry.b,     frame.At<float>(c),
-                         geometry.c_row, walk.count() > 1 ? &walk : nullptr,
-                         epilogue};
-    product.a.data = frame.At<char>(a);
-    product.b.grid.data = frame.At<char>(b);
-    if (!vectors.empty()) {
-      product.b.scales = frame.At<float>(vectors[0]);
-      product.b.zero_points = frame.At<float>(vectors[1]);
-    }
-    return Multiply(frame.run, loops, product);
+  const WeightSpots weights(schedule, stored, b);
+  const int64_t n = c.shape.back();
+  const int64_t c_row = GridOf(c).row;
+  auto compute = [&loops = schedule.loops(), m = c.shape.end()[-2], n,
+                  k = a.shape.back(), a_grid = GridOf(a), b_grid = GridOf(b),
+                  c_row, walk = Walk(batch), a = Spot(a), weights,
+                  c = Spot(c)](const Frame& frame, const Epilogue& epilogue) {
+    return Multiply(frame.run, loops,
+                    {m,
+                     n,
+                     k,
+                     {frame.At<float>(a), a_grid.row, a_grid.column},
+                     weights.In(frame, b_grid.row, b_grid.column),
+                     frame.At<float>(c),
+                     c_row,
+                     walk.count() > 1 ? &walk : nullptr,
+                     epilogue});
   };
-  schedule.Append(std::make_unique<ProductStep>("MatMul", std::move(compute),
-                                                std::move(operands), result,
-                                                geometry.n, geometry.c_row));
+  AppendProduct(schedule, {"MatMul", std::move(compute), weights.RegionsWith(a),
+                           result, n, c_row});
 }
 
 // Gives a factor the batch of a product of that shape.
@@ -288,81 +149,23 @@ View AddProduct(Schedule& schedule, View a, Stored b, const Shape& shape,
 View AddConvolution(Schedule& schedule, const Op& op, const View& x,
                     const Stored& filter, const Shape& shape) {
   const View images = MakeDense(schedule, x);
-  const View weights = MakeDense(schedule, filter.elements);
+  const WeightSpots weights(schedule, filter,
+                            MakeDense(schedule, filter.elements));
   const View y = schedule.Add({kFloat32, shape}, RowMajor(4));
   const Signature signature{
-      op, {x.type(), {kFloat32, weights.shape}}, {y.type()}};
-  std::vector<View> vectors;
-  std::vector<RegionId> operands{images.region, weights.region};
-  for (const View& each : filter.quantization) {
-    operands.push_back(vectors.emplace_back(FirstRow(schedule, each)).region);
-  }
-  auto compute = [&loops = schedule.loops(), images, weights, vectors, y,
+      op, {x.type(), {kFloat32, filter.elements.shape}}, {y.type()}};
+  auto compute = [&loops = schedule.loops(), x = Spot(images), weights,
+                  y = Spot(y),
                   geometry = DescribeConvolution(schedule.PlanOf(signature))](
                      const Frame& frame, const Epilogue& epilogue) {
-    Weights taps{{frame.At<char>(weights), geometry.y.channels, 1},
-                 weights.dtype};
-    if (!vectors.empty()) {
-      taps.scales = frame.At<float>(vectors[0]);
-      taps.zero_points = frame.At<float>(vectors[1]);
-    }
-    return Convolve(frame.run, loops, geometry, frame.At<float>(images), taps,
+    return Convolve(frame.run, loops, geometry, frame.At<float>(x),
+                    weights.In(frame, geometry.y.channels, 1),
                     frame.At<float>(y), epilogue);
   };
-  schedule.Append(std::make_unique<ProductStep>("Conv2D", std::move(compute),
-                                                std::move(operands), y,
-                                                shape.back(), shape.back()));
+  AppendProduct(schedule,
+                {"Conv2D", std::move(compute), weights.RegionsWith(images), y,
+                 shape.back(), shape.back()});
   return y;
-}
-
-bool AbsorbAdd(Schedule& schedule, const View& x, const View& other) {
-  return ProductStep::Absorb(schedule, ProductStep::kBias, x, other) ||
-         ProductStep::Absorb(schedule, ProductStep::kResidual, x, other);
-}
-
-bool AbsorbSub(Schedule& schedule, const View& x, const View& other) {
-  return ProductStep::AbsorbSub(schedule, x, other);
-}
-
-bool AbsorbMul(Schedule& schedule, const View& x, const View& other) {
-  return ProductStep::Absorb(schedule, ProductStep::kScale, x, other);
-}
-
-bool AbsorbRelu(Schedule& schedule, const View& x, const View& /*other*/) {
-  return ProductStep::Absorb(schedule, ProductStep::kRelu, x, x);
-}
-
-void AttachEpilogues(Schedule& schedule) {
-  const std::vector<Region>& regions = schedule.regions();
-  // For each region, the position of the first step that reads it.
-  std::vector<size_t> first_readers(regions.size(), SIZE_MAX);
-  for (size_t position = 0; position < schedule.steps().size(); ++position) {
-    Step* step = schedule.steps()[position].get();
-    if (!step) continue;
-    const std::vector<RegionId> reads = step->Reads();
-    size_t ready = 0;  // The position of the last step that this one waits for.
-    for (const RegionId region : reads) {
-      first_readers[region] = std::min(first_readers[region], position);
-      const Step* writer = regions[region].writer;
-      if (writer) ready = std::max(ready, writer->position());
-    }
-    auto* chain = dynamic_cast<Chain*>(step);
-    if (!chain) continue;
-    for (const RegionId region : reads) {
-      auto* product = dynamic_cast<ProductStep*>(regions[region].writer);
-      // Either the chain moves up to the product, or the product down to it.
-      const bool up = product && product->position() == ready;
-      const bool down = product && first_readers[region] == position;
-      if (!(up || down) || !product->CanRun(*chain)) continue;
-      product->Attach(schedule.Remove(*chain));
-      const size_t target = up ? ready : position;
-      schedule.Insert(schedule.Remove(*product), target);
-      for (const RegionId read : reads) {
-        first_readers[read] = std::min(first_readers[read], target);
-      }
-      break;
-    }
-  }
 }
 
 }  // namespace mortise::cpu::graph

@@ -1,4 +1,4 @@
-// The steps for MatMul and Conv2D, and the element-wise work that they take on.
+// MatMul and Conv2D on views.
 
 #ifndef MORTISE_PLUGINS_CPU_GRAPH_PRODUCTS_H_
 #define MORTISE_PLUGINS_CPU_GRAPH_PRODUCTS_H_
@@ -28,19 +28,6 @@ View AddProduct(Schedule& schedule, View a, Stored b, const Shape& shape,
 // empty.
 View AddConvolution(Schedule& schedule, const Op& op, const View& x,
                     const Stored& filter, const Shape& shape);
-
-// Each of these has the product that makes x also do an op in its registers, if
-// it can. x then holds that op's result, so nothing else may want x. `other`
-// has x's shape.
-bool AbsorbAdd(Schedule& schedule, const View& x, const View& other);
-// This one is for `other` - x.
-bool AbsorbSub(Schedule& schedule, const View& x, const View& other);
-bool AbsorbMul(Schedule& schedule, const View& x, const View& other);
-bool AbsorbRelu(Schedule& schedule, const View& x, const View& /*other*/);
-
-// Has each product run a chain that reads its result, on each tile while that
-// is in the cache. The schedule is pruned, and gets no more steps.
-void AttachEpilogues(Schedule& schedule);
 
 }  // namespace mortise::cpu::graph
 

@@ -56,7 +56,7 @@ bool Lowering::AddView(const Node& node) {
   result.view = *std::move(view);
   result.unshared = x.unshared && x.uses == 1;
 
-  result.stored = x.stored;
+  if (x.stored) result.stored = std::make_unique<Stored>(*x.stored);
   const auto follow = [&](View& part) {
     const std::optional<View> moved = Rearranged(node.op, part, shape, index);
     if (moved) part = *moved;

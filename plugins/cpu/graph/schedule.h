@@ -27,15 +27,24 @@ struct Region {
   Step* writer = nullptr;
 };
 
+// Where a view starts, which is all that a step needs of it once it is planned.
+struct Spot {
+  explicit Spot(const View& view)
+      : region(view.region), offset(view.offset * SizeOf(view.dtype)) {}
+
+  RegionId region;
+  int64_t offset;  // In bytes.
+};
+
 // One launch, with the memory of each region.
 struct Frame {
-  Operand Find(const View& view) const {
-    const Operand start = regions[view.region];
-    return {start.memory, start.offset + view.offset * SizeOf(view.dtype)};
+  Operand Find(Spot spot) const {
+    const Operand start = regions[spot.region];
+    return {start.memory, start.offset + spot.offset};
   }
   template <typename T>
-  T* At(const View& view) const {
-    return reinterpret_cast<T*>(Address(Find(view)));
+  T* At(Spot spot) const {
+    return reinterpret_cast<T*>(Address(Find(spot)));
   }
 
   const Run& run;

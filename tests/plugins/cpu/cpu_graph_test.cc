@@ -434,6 +434,29 @@ TEST_F(CpuGraph, AnOptimizerStepOverwritesItsState) {
   EXPECT_EQ(Overwritten(), 3);
 }
 
+TEST_F(CpuGraph, AResultOverwritesOnlyAnInputThatItIsMadeFrom) {
+  Steps(
+      {{{40}}, {{40}, kInt8}},
+      [](OpChain& ops, In x) {
+        const Tensor apart = As(ops, x[1], kFloat32);
+        return Out{ops("Less", {apart, ops("Exp", {x[0]})}), apart};
+      },
+      true);
+  EXPECT_EQ(Overwritten(), 1);  // The bools take the place of x[1].
+}
+
+TEST_F(CpuGraph, ALaunchEndsWhenItsDeadlinePasses) {
+  const auto inputs = DrawInputs(cpu_, {{}, {{{1 << 22}}}}, kFractions);
+  const auto formula = [](OpChain& ops, In x) {
+    Tensor y = x[0];
+    for (int i = 0; i < 2000; ++i) y = ops("Sin", {y});
+    return Out{y};
+  };
+  EXPECT_ERROR(Call(inputs, 1, formula, false,
+                    Context().WithTimeout(std::chrono::milliseconds(300))),
+               DEADLINE_EXCEEDED);
+}
+
 TEST_F(CpuGraph, AnEpilogueNeverOverwritesAFactor) {
   for (const char* op : {"Add", "Sub"}) {
     Steps(

@@ -6,7 +6,6 @@
 #include <exception>
 
 // It is called when an exception reaches a function that is `noexcept`.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("default")]] void __cxa_call_terminate(void*) {
   std::terminate();
 }

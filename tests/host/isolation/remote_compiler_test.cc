@@ -7,6 +7,12 @@ namespace {
 
 class IsolatedCompiler : public ::testing::Test {
  protected:
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  static constexpr bool kSanitized = true;  // Such a build is slow.
+#else
+  static constexpr bool kSanitized = false;
+#endif
+
   static Host Layered() {
     Host host = NewHost({"adder"}, MORTISE_LOAD_ISOLATED);
     Must(host.SetOption("", "validate", "true"));
@@ -44,7 +50,7 @@ TEST_F(IsolatedCompiler, ADeviceWithoutOneHasNone) {
 
 TEST_F(IsolatedCompiler, TakesAHundredThousandNodesAndThousandsOfOperands) {
   constexpr uint64_t kOperands = 4000;
-  constexpr uint64_t kNodes = 100'000;
+  constexpr uint64_t kNodes = kSanitized ? 12'000 : 100'000;
   // Each input begins a chain of nodes, which add that input again and again.
   Graph graph;
   graph.values.resize(kOperands, {{kFloat32}, Graph::kInput});
@@ -71,11 +77,7 @@ TEST_F(IsolatedCompiler, TakesAHundredThousandNodesAndThousandsOfOperands) {
 }
 
 TEST_F(IsolatedCompiler, SavesAndLoadsMoreThanAMessageHolds) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  constexpr size_t kSize = (68 << 20) + 4;
-#else
-  constexpr size_t kSize = (200 << 20) + 4;
-#endif
+  constexpr size_t kSize = ((kSanitized ? 68 : 200) << 20) + 4;
   // The period is no divisor of a window, so a misplaced piece shows.
   const std::string period = std::string(4, '\0') + Noise(1'000'003);
   std::string weights;

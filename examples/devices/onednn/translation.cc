@@ -147,6 +147,7 @@ bool Translation::AddLayer(const Op& op, const Ids& x, Id y) {
     Emit(op.name == "Sum" ? Kind::ReduceSum : Kind::ReduceMean, x, y)
         .set_attr(Name::axes, *op.Find<Integers>("axes"))
         .set_attr(Name::keep_dims, Flag(op, "keep_dims"));
+    stored_.insert(y);  // Some fusions into a reduction fail to compile.
   } else {
     return false;
   }

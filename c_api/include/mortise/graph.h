@@ -80,8 +80,8 @@ typedef struct mortise_compiled {
   uint64_t struct_size;
   mortise_kernel* kernel;  // For the device's `launch` and `release_kernel`.
   // The memory that the kernel keeps between launches, on the device and in the
-  // process, by which the host holds kernels to a budget. It leaves out the
-  // constants, and any form of them that all their kernels share.
+  // process, by which the host holds kernels to a budget. An estimate will do.
+  // It leaves out the constants, and any form of them that their kernels share.
   uint64_t held_bytes;
   // [graph-donation] This is the host's array, with a -1 for each output. Where
   // an output is to overwrite an input, the device puts that input's position
@@ -89,6 +89,9 @@ typedef struct mortise_compiled {
   // bytes, and is named once at most. At every launch the two are then the same
   // memory, which overlaps no other operand, and the values are as if they were
   // apart. The kernel writes to no other input, donated or not.
+  //
+  // It is best to overwrite an input only with its own update. After a launch
+  // that fails, the caller's cache then holds nothing unrelated.
   int64_t* overwritten;
 } mortise_compiled;
 
@@ -103,6 +106,11 @@ typedef struct mortise_graph_table {
   mortise_code (*select)(mortise_call* call, mortise_device* device,
                          const mortise_graph* graph, uint8_t* marks);
 
+  // What was a constant in `select` is one here, in the same memory. A computed
+  // value may have become an input, and only here is an input ever donated. A
+  // value that had no use there is no output here, unless none of its node's
+  // outputs had one: that node is kept because it may refuse its data.
+  //
   // [graph-compile] Makes a kernel of any graph whose nodes the device has
   // marked, even if the host has parted them from their neighbours since. If
   // this fails, the device goes on working, and the host runs those nodes op by

@@ -51,7 +51,7 @@ Exprs Attention(const Use& u) {
   a.softcap = u.Real("softcap");
 
   const Exprs steps = u.wants(3) ? a.Steps() : Exprs{a.Result()};
-  const Expr y = steps.back();
+  const Expr& y = steps.back();
   return {is_joined ? JoinHeads(y) : y, a.k, values,
           u.wants(3)
               ? steps[u.Integer("qk_matmul_output_mode")].Cast(a.q.dtype())

@@ -9,11 +9,12 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 from onnx_values import RUNTIME_ERRORS, run
+from sessions import IS_OLD
 
-# The long mode makes ten times the draws.
-rounds = pytest.mark.parametrize(
-    "rounds", [1, pytest.param(10, marks=pytest.mark.long)]
-)
+# The long mode makes ten times the draws. Some of those meet faults of the old runtime's
+# own CPU provider, such as its average over padding at only one end.
+_LONG = [] if IS_OLD else [pytest.param(10, marks=pytest.mark.long)]
+rounds = pytest.mark.parametrize("rounds", [1, *_LONG])
 
 
 class Draw(random.Random):

@@ -42,7 +42,8 @@ struct BlockedProduct::Room {
 };
 
 BlockedProduct::BlockedProduct(const Loops& loops, const DenseProduct& product,
-                               int threads, const ScatteredRows* scattered)
+                               int threads, const ScatteredRows* scattered,
+                               bool workers_awake)
     : loops_(loops),
       p_(product),
       scattered_(scattered),
@@ -50,7 +51,8 @@ BlockedProduct::BlockedProduct(const Loops& loops, const DenseProduct& product,
                                    : loops.OfNarrow(p_.b.dtype).pack),
       copies_a_(!scattered && p_.a.row == 1 && p_.a.column > kBandRows &&
                 p_.n > 2 * loops.panel_width),
-      run_length_(scattered ? scattered->run_length : p_.k) {
+      run_length_(scattered ? scattered->run_length : p_.k),
+      least_share_(kLeastShare / (workers_awake ? kAwakeGain : 1)) {
   CutTerms();
   CutResult(threads);
 }
@@ -70,7 +72,8 @@ void BlockedProduct::CutResult(int threads) {
   const int64_t matrices = p_.batch ? p_.batch->count() : 1;
   const double work =
       static_cast<double>(matrices * p_.m * p_.n) * static_cast<double>(p_.k);
-  seats_ = static_cast<int>(std::clamp<double>(work / kLeastShare, 1, threads));
+  seats_ = static_cast<int>(
+      std::clamp<double>(work / static_cast<double>(least_share_), 1, threads));
   const int64_t panels = DivideUp(p_.n, loops_.panel_width);
   const int64_t widest = std::min(kBlockFloats / depth_, kBlockWidth);
   int64_t across = DivideUp(panels, widest / loops_.panel_width);
@@ -110,7 +113,7 @@ absl::Status BlockedProduct::Share(const Run& run) const {
   const int64_t work = down_.longest() * across_.longest() *
                        loops_.panel_width * std::min(p_.k, kLeastShare);
   run.workers.ShareAmong(
-      seats_, parts_, std::max<int64_t>(kLeastShare / 4 / work, 1),
+      seats_, parts_, std::max<int64_t>(least_share_ / 4 / work, 1),
       [&](int seat, int64_t begin, int64_t end) {
         for (int64_t index = begin; index < end; ++index) {
           SumPart(run, index, rooms->data() + seat * bytes);

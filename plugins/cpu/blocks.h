@@ -55,8 +55,10 @@ struct ScatteredRows {
 class BlockedProduct {
  public:
   // `scattered`, if it is given, takes the place of the product's a.
+  // `workers_awake` is as in Run.
   BlockedProduct(const Loops& loops, const DenseProduct& product, int threads,
-                 const ScatteredRows* scattered = nullptr);
+                 const ScatteredRows* scattered = nullptr,
+                 bool workers_awake = false);
 
   absl::Status Share(const Run& run) const;
 
@@ -92,14 +94,15 @@ class BlockedProduct {
   // Whether each band of a is copied, because its terms lie far apart.
   bool copies_a_;
   int64_t run_length_;
-  EvenParts runs_;    // The runs, into groups.
-  EvenParts within_;  // A run, into parts. One of these two cuts is trivial.
-  int64_t depth_;     // The most terms in a block.
-  EvenParts down_;    // The rows, into tiles.
-  EvenParts across_;  // The panels, into tiles.
-  bool by_rows_;      // The tiles are in row-major order.
-  int64_t parts_;     // The tiles of the whole batch.
-  int seats_;         // The threads that the work is worth.
+  EvenParts runs_;       // The runs, into groups.
+  EvenParts within_;     // A run, into parts. One of these two cuts is trivial.
+  int64_t depth_;        // The most terms in a block.
+  EvenParts down_;       // The rows, into tiles.
+  EvenParts across_;     // The panels, into tiles.
+  bool by_rows_;         // The tiles are in row-major order.
+  int64_t parts_;        // The tiles of the whole batch.
+  int64_t least_share_;  // The multiplications that are worth a thread.
+  int seats_;            // The threads that the work is worth.
 };
 
 }  // namespace mortise::cpu

@@ -216,7 +216,8 @@ absl::Status Multiply(const Run& run, const Loops& loops,
   if (StreamedProduct::Suits(product)) {
     return StreamedProduct(loops, product, threads).Share(run);
   }
-  return BlockedProduct(loops, product, threads).Share(run);
+  return BlockedProduct(loops, product, threads, nullptr, run.workers_awake)
+      .Share(run);
 }
 
 void MultiplyHere(const Run& run, const Loops& loops,

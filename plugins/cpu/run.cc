@@ -16,6 +16,12 @@ absl::Status Run::For(int64_t count, int64_t cost, RangeTask task) const {
   cost = std::clamp<int64_t>(cost, 1, kLarge);
   if (count >= kLarge || count * cost >= kLarge) {
     workers.Share(count, DivideUp(kPiece, cost), task, [&] { return Ended(); });
+  } else if (workers_awake && count * cost >= kLarge / kAwakeGain) {
+    // Each thread then also finds its own part of the tensors in its cache.
+    const int64_t shares = std::min<int64_t>(
+        workers.threads(), 2 * kAwakeGain * count * cost / kLarge);
+    workers.Share(count, DivideUp(count, shares), task,
+                  [&] { return Ended(); });
   } else if (count > 0) {
     task(0, count);
   }

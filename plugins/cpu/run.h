@@ -20,6 +20,8 @@ namespace mortise::cpu {
 // A thread takes a piece at a time, and gets none of a job that is not large.
 inline constexpr int64_t kPiece = 1 << 15;
 inline constexpr int64_t kLarge = 1 << 17;
+// Threads that are awake already are worth work that is so many times smaller.
+inline constexpr int64_t kAwakeGain = 8;
 
 constexpr int64_t DivideUp(int64_t a, int64_t b) {
   return a / b + (a % b != 0);
@@ -98,6 +100,8 @@ struct Run {
   LaunchAllocator& host;
   Allocator& scratch;  // Work ends with its launch, so the host is not needed.
   Workers& workers;
+  // Whether this is a step of a graph whose other steps keep the workers awake.
+  bool workers_awake = false;
   mutable std::atomic<mortise_code> ended = MORTISE_OK;  // As Ended saw it.
 };
 

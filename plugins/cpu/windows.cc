@@ -120,7 +120,8 @@ absl::Status Convolve(const Run& run, const Loops& loops, const Convolution& c,
   const WindowRuns runs(c, x);
   const ScatteredRows rows{
       runs.length(), std::min(c.across.stride, c.x.width) * c.x.channels, runs};
-  return BlockedProduct(loops, product, run.workers.threads(), &rows)
+  return BlockedProduct(loops, product, run.workers.threads(), &rows,
+                        run.workers_awake)
       .Share(run);
 }
 

@@ -56,7 +56,7 @@ class KernelStep final : public Step {
     const Run& run = frame.run;
     return computation_({run.context, all.first(inputs_.size()),
                          all.subspan(inputs_.size()), run.host, run.scratch,
-                         run.workers});
+                         run.workers, run.workers_awake});
   }
 
  private:

@@ -19,11 +19,12 @@ class GraphKernel final : public Kernel {
  public:
   // If there is a `log`, it gets the steps now, and their times at the end.
   GraphKernel(std::vector<std::unique_ptr<graph::Step>> steps,
-              graph::Placement placement, Allocator& allocator,
+              graph::Placement placement, bool is_large, Allocator& allocator,
               Workers& workers, std::optional<Services> log)
       : steps_(std::move(steps)),
         placement_(std::move(placement)),
         regions_(placement_.homes.size()),
+        is_large_(is_large),
         allocator_(allocator),
         workers_(workers),
         log_(log) {
@@ -50,7 +51,8 @@ class GraphKernel final : public Kernel {
                                                    : home.operand;
       if (home.kind == Region::kScratch) regions_[i].memory = scratch.get();
     }
-    const Run run{context, inputs, outputs, host, allocator_, workers_};
+    const Run run{context,    inputs,   outputs,  host,
+                  allocator_, workers_, is_large_};
     ++launches_;
     for (size_t i = 0; i < steps_.size(); ++i) {
       if (run.Ended()) return run.Ending();
@@ -97,6 +99,7 @@ class GraphKernel final : public Kernel {
   std::vector<std::unique_ptr<graph::Step>> steps_;
   graph::Placement placement_;
   std::vector<Operand> regions_;  // Of the launch at hand.
+  bool is_large_;  // Some step has enough work to wake the workers.
   Allocator& allocator_;
   Workers& workers_;
   std::optional<Services> log_;
@@ -157,9 +160,13 @@ absl::StatusOr<Compiled> GraphCompiler::Compile(const Context& /*context*/,
       graph::Place(schedule.regions(), steps, graph.outputs.size());
   compiled.held_bytes +=
       placement.homes.size() * (sizeof(graph::Home) + sizeof(Operand));
+  const bool is_large = std::ranges::any_of(
+      schedule.regions(),
+      [](const graph::Region& region) { return region.count >= kLarge; });
   compiled.overwritten = placement.overwritten;
-  compiled.kernel = std::make_unique<GraphKernel>(
-      std::move(steps), std::move(placement), allocator_, workers_, log_);
+  compiled.kernel =
+      std::make_unique<GraphKernel>(std::move(steps), std::move(placement),
+                                    is_large, allocator_, workers_, log_);
   return compiled;
 }
 

@@ -496,6 +496,18 @@ TEST_F(CpuGraph, TensorsMayBeEmpty) {
   });
 }
 
+TEST_F(CpuGraph, SmallStepsOfALargeGraphAreRightOnThreads) {
+  Steps(
+      {{{1 << 17}}, {{201, 70}}, {{70, 21}}},
+      [](OpChain& ops, In x) {
+        const Tensor y = ops("MatMul", {x[1], x[2]});
+        const Tensor z = ops("ReluGrad", {x[1], x[1]});
+        return Out{Fold(ops, "Max", x[0], {0}), Fold(ops, "Sum", z, {0}),
+                   ops("Concat", {y, z}, {{"axis", 1}})};
+      },
+      false, kWhole);
+}
+
 TEST_F(CpuGraph, AnErrorNamesItsOp) {
   const auto inputs = DrawInputs(cpu_, {{}, {{{5}, kInt32, 1}}}, kWhole);
   EXPECT_ERROR(Call(inputs, 1,

@@ -82,6 +82,8 @@ Excerpt Excerpter::Of(std::span<const size_t> nodes,
     return local_[id];
   };
   graph.nodes.reserve(nodes.size());
+  // Most nodes have one output, and no more than one weight.
+  graph.values.reserve(std::min(2 * nodes.size() + 2, flow_.values.size()));
   for (const size_t index : nodes) {
     const Dataflow::Node& node = flow_.nodes[index];
     assert(!node.is_opaque);

@@ -175,6 +175,14 @@ class Folder {
 
 absl::Status Fold(const Context& context, Hardware& place, uint64_t most_bytes,
                   Dataflow& flow) {
+  const auto takes_only_constants = [&](const Dataflow::Node& node) {
+    return std::all_of(node.inputs.begin(), node.inputs.end(),
+                       [&](size_t id) { return !!flow.values[id].constant; });
+  };
+  if (std::none_of(flow.nodes.begin(), flow.nodes.end(),
+                   takes_only_constants)) {
+    return absl::OkStatus();
+  }
   return Folder(context, place, most_bytes, flow).Run();
 }
 

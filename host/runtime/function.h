@@ -3,6 +3,7 @@
 #ifndef MORTISE_HOST_RUNTIME_FUNCTION_H_
 #define MORTISE_HOST_RUNTIME_FUNCTION_H_
 
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -38,7 +39,7 @@ struct Program {
   std::shared_ptr<Core> core;  // It owns the definitions.
   std::vector<TensorType> inputs{};
   std::vector<Binding> reads{};
-  std::vector<Step> steps{};
+  std::deque<Step> steps{};  // It grows without moving what it has.
   std::vector<Binding> assignments{};
   std::vector<size_t> outputs{};
   size_t slot_count = 0;

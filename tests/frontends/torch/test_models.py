@@ -102,6 +102,16 @@ def test_compiled_generation_gives_the_same_tokens(name):
     check_generation(model, prompt_of(inputs), "compiled", max_new_tokens=8)
 
 
+@pytest.mark.parametrize(
+    "form", ["compiled", pytest.param("compiled on the device", marks=long)]
+)
+def test_compiled_generation_with_a_static_cache_is_one_call_for_a_token(form, native):
+    model, inputs = models.build("gpt2")
+    settings = {**SEARCHES["static cache"], "min_new_tokens": 8, "max_new_tokens": 8}
+    check_generation(model, prompt_of(inputs), form, **settings)
+    assert (native["trace_function"], native["call_function"]) == (2, 8)
+
+
 def test_sampling_follows_the_seed():
     model, inputs = models.build("llama")
     ours, device = form_of(model, "eager")

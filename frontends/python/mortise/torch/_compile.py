@@ -5,9 +5,11 @@ to nothing but their inputs, at their end. A Graph runs each on the device:
 
     _compile_nodes        what can be known of a graph before it is called
     _compile_graph        a call, as a series of stages, of which most graphs have one
-    _compile_stage        a stage, as one function of the host's for each signature
+    _compile_stage        a stage, which keeps a function for each signature
+    _compile_function     tracing and calling one such function of the host's
     _compile_interpreter  the lowerings of a stage's nodes, on a trace or on the device
-    _compile_inputs, _compile_weights, _compile_outputs   the tensors at either end
+    _compile_inputs       how tensors reach the device, and _compile_outputs leave it
+    _compile_weights      which inputs are constants
 """
 
 from collections.abc import Callable, Mapping, Sequence

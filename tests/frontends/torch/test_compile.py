@@ -181,6 +181,25 @@ def test_tensors_on_a_device_run_there_and_are_not_copied():
         compiled(model, device="cpu:0")(x)
 
 
+def test_the_gradient_of_a_devices_attention_can_be_traced(device):
+    attend = torch.ops.aten._scaled_dot_product_fused_attention_overrideable
+    q = torch.randn(1, 2, 3, 4, requires_grad=True)
+    how = {"backend": "mortise", "fullgraph": True, "dynamic": True}
+    ours = torch.compile(lambda q: attend(q, q, q)[0], **how)
+    got = ours(q.to(device)).cpu()
+    wanted = nn.functional.scaled_dot_product_attention(q, q, q)
+    assert_close(*(torch.autograd.grad(y.square().sum(), q) for y in (got, wanted)))
+
+
+def test_at_a_graph_break_the_devices_own_python_is_not_compiled(device):
+    def function(x):
+        return x + 1 if x.sum() > 0 else x
+
+    torch._dynamo.utils.counters.clear()
+    assert compiled(function)(torch.ones(2).to(device)).tolist() == [2, 2]
+    assert torch._dynamo.utils.counters["frames"]["total"] == 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -12,6 +12,7 @@ from . import _recording, _shim
 from ._fallback import run_in_torch, wrapped
 from ._forms import Form, all_forms, has_overlap, refuse_partial_overlap
 from ._lowerings import COMPOSITES
+from ._lowerings.attention import SHAPE_RULES
 from ._lowerings.promotion import converted
 from ._optimisers import KERNELS
 from ._recording import Recording
@@ -239,12 +240,17 @@ def install() -> None:
     """Has PyTorch send the device's ops here."""
     own, aten = (torch.library.Library(space, "IMPL") for space in ("mortise", "aten"))
     _libraries.extend([own, aten])
-    own.impl("serve", _serve, "CPU")
+    # At a graph break, Dynamo would otherwise take these for the program's own code.
+    untraced = torch.compiler.disable
+    own.impl("serve", untraced(_serve), "CPU")
     _forms.update(all_forms())
     for name in {op.name() for op in _forms} | _TRANSFERS.keys():
         _shim.library().mortise_torch_claim(name.encode())
     for op, function in KERNELS.items():
-        aten.impl(op, function, "PrivateUse1")
+        aten.impl(op, untraced(function), "PrivateUse1")
     for op, function in COMPOSITES.items():
-        aten.impl(op, function, "PrivateUse1")
-        aten.impl(op, function, "AutogradPrivateUse1")
+        aten.impl(op, untraced(function), "PrivateUse1")
+        aten.impl(op, untraced(function), "AutogradPrivateUse1")
+    for op, function in SHAPE_RULES.items():
+        if not op.has_kernel_for_dispatch_key(torch.DispatchKey.Meta):
+            aten.impl(op, function, "Meta")

@@ -15,6 +15,7 @@ from .table import COMPOSITES, DECOMPOSED, GRAPH_LOWERINGS, aten, lowers
 
 # The op that PyTorch keeps for the attention of a backend such as ours.
 _FUSED = aten._scaled_dot_product_fused_attention_overrideable.default
+_FUSED_BACKWARD = aten._scaled_dot_product_fused_attention_overrideable_backward.default
 
 
 def _fits(
@@ -101,7 +102,21 @@ def _attention(
     return y, log_sums, None, None, q.shape[2], k.shape[2], unused, unused, None
 
 
-@lowers(aten._scaled_dot_product_fused_attention_overrideable_backward.default)
+def _empty_gradients(
+    dy: torch.Tensor, *rest: Any, scale: float | None = None
+) -> tuple[torch.Tensor | None, ...]:
+    inputs, wanted = rest[:4], rest[4]
+    return tuple(
+        x.new_empty(x.shape) if x is not None and is_wanted else None
+        for x, is_wanted in zip(inputs, wanted, strict=True)
+    )
+
+
+SHAPE_RULES = {_FUSED_BACKWARD: _empty_gradients}
+"""What older versions of PyTorch lack, and torch.compile needs to trace these ops."""
+
+
+@lowers(_FUSED_BACKWARD)
 def _attention_backward(
     dy: Value,
     q: Value,

@@ -153,8 +153,10 @@ def test_threads_share_a_graph():
             x = torch.arange(seed, seed + size) / 9
             assert_close(ours(x), function(x))
 
-    ours = compiled(function, dynamic=True)
+    # With dynamic=True, each call would set and restore a global setting of Dynamo's.
+    ours = compiled(function)
     ours(torch.ones(50))
+    ours(torch.ones(51))
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(6)))
 

@@ -173,10 +173,7 @@ constexpr MapOp kMapOps[] = {
                    {.cost = 2}),
     Entry<kFloats>("Gelu",
                    []<typename V>(V x) HWY_ATTR {
-                     const V half = Splat<V>(0.5);
-                     const V erf = Math<V>::Erf(
-                         hn::Mul(x, Splat<V>(std::numbers::sqrt2 / 2)));
-                     return hn::Mul(x, hn::MulAdd(erf, half, half));
+                     return hn::Mul(x, Math<V>::NormalProbability(x));
                    },
                    {.cost = 3, .attribute = "approximate", .value = 0}),
     // (1 + tanh(u)) / 2 is the sigmoid of 2u.

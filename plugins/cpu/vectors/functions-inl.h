@@ -84,6 +84,22 @@ class Math {
     return hn::CopySign(ModerateExpm1(hn::Neg(hn::Mul(size, fit))), x);
   }
 
+  // (1 + erf(x / sqrt(2))) / 2, to within 2 epsilon. That sum loses the digits
+  // of small results anyway, so for floats a quotient of two polynomials
+  // serves, which is quicker than Erf.
+  static HWY_INLINE V NormalProbability(V x) {
+    if constexpr (!kSingle) {
+      const V erf = Erf(hn::Mul(x, Of(std::numbers::sqrt2 / 2)));
+      return hn::MulAdd(erf, Of(0.5), Of(0.5));
+    }
+    const V size = hn::Abs(x), square = hn::Mul(x, x);
+    const V above = Horner<kNormalAbove.size()>(kNormalAbove, square);
+    const V below = Horner<kNormalBelow.size()>(kNormalBelow, square);
+    const V part = hn::Min(hn::Div(hn::Mul(size, above), below), Of(0.5));
+    const V half = hn::IfThenElse(hn::Lt(size, Of(5.5)), part, Of(0.5));
+    return hn::Add(Of(0.5), hn::CopySign(half, x));
+  }
+
   static HWY_INLINE V Sigmoid(V x) {
     const V e = Exp(hn::Neg(hn::Abs(x)));
     return hn::Div(hn::IfThenElse(hn::Lt(x, Of(0)), e, Of(1)),
@@ -227,6 +243,14 @@ class Math {
       7.617503089873303e-08,   -1.2204834301155643e-08, 1.378544968694691e-09,
       -9.156660189485984e-11,  -2.081267664965897e-14,  7.106825754235484e-13,
       -7.489961964570268e-14,  3.684350507714669e-15,   -7.537386089320979e-17};
+  // erf(x / sqrt(2)) / 2 = x A(x^2) / B(x^2). They are a minimax fit, for x up
+  // to 5.5.
+  static constexpr std::array<double, 6> kNormalAbove = {
+      0.398942235,    0.0338527888,   0.00467726969,
+      0.000168827159, 6.35213131e-06, 2.27493156e-08};
+  static constexpr std::array<double, 6> kNormalBelow = {
+      1.0,           0.251522276,    0.0286459539,
+      0.00188445322, 7.36479956e-05, 1.19750347e-06};
 
   static HWY_INLINE V Of(double value) { return Splat<V>(value); }
   static HWY_INLINE Vector<Bits> BitsOf(V x) {

@@ -121,6 +121,22 @@ TEST(CpuVectors, FunctionsAreAccurateOverTheWholeRange) {
   }
 }
 
+TEST(CpuVectors, GeluIsWithinTwoEpsilonsOfItsInputAndHasItsSign) {
+  const Array x = WholeRange(kFloat32);
+  for (const Place& cpu : EachVectorTarget()) {
+    const Array y = Compute(cpu, {"Gelu"}, {x})[0];
+    for (int64_t i = 0; i < x.count(); ++i) {
+      const double at = x.Get(i);
+      if (!std::isnormal(static_cast<float>(at / 2))) continue;
+      const double wanted = at * std::erfc(-at / std::numbers::sqrt2) / 2;
+      // Far below zero the result is zero, and not a small share of x.
+      const double bound = at < -7 ? 1e-10 : 0x1p-22 * std::abs(at);
+      ASSERT_NEAR(y.Get(i), wanted, bound) << at << ", " << cpu.description();
+      ASSERT_EQ(std::signbit(y.Get(i)), at < 0) << at;
+    }
+  }
+}
+
 TEST(CpuVectors, PowAndModAreRightForEveryKindOfPair) {
   const std::vector<Place> targets = EachVectorTarget();
   const Place reference = ReferencePlace();

@@ -118,10 +118,8 @@ mortise_code mortise_function_call(
           return Error(MORTISE_INVALID_ARGUMENT,
                        "the place and the function are of different hosts");
         }
+        MORTISE_RETURN_IF_ERROR(CheckHandles({inputs, input_count}, "input"));
         for (uint64_t i = 0; i < input_count; ++i) {
-          if (!inputs[i]) {
-            return Error(MORTISE_INVALID_ARGUMENT, "input ", i, " is NULL");
-          }
           MORTISE_RETURN_IF_ERROR(CheckMixing(*place, inputs[i]));
           if (donated && donated[i] > MORTISE_DONATE_LOAN) {
             return Error(MORTISE_INVALID_ARGUMENT, "donated[", i, "] is ",

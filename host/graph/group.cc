@@ -4,24 +4,8 @@
 #include "absl/strings/str_join.h"
 #include "runtime/exit_gate.h"
 #include "runtime/hardware.h"
-#include "scratch_allocator.h"
 
 namespace mortise::host {
-namespace {
-
-// Every shape of a group is known, so its kernel can ask only for scratch.
-class GroupAllocator final : public ScratchAllocator {
- public:
-  explicit GroupAllocator(Device& device) : ScratchAllocator(device) {}
-
-  absl::StatusOr<Operand> AllocateOutput(const Context&, uint64_t index,
-                                         const Shape&) override {
-    return Error(MORTISE_INVALID_ARGUMENT, "output ", index,
-                 " is not waiting for memory");
-  }
-};
-
-}  // namespace
 
 absl::Status FallBackFrom(const Context& context, Hardware& place,
                           std::string_view what, const Graph& graph,
@@ -178,7 +162,8 @@ absl::Status Group::Launch(const Context& context, Inputs inputs,
           }
           *next++ = OperandOf(outputs[i].get());
         }
-        GroupAllocator allocator(device);
+        // Every shape of a group is known, so no output is left to allocate.
+        OutputAllocator allocator(device, {});
         return compiled_.kernel->Launch(own, all.first(inputs.size()),
                                         all.last(outputs.size()), allocator);
       });

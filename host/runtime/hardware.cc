@@ -11,7 +11,6 @@
 #include "ops/widening.h"
 #include "runtime/exit_gate.h"
 #include "runtime/plans.h"
-#include "scratch_allocator.h"
 
 namespace mortise::host {
 namespace {
@@ -21,34 +20,6 @@ namespace {
 constexpr uint64_t kLeastLoan = 64 << 10;
 // What [borrow] promises a device.
 constexpr uintptr_t kLoanAlignment = 8;
-
-// Allocates the outputs whose shapes a kernel learns only as it runs. It must
-// be used and destroyed under the place's lock.
-class OutputAllocator final : public ScratchAllocator {
- public:
-  OutputAllocator(Device& device, std::span<const Tensor> outputs)
-      : ScratchAllocator(device), outputs_(outputs) {}
-
-  absl::StatusOr<Operand> AllocateOutput(const Context& context, uint64_t index,
-                                         const Shape& shape) override {
-    if (index >= outputs_.size() || outputs_[index].get()->memory) {
-      return Error(MORTISE_INVALID_ARGUMENT, "output ", index,
-                   " is not waiting for memory");
-    }
-    mortise_tensor& output = *outputs_[index].get();
-    const TensorType given{output.type.dtype, shape};
-    if (!MayBeEqual(given, output.type)) {
-      return Error(MORTISE_INTERNAL, "the kernel made output ", index, " ",
-                   ToString(given), ", not ", ToString(output.type));
-    }
-    output.type = given;
-    MORTISE_RETURN_IF_ERROR(Allocate(context, device_, output));
-    return Operand{output.memory.get(), 0};
-  }
-
- private:
-  std::span<const Tensor> outputs_;
-};
 
 // Runs ops on one device, one call at a time, and remembers its kernels. No
 // tensor may be released while `mutex_` is held, since Free takes it.

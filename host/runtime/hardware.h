@@ -4,12 +4,14 @@
 #define MORTISE_HOST_RUNTIME_HARDWARE_H_
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "base/disk_cache.h"
 #include "graph/constants.h"
 #include "graph/schedule_cache.h"
 #include "runtime/place.h"
+#include "scratch_allocator.h"
 
 namespace mortise::host {
 
@@ -98,6 +100,34 @@ inline absl::Status Allocate(const Context& context, Device& device,
   MORTISE_ASSIGN_OR_RETURN(tensor.memory, device.Allocate(context, size));
   return absl::OkStatus();
 }
+
+// Allocates the outputs whose shapes a kernel learns only as it runs. It must
+// be used and destroyed under the place's lock.
+class OutputAllocator final : public ScratchAllocator {
+ public:
+  OutputAllocator(Device& device, std::span<const Tensor> outputs)
+      : ScratchAllocator(device), outputs_(outputs) {}
+
+  absl::StatusOr<Operand> AllocateOutput(const Context& context, uint64_t index,
+                                         const Shape& shape) override {
+    if (index >= outputs_.size() || outputs_[index].get()->memory) {
+      return Error(MORTISE_INVALID_ARGUMENT, "output ", index,
+                   " is not waiting for memory");
+    }
+    mortise_tensor& output = *outputs_[index].get();
+    const TensorType given{output.type.dtype, shape};
+    if (!MayBeEqual(given, output.type)) {
+      return Error(MORTISE_INTERNAL, "the kernel made output ", index, " ",
+                   ToString(given), ", not ", ToString(output.type));
+    }
+    output.type = given;
+    MORTISE_RETURN_IF_ERROR(Allocate(context, device_, output));
+    return Operand{output.memory.get(), 0};
+  }
+
+ private:
+  std::span<const Tensor> outputs_;
+};
 
 }  // namespace mortise::host
 

@@ -122,6 +122,9 @@ inline bool IsSpare(const mortise_tensor& tensor) {
 
 std::vector<Tensor> ReferencesTo(Inputs inputs);
 
+// Refuses a NULL among the tensors of a C array.
+absl::Status CheckHandles(Inputs handles, std::string_view noun);
+
 // References to the tensors of a C array, none of which may be NULL.
 absl::StatusOr<std::vector<Tensor>> ShareAll(mortise_tensor* const* handles,
                                              uint64_t count,

@@ -74,14 +74,6 @@ mortise_code ServeOn(mortise_call* call, std::string_view what,
   });
 }
 
-absl::Status CheckHandles(Inputs handles, std::string_view noun) {
-  for (size_t i = 0; i < handles.size(); ++i) {
-    if (handles[i]) continue;
-    return Error(MORTISE_INVALID_ARGUMENT, noun, " ", i, " is NULL");
-  }
-  return absl::OkStatus();
-}
-
 mortise_code CreateTensor(mortise_call* call, mortise_place* place,
                           const mortise_tensor_type* type, const void* data,
                           uint64_t size, mortise_tensor** tensor) {
@@ -207,6 +199,14 @@ std::vector<Tensor> ReferencesTo(Inputs inputs) {
     tensors.push_back(Tensor::Share(Runtime(), input));
   }
   return tensors;
+}
+
+absl::Status CheckHandles(Inputs handles, std::string_view noun) {
+  for (size_t i = 0; i < handles.size(); ++i) {
+    if (handles[i]) continue;
+    return Error(MORTISE_INVALID_ARGUMENT, noun, " ", i, " is NULL");
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<Tensor>> ShareAll(mortise_tensor* const* handles,

@@ -42,14 +42,13 @@ absl::StatusOr<Expansion> ExpansionOf(const Context& context, Hardware& place,
   MORTISE_ASSIGN_OR_RETURN(const bool has_kernel,
                            place.HasKernel(context, definition, signature));
   if (has_kernel) return Expansion();
-  if (const auto wide = Widened(definition, signature)) {
-    bool widens = definition.expand && HasStepsThatRound(definition);
-    if (!widens) {
-      MORTISE_ASSIGN_OR_RETURN(widens, claims.Has(definition, *wide));
-    }
-    if (widens) return ThroughWider(*wide);
-  }
-  return definition.expand;
+  MORTISE_ASSIGN_OR_RETURN(
+      const bool widens,
+      ShouldWiden(definition, signature, [&](const Signature& wide) {
+        return claims.Has(definition, wide);
+      }));
+  return widens ? ThroughWider(*Widened(definition, signature))
+                : definition.expand;
 }
 
 }  // namespace

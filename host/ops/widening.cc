@@ -48,6 +48,15 @@ bool HasStepsThatRound(const OpDefinition& definition) {
   return definition.accuracy != Accuracy::kExact && !definition.is_one_product;
 }
 
+absl::StatusOr<bool> ShouldWiden(
+    const OpDefinition& definition, const Signature& narrow,
+    absl::FunctionRef<absl::StatusOr<bool>(const Signature& wide)> has) {
+  const std::optional<Signature> wide = Widened(definition, narrow);
+  if (!wide) return false;
+  if (definition.expand && HasStepsThatRound(definition)) return true;
+  return has(*wide);
+}
+
 Expansion ThroughWider(Signature wide) {
   return ByAll([wide = std::move(wide)](const Expanding& f) {
     std::vector<Tensor> inputs;

@@ -230,19 +230,19 @@ class HardwarePlace final : public Hardware {
     return kernel;
   }
 
-  // An op on narrow dtypes that the device lacks is run in 32 bits if it has
-  // the kernel there, or if the op's expansion would otherwise lose precision.
   absl::StatusOr<const Plan*> MakePlan(const Context& context, const Task& task,
                                        const Signature& signature)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     MORTISE_ASSIGN_OR_RETURN(auto kernel, Prepare(context, signature));
-    const auto wide =
-        kernel ? std::nullopt : Widened(task.definition, signature);
-    bool widens =
-        wide && task.definition.expand && HasStepsThatRound(task.definition);
-    if (wide && !widens) {
-      MORTISE_ASSIGN_OR_RETURN(const auto wide_kernel, Prepare(context, *wide));
-      widens = wide_kernel != nullptr;
+    bool widens = false;
+    if (!kernel) {
+      const auto has = [&](const Signature& wide) ABSL_EXCLUSIVE_LOCKS_REQUIRED(
+                           mutex_) -> absl::StatusOr<bool> {
+        MORTISE_ASSIGN_OR_RETURN(const auto found, Prepare(context, wide));
+        return found != nullptr;
+      };
+      MORTISE_ASSIGN_OR_RETURN(widens,
+                               ShouldWiden(task.definition, signature, has));
     }
     return plans_.Add(task, signature, std::move(kernel), widens);
   }

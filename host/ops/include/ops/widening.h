@@ -21,6 +21,13 @@ std::optional<Signature> Widened(const OpDefinition& definition,
 // their steps would each round a 16-bit float.
 bool HasStepsThatRound(const OpDefinition& definition);
 
+// For an op whose narrow form a device lacks: whether to run it in 32 bits.
+// That is so if the device `has` it there, or if its expansion would lose
+// precision.
+absl::StatusOr<bool> ShouldWiden(
+    const OpDefinition& definition, const Signature& narrow,
+    absl::FunctionRef<absl::StatusOr<bool>(const Signature& wide)> has);
+
 // Casts the inputs to the dtypes of `wide`, runs the op, and casts its outputs
 // to the dtypes of `narrow`.
 Expansion ThroughWider(Signature wide);

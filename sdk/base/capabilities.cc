@@ -66,6 +66,7 @@ constexpr Capability kCapabilities[] = {
     {kPromise, MORTISE_FS_FORK_SAFE, "fork-safe"},
     {kPromise, MORTISE_FS_INTERRUPTIBLE, "interruptible"},
     {kPromise, MORTISE_FS_LOCAL, "local"},
+    {kPromise, MORTISE_FS_READS_AHEAD, "reads-ahead"},
 };
 
 struct AttributeFacts {

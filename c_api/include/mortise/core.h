@@ -149,8 +149,10 @@ struct mortise_call {
   void* self;           // The caller's own.
   int64_t deadline_ns;  // On CLOCK_MONOTONIC, or MORTISE_NO_DEADLINE.
 
-  // Returns OK, CANCELLED or DEADLINE_EXCEEDED. A function that waits asks at
-  // least every 100 ms, and returns the answer if it is not OK. Any thread.
+  // Returns OK, CANCELLED or DEADLINE_EXCEEDED. Any thread.
+  //
+  // [stops-waiting] A function that waits calls check() at least every 100 ms,
+  // and returns its answer if that is not OK.
   mortise_code (*check)(const mortise_call* call);
 
   void (*set_message)(mortise_call* call, mortise_string message);

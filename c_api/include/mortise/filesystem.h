@@ -25,6 +25,19 @@
 //
 // [no-side-effects] An operation changes the paths that it names and no other.
 // One that is refused changes nothing.
+//
+// WHEN THE STORE FAILS
+//
+// [no-false-end] A failure is never given as the end of a file or of a listing.
+//
+// [no-false-success] A call that changes the store returns OK only if the store
+// has that change, whole and once.
+//
+// [no-false-absence] A store that cannot be reached, is full or denies access
+// gives an error that says so. It is never NOT_FOUND for a path that is there.
+//
+// [recovers] Once the store answers again, the instance works again. A reader
+// or a cursor that was open meanwhile gives the right results, or an error.
 
 #ifndef MORTISE_FILESYSTEM_H_
 #define MORTISE_FILESYSTEM_H_
@@ -142,6 +155,11 @@ typedef struct mortise_cursor mortise_cursor;
 // them.
 #define MORTISE_FS_LOCAL (UINT64_C(1) << 40)
 
+// A reader fetches ahead of sequential reads by itself. For a slow store that
+// claims neither this nor LOCAL, a host may do so, by calling read_at from
+// several threads at once.
+#define MORTISE_FS_READS_AHEAD (UINT64_C(1) << 41)
+
 // A host takes a kind that it does not know as MORTISE_KIND_OTHER.
 enum {
   MORTISE_KIND_FILE = 1,
@@ -153,6 +171,9 @@ enum {
 #define MORTISE_UNKNOWN_SIZE (-1)
 
 // An out-struct. Only `kind` must be set, and for a file `size`.
+//
+// [modified-time] Here and in an entry, modified_ns is the time of the last
+// change in nanoseconds since the Unix epoch, or 0 if it is unknown.
 typedef struct mortise_file_info {
   uint64_t struct_size;
   int64_t kind;

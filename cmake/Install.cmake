@@ -73,8 +73,10 @@ set(parts c_api sdk host conformance)
 list(TRANSFORM parts REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/include" OUTPUT_VARIABLE includes)
 set(sources "${PROJECT_SOURCE_DIR}")
 configure_file(cmake/MortiseConfig.cmake.in "${package}/MortiseConfig.cmake" @ONLY)
-configure_file(cmake/MortisePlugin.cmake "${package}/" COPYONLY)
-configure_file(cmake/plugin.map "${package}/" COPYONLY)
+set(for_plugins cmake/MortiseCarry.cmake cmake/MortisePlugin.cmake cmake/plugin.map)
+foreach(file IN LISTS for_plugins)
+  configure_file(${file} "${package}/" COPYONLY)
+endforeach()
 write_basic_package_version_file("${package}/MortiseConfigVersion.cmake"
                                  COMPATIBILITY AnyNewerVersion)
 
@@ -83,6 +85,6 @@ set(sources "\${prefix}/share/mortise")
 configure_file(cmake/MortiseConfig.cmake.in installed/MortiseConfig.cmake @ONLY)
 configure_file(cmake/mortise.pc.in installed/mortise.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/installed/MortiseConfig.cmake"
-              "${package}/MortiseConfigVersion.cmake" cmake/MortisePlugin.cmake cmake/plugin.map
+              "${package}/MortiseConfigVersion.cmake" ${for_plugins}
         DESTINATION lib/cmake/Mortise)
 install(FILES "${PROJECT_BINARY_DIR}/installed/mortise.pc" DESTINATION lib/pkgconfig)

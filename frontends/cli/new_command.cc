@@ -70,8 +70,6 @@ std::map<std::string, std::string> ProjectFiles(const Arguments& arguments,
   const bool cpp = arguments.language == "cpp" || arguments.graph;
   const std::string source = Cat(name, cpp ? ".cc" : ".c");
   const auto fill = [&](const char* text) {
-    const std::string install = absl::StrReplaceAll(
-        cpp ? k_install_cpp_cmake : k_install_c_cmake, {{"scaffold", name}});
     return absl::StrReplaceAll(
         ChooseLines(text, arguments.graph),
         {{"scaffold", name},
@@ -81,8 +79,7 @@ std::map<std::string, std::string> ProjectFiles(const Arguments& arguments,
          {"@SOURCE@", source},
          {"@LANGUAGE@", cpp ? "CXX" : "C"},
          {"@COMPONENTS@", cpp ? " COMPONENTS sdk" : ""},
-         {"@LIBRARIES@", cpp ? " LIBRARIES Mortise::sdk" : ""},
-         {"@INSTALL@", install}});
+         {"@LIBRARIES@", cpp ? " LIBRARIES Mortise::sdk" : ""}});
   };
   const char* in_cpp = kind == "device" ? k_device_cc : k_filesystem_cc;
   const char* in_c = kind == "device" ? k_matmul_c : k_filesystem_c;

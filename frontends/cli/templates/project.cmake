@@ -12,7 +12,8 @@ enable_testing()
 add_test(NAME conformance COMMAND Mortise::tool check --dso=$<TARGET_FILE:plugin>)
 
 # A host finds the plugin in lib/mortise under its own prefix, or by MORTISE_PLUGIN_PATH.
-@INSTALL@
+# The libraries that it needs go with it. Name a driver's, which must not, after LEAVE.
+mortise_install_plugin(plugin)
 set(CPACK_GENERATOR TGZ)
 set(CPACK_STRIP_FILES ON)
 include(CPack)

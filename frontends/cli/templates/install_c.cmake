@@ -1,1 +1,0 @@
-install(TARGETS plugin DESTINATION lib/mortise)

@@ -19,6 +19,8 @@
 
 namespace mortise::conformance {
 
+class Route;
+
 // One thing that is checked: a library, a store or a device.
 struct Subject {
   enum Type { kLibrary, kStore, kDevice, kComposite };
@@ -40,6 +42,9 @@ struct Subject {
   };
   std::vector<OwnOp> own_ops{};
 
+  // How a store is led through a relay. Null without --relay.
+  const Route* route = nullptr;
+
   // Whether cases get a folder of their own under the root.
   bool writable() const;
 };
@@ -60,6 +65,7 @@ class Trial {
   // The URI under which a case that uses the spare bucket may write in that.
   std::string SpareFolder() const;
   std::mt19937_64& random() { return random_; }
+  const Journal& journal() const { return journal_; }
 
   // No plugin is loaded before the first call of this.
   const Host& host();
@@ -68,6 +74,9 @@ class Trial {
 
   // Runs the body and records how it failed, if it did.
   bool Attempt(absl::FunctionRef<void()> body);
+
+  // Fails the case without unwinding it. Any thread.
+  void Record(const Breach& breach) const;
 
   // Names the rule that a crash or hang breaks from now on, and perhaps what is
   // being done.
@@ -90,7 +99,6 @@ class Trial {
   [[noreturn]] void Exit() const;
 
  private:
-  void Record(const Breach& breach) const;
   static void OnLog(void* self, int32_t level, mortise_string message);
 
   const CheckOptions& options_;

@@ -26,9 +26,12 @@ def type_of(node):
     return re.sub(r"\(lambda at .*?\)", "lambda", text)
 
 
-def c_facts(include):
+def c_facts(include, target=None, emulator=()):
+    """With a `target`, the offsets and values are those that its GCC gives."""
     source = including([include])
-    clang = ["clang", "-xc", f"-I{include}", "-"]
+    flags = ["-xc", f"-I{include}", "-"]
+    clang = ["clang", *([f"--target={target}"] if target else []), *flags]
+    compiler = [f"{target}-gcc", *flags] if target else clang
     tree = json.loads(
         run(*clang, "-fsyntax-only", "-Xclang", "-ast-dump=json", input=source)
     )
@@ -72,8 +75,8 @@ def c_facts(include):
     program = f"#include <stddef.h>\n#include <stdio.h>\n{source}int main(void) {{"
     with tempfile.TemporaryDirectory() as folder:
         printer = Path(folder, "print")
-        run(*clang, "-o", printer, input="\n".join([program, *prints, "}"]))
-        return facts + run(printer).splitlines()
+        run(*compiler, "-o", printer, input="\n".join([program, *prints, "}"]))
+        return facts + run(*emulator, printer).splitlines()
 
 
 def cxx_members(node, scope):

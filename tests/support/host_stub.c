@@ -126,7 +126,8 @@ static void DriveFiles(const mortise_offer* offer, const mortise_config* config,
   UseUp(&info.version);
   OK(table.read_at(call, reader, 3, bytes, sizeof bytes, &count));
   CHECK(count == 4 && memcmp(bytes, "tent", 4) == 0);
-  OK(table.map(call, reader, &mapped));
+  const int maps = (table.capabilities(fs) & MORTISE_FS_MAP) != 0;
+  if (maps) OK(table.map(call, reader, &mapped));
   table.release_reader(Returning(reader));
 
   mortise_cursor* cursor = NULL;
@@ -144,7 +145,7 @@ static void DriveFiles(const mortise_offer* offer, const mortise_config* config,
     CHECK(info.size == 2);  // The instance and the mapping.
   }
   table.release(Returning(fs));
-  CHECK(mapped.size == 7 && memcmp(mapped.data, "content", 7) == 0);
+  if (maps) CHECK(mapped.size == 7 && memcmp(mapped.data, "content", 7) == 0);
   UseUp(&mapped);
 }
 
@@ -156,44 +157,64 @@ static void DriveDevice(const mortise_offer* offer,
   mortise_device* device = NULL;
   mortise_buffer description = {0};
   uint64_t count = 0;
-  OK(table.create(call, config, &driver));
-  Got(driver);
+  if (table.create) {
+    OK(table.create(call, config, &driver));
+    Got(driver);
+  }
   OK(table.enumerate(call, driver, &count));
   OK(table.open(call, driver, count - 1, &device, &description));
   Got(device);
   UseUp(&description);
 
-  float values[2] = {1, 2};
+  float values[4] = {1, 2, 3, 4};
   mortise_operand operands[3] = {{0}};
   for (int i = 0; i < 3; ++i) {
     OK(table.allocate(call, device, sizeof values, &operands[i].memory));
     Got(operands[i].memory);
     OK(table.write(call, device, operands[i], values, sizeof values));
   }
-  const int64_t shape[] = {2};
-  const mortise_tensor_type type = {{MORTISE_DTYPE_FLOAT, 32, 1}, 1, shape};
+  const int64_t shape[] = {2, 2};
+  const mortise_tensor_type type = {{MORTISE_DTYPE_FLOAT, 32, 1}, 2, shape};
   const mortise_tensor_type types[] = {type, type};
   const mortise_op add = {.struct_size = sizeof add,
                           .name = MORTISE_STRING("Add")};
-  const mortise_signature signature = {
-      sizeof signature, &add, types, 2, types, 1};
+  const mortise_attribute flags[] = {{.struct_size = sizeof *flags,
+                                      .name = MORTISE_STRING("transpose_a"),
+                                      .kind = MORTISE_ATTRIBUTE_INTEGER},
+                                     {.struct_size = sizeof *flags,
+                                      .name = MORTISE_STRING("transpose_b"),
+                                      .kind = MORTISE_ATTRIBUTE_INTEGER}};
+  const mortise_op product = {.struct_size = sizeof product,
+                              .name = MORTISE_STRING("MatMul"),
+                              .attributes = flags,
+                              .attribute_count = 2};
+  mortise_signature signature = {sizeof signature, &add, types, 2, types, 1};
   const mortise_launch launch = {.struct_size = sizeof launch,
                                  .inputs = operands,
                                  .input_count = 2,
                                  .outputs = operands + 2,
                                  .output_count = 1};
   mortise_kernel* kernel = NULL;
-  OK(table.prepare(call, device, &signature, &kernel));
+  // The example devices have one kernel, which is MatMul.
+  const mortise_code adds = table.prepare(call, device, &signature, &kernel);
+  if (adds != MORTISE_OK) {
+    CHECK(adds == MORTISE_UNIMPLEMENTED);
+    mortise_basic_call_init(&status);
+    signature.op = &product;
+    OK(table.prepare(call, device, &signature, &kernel));
+  }
   Got(kernel);
   OK(table.launch(call, device, kernel, &launch));
   table.release_kernel(device, Returning(kernel));
   table.free(device, Returning(operands[0].memory));
   table.free(device, Returning(operands[1].memory));
   OK(table.read(call, device, operands[2], values, sizeof values));
-  CHECK(values[0] == 2 && values[1] == 4);
+  const float sums[] = {2, 4, 6, 8}, products[] = {7, 10, 15, 22};
+  for (int i = 0; i < 4; ++i)
+    CHECK(values[i] == (adds == MORTISE_OK ? sums : products)[i]);
   table.free(device, Returning(operands[2].memory));
   table.close(Returning(device));
-  table.release(Returning(driver));
+  if (driver) table.release(Returning(driver));
 }
 
 // Just enough of a runtime for Pack and Unpack: tensors that hold nothing.

@@ -265,7 +265,7 @@ std::vector<std::string> Options::WithholdSecrets(const Claim& claim,
     const OptionSpec& option = *Named(offer.options, name);
     if (!(option.flags & MORTISE_OPTION_SECRET) || text.empty()) continue;
     const auto request = instance.RequestForSecret(
-        View(claim.plugin->descriptor.id),
+        View(claim.plugin->descriptor.id), option.flags,
         [&](const std::string& scope) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
           return values_.contains({scope, option.name});
         });
@@ -276,10 +276,10 @@ std::vector<std::string> Options::WithholdSecrets(const Claim& claim,
     if (value.recipient == asker) continue;
     text = *ParseOptionValue(option, option.default_value);
     if (std::exchange(value.warned, true)) continue;
-    warnings.push_back(Cat("the option ", name, " has gone to ",
-                           value.recipient, ", so no other gets it; to give ",
-                           asker, " one, set it with the scope ",
-                           TakesUrl(offer.name) ? asker : offer.name));
+    warnings.push_back(
+        BlankUrisIn(Cat("the option ", name, " has gone to ", value.recipient,
+                        ", so no other gets it; to give ", asker,
+                        " one, set it with the scope ", request->remedy)));
   }
   return warnings;
 }

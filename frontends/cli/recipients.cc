@@ -9,11 +9,11 @@ namespace mortise::cli {
 namespace {
 
 // The narrowest scope that one would write for the URI's store. It has no
-// login, so that a message may show it.
+// password, so that a message may show it.
 std::string OriginOf(const Uri& uri) {
-  return TakesUrl(uri.scheme)
-             ? WebOrigin(uri.scheme, uri.authority)
-             : Cat(OptionScope(uri.scheme).key(), "://", uri.authority);
+  return TakesUrl(uri.scheme) ? WebOrigin(uri.scheme, uri.authority)
+                              : BlankUrisIn(Cat(OptionScope(uri.scheme).key(),
+                                                "://", uri.authority));
 }
 
 std::string KeyOf(const OptionFlag& option) {
@@ -26,6 +26,7 @@ std::string KeyOf(const OptionFlag& option) {
 struct SecretOption {
   std::string name;
   std::string_view plugin_id;
+  uint32_t flags;
 };
 
 std::vector<SecretOption> SecretsOf(std::span<const LoadedPlugin> plugins,
@@ -38,8 +39,9 @@ std::vector<SecretOption> SecretsOf(std::span<const LoadedPlugin> plugins,
       if (View(offer.name) != scheme) continue;
       for (const mortise_option& option :
            std::span(offer.options, offer.option_count)) {
-        if (option.flags & MORTISE_OPTION_SECRET)
-          secrets.push_back({Cat(View(option.name)), View(descriptor.id)});
+        if (!(option.flags & MORTISE_OPTION_SECRET)) continue;
+        secrets.push_back(
+            {Cat(View(option.name)), View(descriptor.id), option.flags});
       }
     }
   }
@@ -68,7 +70,7 @@ absl::Status CheckRecipients(const Host& host,
     const OptionScope store(uri.scheme, uri.authority);
     for (const SecretOption& secret : SecretsOf(plugins, store.offer())) {
       const auto request = store.RequestForSecret(
-          secret.plugin_id, [&](const std::string& scope) {
+          secret.plugin_id, secret.flags, [&](const std::string& scope) {
             return values.contains({scope, secret.name});
           });
       if (!request) continue;

@@ -172,7 +172,10 @@ enum {
 };
 
 enum {
-  MORTISE_OPTION_SECRET = 1  // The value is never shown or logged.
+  MORTISE_OPTION_SECRET = 1,  // The value is never shown or logged.
+  // For a secret of a scheme whose authority names the server. If it is set
+  // for the whole scheme, the host gives it to one authority and to no other.
+  MORTISE_OPTION_ONE_SERVER = 2
 };
 
 // Declares an option. The host refuses unknown names and ill-typed values.
@@ -182,7 +185,7 @@ typedef struct mortise_option {
   mortise_string default_value;
   mortise_string help;
   int32_t type;    // MORTISE_OPTION_TEXT ...; text if the host lacks it.
-  uint32_t flags;  // MORTISE_OPTION_SECRET
+  uint32_t flags;  // MORTISE_OPTION_SECRET, MORTISE_OPTION_ONE_SERVER
 } mortise_option;
 
 // What the host does for a plugin: see services.h. Unlike other arguments, this

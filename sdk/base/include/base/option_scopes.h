@@ -13,6 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "base/urls.h"
+#include "mortise/core.h"
 #include "mortise/sdk/text.h"
 
 namespace mortise {
@@ -54,23 +55,26 @@ class OptionScope {
   // recipient, though the scope does not say which.
   struct SecretRequest {
     std::string scope;      // The key under which the secret is set.
-    std::string recipient;  // A web origin, or else a plugin's id.
+    std::string recipient;  // A web origin, a server's key or a plugin's id.
+    std::string remedy;     // The scope in which to give it one of its own.
   };
 
-  // Says for whom the instance of this scope would take such a secret. `is_set`
-  // tells whether the option is set under a key. There is no request if the
-  // option is not set, or if it is set for this very authority.
+  // Says for whom the instance of this scope would take such a secret. `flags`
+  // are the option's, and `is_set` tells whether it is set under a key. There
+  // is no request if it is not set, or if it is set for this very authority.
   std::optional<SecretRequest> RequestForSecret(
-      std::string_view plugin_id,
+      std::string_view plugin_id, uint32_t flags,
       absl::FunctionRef<bool(const std::string&)> is_set) const {
     const bool web = TakesUrl(offer_);
+    const bool one_server = web || (flags & MORTISE_OPTION_ONE_SERVER);
     // An instance with no host only says what it can do, and sends nothing.
-    if (web && authority_.empty()) return std::nullopt;
+    if (one_server && authority_.empty()) return std::nullopt;
     for (const std::string& scope : KeysOutwards()) {
       if (!is_set(scope)) continue;
       if (!scope.empty() && scope != offer_) return std::nullopt;
-      return SecretRequest{
-          scope, web ? WebOrigin(offer_, authority_) : std::string(plugin_id)};
+      if (!one_server) return SecretRequest{scope, Cat(plugin_id), offer_};
+      const std::string server = web ? WebOrigin(offer_, authority_) : key();
+      return SecretRequest{scope, server, server};
     }
     return std::nullopt;
   }

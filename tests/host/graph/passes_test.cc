@@ -2,6 +2,7 @@
 
 #include "graph_fixture.h"
 #include "ops/samples.h"
+#include "support/rounds.h"
 
 namespace mortise {
 namespace {
@@ -237,7 +238,7 @@ TEST(GraphPartition, GivesWhatEagerOpsDoWhateverIsMarkedOrDonated) {
     GraphBench bench({{"except", kUnmarked[choice % 5]},
                       {"failing", choice == 5 ? "Sin" : ""},
                       {"graph", choice == 6 ? "false" : "true"}});
-    for (uint64_t seed = 0; seed < 25; ++seed) {
+    for (uint64_t seed = 0; seed < Rounds(25); ++seed) {
       SCOPED_TRACE(Cat("choice ", choice, ", seed ", seed));
       const TermBody body = [&](auto&, auto& x) {
         return RandomGraph(seed, x);

@@ -1,18 +1,13 @@
 // A graph compiler in a helper, with every layer switched on.
 
 #include "support/adder.h"
+#include "support/rounds.h"
 
 namespace mortise {
 namespace {
 
 class IsolatedCompiler : public ::testing::Test {
  protected:
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  static constexpr bool kSanitized = true;  // Such a build is slow.
-#else
-  static constexpr bool kSanitized = false;
-#endif
-
   static Host Layered() {
     Host host = NewHost({"adder"}, MORTISE_LOAD_ISOLATED);
     Must(host.SetOption("", "validate", "true"));

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "support/rounds.h"
 #include "support/tensors.h"
 
 namespace mortise {
@@ -116,7 +117,7 @@ TEST_F(Tapes, NestForHigherDerivativesAndMayEndInAnyOrder) {
 TEST_F(Tapes, TakeAChainOfAnyLength) {
   const Tensor x = Watch(Scalar(1));
   Tensor y = x;
-  for (int i = 0; i < 10'001; ++i) {
+  for (uint32_t i = 0; i <= Rounds(10'000); ++i) {
     y = Do("Reshape", {Do("Neg", {y})}, {{"shape", Integers{}}});
   }
   EXPECT_THAT(Gradient(y, x), ElementsAre(-1));

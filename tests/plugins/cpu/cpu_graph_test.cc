@@ -4,6 +4,7 @@
 #include <random>
 
 #include "mortise/host/model.h"
+#include "support/rounds.h"
 #include "trials.h"
 
 namespace mortise::trials {
@@ -596,13 +597,13 @@ Out RandomFormula(uint64_t seed, OpChain& ops, In x) {
 TEST_F(CpuGraph, RandomFormulasGiveTheReferencesValues) {
   const Inputs inputs = {{{1, 1, 6}}, {{6, 6, 1}}, {{6, 6, 6}}, {{6, 6, 6}}};
   int64_t overwritten = 0;
-  for (uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
+  for (uint64_t seed = 0; seed < Rounds(300) && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     const std::string steps =
         Steps(inputs, std::bind_front(RandomFormula, seed), true, kWhole);
     if (!steps.empty()) overwritten += Overwritten();
   }
-  EXPECT_GT(overwritten, 50);
+  EXPECT_GT(overwritten, Rounds(50));
 }
 
 }  // namespace

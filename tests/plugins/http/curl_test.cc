@@ -13,6 +13,7 @@
 
 #include "sloppy_site.h"
 #include "stores.h"
+#include "support/rounds.h"
 
 namespace mortise {
 namespace {
@@ -20,7 +21,7 @@ namespace {
 // MORTISE_TEST_SITES=5000 makes a longer search.
 uint32_t SiteCount() {
   const char* wanted = std::getenv("MORTISE_TEST_SITES");
-  return wanted ? std::stoul(wanted) : 120;
+  return wanted ? std::stoul(wanted) : Rounds(120);
 }
 
 size_t DrawSize(std::mt19937& random) {
@@ -189,7 +190,7 @@ TEST_F(BesideCurl, AFileThatIsReplacedIsNeverMixedWithItsSuccessor) {
     EXPECT_EQ(ReasonOf(status), MORTISE_REASON_VERSION_CHANGED) << status;
     ++errors;
   }
-  EXPECT_GT(errors, 10);
+  EXPECT_GT(errors, Rounds(10));
 }
 
 TEST_F(BesideCurl, AReplyMayBeCutAtEveryByte) {
@@ -201,7 +202,7 @@ TEST_F(BesideCurl, AReplyMayBeCutAtEveryByte) {
                     content);
     ASSERT_TRUE(SameBytes(Curl(site.url()), content));
     for (const int reply : {0, 1}) {
-      for (size_t bytes = 0; bytes < 300; ++bytes) {
+      for (size_t bytes = 0; bytes < 300; bytes += kSanitized ? 7 : 1) {
         site.Cut(reply, bytes);
         ASSERT_TRUE(SameBytes(host_.ReadFile(kForever, site.url()), content))
             << "reply " << reply << " cut at " << bytes;

@@ -6,14 +6,32 @@ add_library(mortise_conformance STATIC
   case.cc
   check.cc
   expect.cc
-  runner/formats.cc
+  report/element.cc
+  report/html.cc
+  report/html_subject.cc
+  report/json.cc
+  report/junit.cc
+  report/machine.cc
+  report/report.cc
+  report/text.cc
+  report/wording.cc
   runner/journal.cc
+  runner/measurement.cc
   runner/op_table.cc
+  runner/plugin_facts.cc
   runner/probe.cc
   runner/processes.cc
   runner/rerun.cc
   runner/result.cc
   runner/run.cc
+  speed/candidates.cc
+  speed/kernels.cc
+  speed/latency.cc
+  speed/loaded_kernel.cc
+  speed/plan.cc
+  speed/sampling.cc
+  speed/throughput.cc
+  speed/timed_store.cc
   suites/composite/collectives.cc
   suites/composite/group.cc
   suites/composite/ops.cc
@@ -93,8 +111,14 @@ target_include_directories(mortise_conformance PUBLIC interface PRIVATE .)
 target_compile_options(mortise_conformance PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(mortise_conformance
   PUBLIC mortise_host_tooling
-  PRIVATE mortise_ops mortise_rules absl::cleanup absl::str_format
+  PRIVATE mortise_ops mortise_rules absl::cleanup absl::str_format absl::time
           nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
+
+# The style sheet of the HTML report becomes a string.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.css)
+file(READ report/page.css style)
+file(CONFIGURE OUTPUT generated/page_style.inc CONTENT "R\"css(@style@)css\"\n" @ONLY)
+target_include_directories(mortise_conformance PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 # Its user links GoogleTest.
 add_library(mortise_gtest INTERFACE)

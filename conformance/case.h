@@ -41,6 +41,7 @@ struct Subject {
     std::string library;
   };
   std::vector<OwnOp> own_ops{};
+  std::string description{};  // What a device says that it is.
 
   // How a store is led through a relay. Null without --relay.
   const Route* route = nullptr;

@@ -10,9 +10,11 @@
 
 #include "base/capabilities.h"
 #include "base/urls.h"
+#include "report/report.h"
 #include "runner/probe.h"
 #include "runner/rerun.h"
 #include "runner/run.h"
+#include "speed/plan.h"
 #include "suites/device/oracle.h"
 
 namespace mortise::conformance {
@@ -111,20 +113,27 @@ void RequireReference(const std::vector<PlannedCase>& plan) {
 int Publish(const Report& report, const CheckOptions& options) {
   Print(options.format == Format::kJson    ? ToJson(report)
         : options.format == Format::kJunit ? ToJunit(report)
-                                           : ToText(report, options.verbose));
-  const std::vector<Result>& results = report.results;
-  if (std::any_of(results.begin(), results.end(), std::mem_fn(&Result::bad))) {
-    return 1;
-  }
-  if (report.Count(Outcome::kPass) == 0) {
-    throw RunError{1, results.empty()
+        : options.format == Format::kHtml  ? ToHtml(report)
+                                           : ToText(report));
+  if (report.failed()) return 1;
+  if (report.Count(Outcome::kPass) == 0 && !report.is_speed_alone()) {
+    throw RunError{1, report.results.empty() && report.timings.empty()
                           ? "no case was run: none matches (see --list)"
                           : "no case was run: every one was skipped"};
   }
   return 0;
 }
 
-int List(const std::vector<PlannedCase>& plan, const Findings& findings) {
+size_t CountLeftOut(CheckOptions options, const std::vector<Subject>& subjects,
+                    const std::vector<PlannedCase>& plan) {
+  if (options.filters.empty()) return 0;
+  options.filters.clear();
+  return Plan(options, subjects).size() - plan.size();
+}
+
+int List(std::vector<PlannedCase> plan, const std::vector<PlannedCase>& timings,
+         const Findings& findings) {
+  plan.insert(plan.end(), timings.begin(), timings.end());
   if (findings.failure) throw RunError{1, findings.failure->Message()};
   if (plan.empty()) throw RunError{1, "no case matches"};
   std::string text;
@@ -147,6 +156,7 @@ int Check(const CheckOptions& options) {
   const uint64_t required = CheckUsage(options);
   const auto start = std::chrono::steady_clock::now();
   Report report;
+  report.start = std::chrono::system_clock::now();
   Findings findings;
   {
     // Signals are held back for as long as there is something to remove.
@@ -155,11 +165,15 @@ int Check(const CheckOptions& options) {
     findings = Probe(options, processes);
     if (const int number = processes.interruption()) return Interrupted(number);
     report.subjects = findings.subjects;
+    report.plugins = findings.plugins;
     const std::vector<PlannedCase> plan = Plan(options, report.subjects);
+    report.cases_left_out = CountLeftOut(options, report.subjects, plan);
+    const std::vector<PlannedCase> timings =
+        PlanSpeed(options, report.subjects, plan);
     if (findings.failure) {
       PrepareForReport(options, findings.public_options, *findings.failure);
     }
-    if (options.list) return List(plan, findings);
+    if (options.list) return List(plan, timings, findings);
     RequireReference(plan);
 
     report.results = findings.failure
@@ -171,13 +185,10 @@ int Check(const CheckOptions& options) {
     for (Result& result : RunCases(options, plan, processes)) {
       report.results.push_back(std::move(result));
     }
+    report.timings = RunSpeed(options, timings, processes);
     if (const int number = processes.interruption()) return Interrupted(number);
   }
-  for (Result& result : report.results) {
-    PrepareForReport(options, findings.public_options, result);
-  }
-  report.seed = options.seed.value_or(0);
-  report.quick = options.quick;
+  Complete(options, findings.public_options, report);
   report.seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
           .count();

@@ -12,7 +12,7 @@
 
 namespace mortise::conformance {
 
-enum class Format { kText, kJson, kJunit };
+enum class Format { kText, kJson, kJunit, kHtml };
 
 struct CheckOptions {
   std::string program;  // How to run this tool, for the commands that rerun.
@@ -35,6 +35,7 @@ struct CheckOptions {
   double timeout_seconds = 60;  // For each case.
   bool large = false;
   bool quick = false;  // Try a device's kernels on small samples only.
+  bool speed = false;  // Also measure, after the cases.
   bool list = false;   // Print the cases and run none.
   bool rules = false;  // Print the rules and run nothing.
   bool verbose = false;

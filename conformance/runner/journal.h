@@ -27,6 +27,9 @@ struct Note {
     kError = 'E',       // exit status, message
     kSubject = 'U',     // type, label, address, capabilities, libraries...
     kOwnOp = 'V',       // device, name of a vendor's op, its library
+    kPlugin = 'D',      // see NotePlugins
+    kDescribed = 'd',   // device, what it says that it is
+    kMeasured = 'M',    // see NoteMeasured
     kPublic = 'O',      // the name of an option that is no secret
   };
   Kind kind;

@@ -6,7 +6,6 @@
 #include <map>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace mortise::conformance {
 
@@ -32,10 +31,6 @@ struct OpRow {
   std::string op;
   std::map<std::string, Support> by_dtype;
 };
-
-// Indented lines, with a column for each dtype, one that marks the primitives,
-// and a last line of counts.
-std::string ToText(const std::vector<OpRow>& rows);
 
 }  // namespace mortise::conformance
 

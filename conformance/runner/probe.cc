@@ -50,6 +50,7 @@ class Survey {
       : options_(options), journal_(journal), host_(LoadPlugins(options)) {}
 
   void Run() {
+    NotePlugins(host_, journal_);
     NotePublicOptions();
     for (const std::string& scheme : options_.schemes) {
       AddStore(absl::AsciiStrToLower(scheme));
@@ -246,8 +247,11 @@ class Survey {
     const bool composite = AddLibraryOf(MORTISE_COMPOSITE_INTERFACE, type);
     if (!composite) AddLibraryOf(MORTISE_DEVICE_INTERFACE, type);
     if (name == type) name = composite ? OnCpus(type) : type + ":0";
-    name = Needed(host_.OpenPlace({}, name), Cat("opening ", name)).name();
+    const Place place =
+        Needed(host_.OpenPlace({}, name), Cat("opening ", name));
+    name = place.name();
     Add({composite ? Subject::kComposite : Subject::kDevice, name, name});
+    journal_.Add(Note::kDescribed, {name, Cat(place.description())});
     if (!composite) AddOwnOps(name, type);
   }
 
@@ -372,6 +376,11 @@ Findings Probe(const CheckOptions& options, Processes& processes) {
       throw RunError{std::stoi(fields[0]), fields[1]};
     }
     if (note.kind == Note::kPublic) findings.public_options.insert(fields[0]);
+    if (note.kind == Note::kDescribed) {
+      for (Subject& subject : findings.subjects) {
+        if (subject.address == fields[0]) subject.description = fields[1];
+      }
+    }
     if (note.kind == Note::kOwnOp) {
       AddOwnOp(fields[0], {fields[1], fields[2]}, findings.subjects);
     }
@@ -386,6 +395,7 @@ Findings Probe(const CheckOptions& options, Processes& processes) {
                  findings.subjects);
     }
   }
+  findings.plugins = ReadPlugins(ending.notes, findings.subjects);
   return findings;
 }
 

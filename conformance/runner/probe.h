@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "runner/plugin_facts.h"
 #include "runner/result.h"
 
 namespace mortise::conformance {
@@ -22,6 +23,7 @@ struct RunError {
 struct Findings {
   // A store whose address has no path is to get a temporary folder.
   std::vector<Subject> subjects;
+  std::vector<PluginFacts> plugins;
   // Any other option is taken for a secret.
   std::set<std::string> public_options;
   // Set if a plugin broke the contract already. Only its library is then left

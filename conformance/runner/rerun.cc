@@ -10,8 +10,6 @@
 namespace mortise::conformance {
 namespace {
 
-constexpr char kHidden[] = "<secret>";
-
 std::string ShellWord(const std::string& word) {
   const bool plain = std::all_of(word.begin(), word.end(), [](char c) {
     return absl::ascii_isalnum(c) ||
@@ -50,6 +48,7 @@ std::string RerunCommand(const CheckOptions& options,
   if (options.setup.isolate) command += " --isolate";
   if (options.large) command += " --large";
   if (options.quick) command += " --quick";
+  if (name.find("/speed/") != name.npos) command += " --speed";
   if (options.timeout_seconds != CheckOptions().timeout_seconds) {
     add("--timeout", {Cat(options.timeout_seconds)});
   }

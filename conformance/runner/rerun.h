@@ -11,6 +11,9 @@
 
 namespace mortise::conformance {
 
+// What stands in a report for the value of a secret option.
+inline constexpr char kHidden[] = "<secret>";
+
 // Sets the command of a bad result, and takes the values of all options but the
 // public ones out of it and of the result's texts.
 void PrepareForReport(const CheckOptions& options,

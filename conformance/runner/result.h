@@ -1,4 +1,4 @@
-// The outcome of a case, and of a whole run.
+// The outcome of a case.
 
 #ifndef MORTISE_CONFORMANCE_RUNNER_RESULT_H_
 #define MORTISE_CONFORMANCE_RUNNER_RESULT_H_
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "case.h"
+#include "runner/measurement.h"
 #include "runner/processes.h"
 
 namespace mortise::conformance {
@@ -40,40 +41,18 @@ struct Result {
   std::string rerun{};
   OpRow row{};          // Only the case of an op has one.
   int factor_bits = 0;  // What the device declares, if the case asked.
-  std::optional<CompilerUse> compiler{};  // Only a case of graphs has one.
+  std::optional<CompilerUse> compiler{};    // Only a case of graphs has one.
+  std::vector<Measurement> measurements{};  // Only a case of --speed has any.
 
   bool bad() const {
     return outcome != Outcome::kPass && outcome != Outcome::kSkip;
   }
   // One printable line, empty for a pass.
   std::string Message() const;
-  // All that is known of a bad outcome, as printable, indented lines.
-  std::string Explanation() const;
 };
 
 // Fills in a result from the way that its process ended.
 void Judge(const Ending& ending, std::optional<Rule> rule, Result& result);
-
-struct Report {
-  std::vector<Subject> subjects;
-  std::vector<Result> results;
-  uint64_t seed = 0;
-  bool quick = false;
-  double seconds = 0;
-
-  // Of one subject, or of all.
-  int Count(Outcome outcome, std::string_view subject = {}) const;
-  // The rows of the ops whose cases were run on a device.
-  std::vector<OpRow> OpTable(std::string_view subject) const;
-  // The precision that a device declares, or 0 if no case asked for it.
-  int FactorBits(std::string_view subject) const;
-  // Gives nothing if no case of graphs was run on the device.
-  std::optional<CompilerUse> CompilerOf(std::string_view subject) const;
-};
-
-std::string ToText(const Report& report, bool verbose);
-std::string ToJson(const Report& report);
-std::string ToJunit(const Report& report);
 
 }  // namespace mortise::conformance
 

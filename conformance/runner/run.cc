@@ -28,14 +28,6 @@ std::vector<Case> CasesOf(const Subject& subject, const CheckOptions& options) {
   return {};
 }
 
-bool Chosen(const std::vector<std::string>& filters, const std::string& name) {
-  return filters.empty() ||
-         std::any_of(filters.begin(), filters.end(), [&](const auto& filter) {
-           return filter == name ||
-                  fnmatch(filter.c_str(), name.c_str(), 0) == 0;
-         });
-}
-
 std::string NewFolder(const Subject& subject) {
   if (!subject.writable()) return "";
   std::random_device entropy;
@@ -132,6 +124,14 @@ class Run {
 };
 
 }  // namespace
+
+bool Chosen(const std::vector<std::string>& filters, const std::string& name) {
+  return filters.empty() ||
+         std::any_of(filters.begin(), filters.end(), [&](const auto& filter) {
+           return filter == name ||
+                  fnmatch(filter.c_str(), name.c_str(), 0) == 0;
+         });
+}
 
 std::vector<PlannedCase> Plan(const CheckOptions& options,
                               const std::vector<Subject>& subjects) {

@@ -16,6 +16,9 @@ struct PlannedCase {
   Case definition;
 };
 
+// Whether a filter matches the name, or there is none.
+bool Chosen(const std::vector<std::string>& filters, const std::string& name);
+
 // The cases of the subjects that the filters choose.
 std::vector<PlannedCase> Plan(const CheckOptions& options,
                               const std::vector<Subject>& subjects);

@@ -255,10 +255,12 @@ void AddCheck(CLI::App& tool, Flags& flags) {
                  "Seconds for each case (60)")
       ->check(CLI::Range(0.001, 1e6).description(""));
   app.add_option("--format", flags.format, "Form of the report")
-      ->check(CLI::IsMember({"text", "json", "junit"}));
+      ->check(CLI::IsMember({"text", "json", "junit", "html"}));
   app.add_flag("--large", check.large, "Also move more than 2 GiB in one call");
   app.add_flag("--quick", check.quick,
                "Try kernels on small samples only, and not at real sizes");
+  app.add_flag("--speed", check.speed,
+               "Also measure a store's calls, or a device's kernels");
   app.add_flag("--list", check.list, "Print the cases, and run none");
   app.add_flag("--rules", check.rules, "Print the rules of the contract");
   app.add_flag("-v,--verbose", check.verbose,
@@ -313,6 +315,7 @@ int RunCheck(const CLI::App& app, Flags& flags, const char* program) {
   if (app.count("--seed")) check.seed = flags.seed;
   if (flags.format == "json") check.format = conformance::Format::kJson;
   if (flags.format == "junit") check.format = conformance::Format::kJunit;
+  if (flags.format == "html") check.format = conformance::Format::kHtml;
   return conformance::RunCheck(check);
 }
 

@@ -23,6 +23,10 @@ mortise_add_test_plugin(broken SOURCES broken/wrapper.cc
 mortise_add_test_plugin(flat SOURCES flat/bucket.cc flat/store.cc flat/web.cc
   LIBRARIES Mortise::sdk mortise_base absl::str_format ZLIB::ZLIB)
 mortise_add_test_plugin(signed_urls SOURCES signed_urls.cc LIBRARIES Mortise::sdk)
+mortise_add_test_plugin(eccentric SOURCES eccentric.cc LIBRARIES Mortise::sdk)
+if(NOT MORTISE_SANITIZE)
+  mortise_add_script_test(reports)
+endif()
 
 # Linked as mortise_add_plugin() would not allow.
 set(broken_builds extra_export host_import new_descriptor)

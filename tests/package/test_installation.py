@@ -53,7 +53,7 @@ class Tree(unittest.TestCase):
             (["--isolate", "ch"], "check"),
             (["--isolate", "cp", "--no-c"], "--no-clobber"),
             (["new", ""], "filesystem device"),
-            (["check", "--format", "="], "text json junit"),
+            (["check", "--format", "="], "text json junit html"),
             (["check", "--format", "=", "ju"], "junit"),
             (["cat", "m"], ""),
             (["--dso", "m"], ""),

@@ -2,7 +2,6 @@
 // the op's expansion, which runs on the reference.
 
 #include <algorithm>
-#include <cmath>
 
 #include "suites/device/kernels.h"
 #include "suites/device/suite.h"
@@ -14,27 +13,6 @@ namespace {
 // The bound on a vendor's op takes several more runs of the reference.
 constexpr Effort kDeclaredEffort{60'000, true, 3};
 constexpr Effort kGuessedEffort{30'000, false, 1};
-
-Array DrawInput(const VendorSample::Input& input, std::mt19937_64& random) {
-  const DType dtype = input.type.dtype;
-  double least = input.least;
-  double greatest = input.greatest;
-  if (least == 0 && greatest == 0) {
-    greatest = dtype == kBool ? 1 : IsFloat(dtype) ? 2 : 9;
-    least = dtype == kBool || dtype.code == MORTISE_DTYPE_UINT ? 0 : -greatest;
-  }
-  if (!IsFloat(dtype)) {
-    least = std::ceil(least);
-    greatest = std::floor(greatest) + 1;
-  }
-  Array array = Array::Of(input.type);
-  for (int64_t i = 0, count = array.count(); i < count; ++i) {
-    const double share = static_cast<double>(random() >> 11) * 0x1p-53;
-    const double value = std::lerp(least, greatest, share);
-    array.Set(i, IsFloat(dtype) ? value : std::floor(value));
-  }
-  return array;
-}
 
 class VendorCheck {
  public:

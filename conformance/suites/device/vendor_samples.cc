@@ -1,6 +1,7 @@
 #include "suites/device/vendor_samples.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "ops/definitions.h"
@@ -126,6 +127,27 @@ std::vector<VendorSample> GuessSamples(const Host& host, const VendorOp& op) {
 DType ColumnOf(const Signature& signature) {
   return (signature.inputs.empty() ? signature.outputs : signature.inputs)[0]
       .dtype;
+}
+
+Array DrawInput(const VendorSample::Input& input, std::mt19937_64& random) {
+  const DType dtype = input.type.dtype;
+  double least = input.least;
+  double greatest = input.greatest;
+  if (least == 0 && greatest == 0) {
+    greatest = dtype == kBool ? 1 : IsFloat(dtype) ? 2 : 9;
+    least = dtype == kBool || dtype.code == MORTISE_DTYPE_UINT ? 0 : -greatest;
+  }
+  if (!IsFloat(dtype)) {
+    least = std::ceil(least);
+    greatest = std::floor(greatest) + 1;
+  }
+  Array array = Array::Of(input.type);
+  for (int64_t i = 0, count = array.count(); i < count; ++i) {
+    const double share = static_cast<double>(random() >> 11) * 0x1p-53;
+    const double value = std::lerp(least, greatest, share);
+    array.Set(i, IsFloat(dtype) ? value : std::floor(value));
+  }
+  return array;
 }
 
 std::vector<VendorSample> FindSamples(const Host& host, const VendorOp& op) {

@@ -15,6 +15,9 @@ namespace mortise::conformance {
 // with none, of the first output.
 DType ColumnOf(const Signature& signature);
 
+// Draws values from the input's range, or small ones if it states none.
+Array DrawInput(const VendorSample::Input& input, std::mt19937_64& random);
+
 // Gives the declared samples, the same in other dtypes, and small shapes of the
 // suite's own. The shape rule accepts all but perhaps the declared ones.
 std::vector<VendorSample> FindSamples(const Host& host, const VendorOp& op);

@@ -97,6 +97,7 @@ const mortise_ops_table* Table() {
   const char* variable = secure_getenv("ODD_OPS_DEFECT");
   const std::string_view defect = variable ? variable : "";
   if (defect == "name") ops[1].name = ToC("kernel.only");
+  if (defect == "markup") ops[1].name = ToC("<script>A</script>");
   if (defect == "twice") ops[1].name = ops[0].name;
   if (defect == "rule") ops[1].infer = nullptr;
   if (defect == "outputs") ops[1].output_count = 0;

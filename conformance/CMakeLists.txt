@@ -24,6 +24,7 @@ add_library(mortise_conformance STATIC
   runner/rerun.cc
   runner/result.cc
   runner/run.cc
+  runner/scratch.cc
   speed/candidates.cc
   speed/kernels.cc
   speed/latency.cc
@@ -66,6 +67,7 @@ add_library(mortise_conformance STATIC
   suites/fs/buckets.cc
   suites/fs/checksums.cc
   suites/fs/copies.cc
+  suites/fs/huge_file.cc
   suites/fs/lifetime.cc
   suites/fs/links.cc
   suites/fs/matrix.cc
@@ -81,6 +83,7 @@ add_library(mortise_conformance STATIC
   suites/fs/signing.cc
   suites/fs/store.cc
   suites/fs/suite.cc
+  suites/fs/times.cc
   suites/fs/writing.cc
   suites/graph/bounds.cc
   suites/graph/chains.cc
@@ -103,6 +106,16 @@ add_library(mortise_conformance STATIC
   suites/graph/sketch.cc
   suites/graph/suite.cc
   suites/graph/values.cc
+  suites/hooks/changes.cc
+  suites/hooks/commands.cc
+  suites/hooks/connections.cc
+  suites/hooks/full_and_denied.cc
+  suites/hooks/handles.cc
+  suites/hooks/keeper.cc
+  suites/hooks/onlookers.cc
+  suites/hooks/restart.cc
+  suites/hooks/stage.cc
+  suites/hooks/suite.cc
   suites/library.cc
   suites/resources.cc)
 # The tool sees only what it calls, and not the suites or their runner.

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <random>
 #include <string>
@@ -20,6 +21,9 @@
 namespace mortise::conformance {
 
 class Route;
+namespace hooks {
+class Keeper;
+}
 
 // One thing that is checked: a library, a store or a device.
 struct Subject {
@@ -120,6 +124,8 @@ struct Case {
   std::string skip{};  // Why it cannot be run, where that is known beforehand.
   // Such cases run one at a time, since each may make and remove the bucket.
   bool uses_spare_bucket = false;
+  // Set if it runs hooks. Those disturb the whole store, so it runs alone.
+  std::shared_ptr<hooks::Keeper> keeper{};
 };
 
 std::vector<Case> LibraryCases();

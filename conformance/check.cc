@@ -16,6 +16,7 @@
 #include "runner/run.h"
 #include "speed/plan.h"
 #include "suites/device/oracle.h"
+#include "suites/hooks/suite.h"
 
 namespace mortise::conformance {
 namespace {
@@ -166,6 +167,7 @@ int Check(const CheckOptions& options) {
     if (const int number = processes.interruption()) return Interrupted(number);
     report.subjects = findings.subjects;
     report.plugins = findings.plugins;
+    if (!findings.failure) hooks::CheckUsage(options, report.subjects);
     const std::vector<PlannedCase> plan = Plan(options, report.subjects);
     report.cases_left_out = CountLeftOut(options, report.subjects, plan);
     const std::vector<PlannedCase> timings =

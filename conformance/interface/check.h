@@ -28,6 +28,7 @@ struct CheckOptions {
   std::string expect;  // A local copy of a read-only store.
   // HOST:PORT of the server that "{relay}" in a root or an option leads to.
   std::string relay;
+  std::vector<std::string> hooks;  // Each is NAME=COMMAND.
   std::vector<std::string> filters;
   std::vector<std::string> required;  // Names of capabilities.
   std::optional<uint64_t> seed;

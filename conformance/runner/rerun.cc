@@ -38,6 +38,9 @@ std::string RerunCommand(const CheckOptions& options,
   add("--device", options.devices);
   add("--root", options.roots);
   add("--spare-bucket", options.spare_buckets);
+  for (const std::string& hook : options.hooks) {
+    command += Cat(" --hook=", ShellWord(hook));
+  }
   add("--require", options.required);
   if (!options.expect.empty()) add("--expect", {options.expect});
   for (const OptionFlag& option : options.setup.options) {
@@ -63,16 +66,20 @@ void PrepareForReport(const CheckOptions& options,
                       const std::set<std::string>& public_options,
                       Result& result) {
   if (!result.bad()) return;
-  result.rerun = RerunCommand(options, public_options, result.name);
   std::vector<std::pair<std::string, std::string>> secrets;
   for (const OptionFlag& option : options.setup.options) {
     if (!public_options.contains(option.name)) {
       secrets.emplace_back(option.value, kHidden);
     }
   }
-  for (std::string* text : {&result.breach.actual, &result.output}) {
-    *text = BlankUrisIn(absl::StrReplaceAll(*text, secrets));
-  }
+  const auto redact = [&](std::string& text) {
+    text = BlankUrisIn(absl::StrReplaceAll(text, secrets));
+  };
+  redact(result.breach.actual);
+  redact(result.output);
+  CheckOptions shown = options;
+  std::ranges::for_each(shown.hooks, redact);
+  result.rerun = RerunCommand(shown, public_options, result.name);
 }
 
 }  // namespace mortise::conformance

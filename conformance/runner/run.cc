@@ -10,6 +10,8 @@
 #include "base/allowance.h"
 #include "base/urls.h"
 #include "mortise/host/uri.h"
+#include "runner/scratch.h"
+#include "suites/hooks/keeper.h"
 
 namespace mortise::conformance {
 namespace {
@@ -36,15 +38,10 @@ std::string NewFolder(const Subject& subject) {
                   absl::Hex(entropy(), absl::kZeroPad8)));
 }
 
-bool RemoveFolder(const Host& host, const std::string& folder) {
-  return host.RemoveTree({}, folder).ok() ||
-         absl::IsNotFound(host.Exists({}, folder));
-}
-
 // Leaves the spare bucket as the check found it.
 bool RestoreSpareBucket(Trial& trial) {
   const Subject& subject = trial.subject();
-  const bool emptied = RemoveFolder(trial.host(), trial.SpareFolder());
+  const bool emptied = !RemoveFolder(trial.host(), trial.SpareFolder());
   if (subject.spare_existed || !(subject.capabilities & MORTISE_FS_BUCKETS)) {
     return emptied;
   }
@@ -53,11 +50,15 @@ bool RestoreSpareBucket(Trial& trial) {
   return removed.ok() || absl::IsNotFound(removed);
 }
 
-// Removes all that a case may have made, and notes whether that worked.
-void RemoveWork(const Case& definition, Trial& trial, const Journal& journal) {
-  bool removed = RemoveFolder(trial.host(), trial.folder());
+// Removes all that a case may have made, and notes whether that worked. Gives
+// the reason if the case's own folder stays.
+std::optional<Breach> RemoveWork(const Case& definition, Trial& trial,
+                                 const Journal& journal) {
+  std::optional<Breach> leftover = RemoveFolder(trial.host(), trial.folder());
+  bool removed = !leftover;
   if (definition.uses_spare_bucket) removed &= RestoreSpareBucket(trial);
   if (removed) journal.Add(Note::kCleaned);
+  return leftover;
 }
 
 bool WasCleaned(const Ending& ending) {
@@ -75,6 +76,8 @@ class Run {
 
   void Start(const PlannedCase& planned, Result& result) {
     const std::string folder = NewFolder(*planned.subject);
+    hooks::Keeper* const keeper = planned.definition.keeper.get();
+    if (keeper) keeper->Begin();
     processes_.Start(
         [&](const Journal& journal) {
           {
@@ -88,10 +91,11 @@ class Run {
           }
           journal.Add(Note::kPassed);
         },
-        [this, &planned, &result, folder](const Ending& ending) {
+        [this, &planned, &result, folder, keeper](const Ending& ending) {
           Judge(ending, planned.definition.rule, result);
+          if (keeper) keeper->End(result);
           if (!folder.empty() && !WasCleaned(ending)) {
-            CleanUp(planned, folder);
+            CleanUp(planned, folder, result);
           }
         });
   }
@@ -99,16 +103,24 @@ class Run {
   const std::vector<std::string>& left_behind() const { return left_behind_; }
 
  private:
-  void CleanUp(const PlannedCase& planned, const std::string& folder) {
+  void CleanUp(const PlannedCase& planned, const std::string& folder,
+               Result& result) {
     processes_.Start(
         [&](const Journal& journal) {
           Trial trial(options_, *planned.subject, folder, journal);
           trial.DoWithoutValidation();
-          trial.Attempt(
-              [&] { RemoveWork(planned.definition, trial, journal); });
+          trial.Attempt([&] {
+            const auto leftover =
+                RemoveWork(planned.definition, trial, journal);
+            if (leftover) trial.Record(*leftover);
+          });
+          journal.Add(Note::kPassed);
         },
-        [this, &planned, folder](const Ending& ending) {
-          if (WasCleaned(ending)) return;
+        [this, &planned, &result, folder](const Ending& ending) {
+          if (WasCleaned(ending) ||
+              BlameForLeftover(*planned.subject, folder, ending, result)) {
+            return;
+          }
           left_behind_.push_back(BlankUri(folder));
           if (planned.definition.uses_spare_bucket) {
             left_behind_.back() +=
@@ -166,13 +178,15 @@ std::vector<Result> RunCases(const CheckOptions& options,
   for (const PlannedCase& planned : plan) {
     const Case& definition = planned.definition;
     const bool waits_for_all =
-        definition.uses_spare_bucket && definition.skip.empty();
+        definition.keeper ||
+        (definition.uses_spare_bucket && definition.skip.empty());
     processes.Wait(waits_for_all ? 0 : jobs - 1);
     if (processes.interruption()) break;
     Result& result = results.emplace_back(
         Result{planned.subject->label, planned.name, definition.sentence});
     if (definition.skip.empty()) {
       run.Start(planned, result);
+      if (definition.keeper) processes.Wait();
     } else {
       result.outcome = Outcome::kSkip;
       result.skip_reason = definition.skip;

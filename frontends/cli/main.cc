@@ -244,6 +244,8 @@ void AddCheck(CLI::App& tool, Flags& flags) {
   app.add_option("--expect", check.expect,
                  "A local copy of a read-only store's content")
       ->type_name("DIR");
+  AddRepeatable(app, "--hook", check.hooks, "NAME=COMMAND",
+                "A shell command: fill, unfill, deny, allow, restart, handles");
   AddRepeatable(app, "--filter", check.filters, "GLOB",
                 "Run only the cases that match");
   AddRepeatable(app, "--require", check.required, "CAPABILITY",
@@ -256,7 +258,7 @@ void AddCheck(CLI::App& tool, Flags& flags) {
       ->check(CLI::Range(0.001, 1e6).description(""));
   app.add_option("--format", flags.format, "Form of the report")
       ->check(CLI::IsMember({"text", "json", "junit", "html"}));
-  app.add_flag("--large", check.large, "Also move more than 2 GiB in one call");
+  app.add_flag("--large", check.large, "Also check files above 2 and 4 GiB");
   app.add_flag("--quick", check.quick,
                "Try kernels on small samples only, and not at real sizes");
   app.add_flag("--speed", check.speed,

@@ -43,5 +43,9 @@ class Rust(unittest.TestCase):
         self.assertEqual(
             {case["message"] for case in report["cases"] if case["outcome"] == "skip"},
             {f"does not claim {name}" for name in unclaimed.split()}
+            | {
+                f"needs --hook={name}"
+                for name in ("fill", "deny", "restart", "handles")
+            }
             | {"needs --large", "needs --spare-bucket"},
         )

@@ -14,6 +14,7 @@ add_library(mortise_broken_variants STATIC
   broken/honest_kernels.cc broken/kernels.cc broken/links.cc broken/precisions.cc
   broken/reading.cc broken/services.cc broken/sizes.cc broken/tampering.cc
   broken/vendor_ops.cc broken/writing.cc
+  broken/disturbed.cc broken/leftovers.cc broken/narrowing.cc broken/times.cc
   broken/compilers.cc broken/constants.cc broken/fusions.cc)
 target_link_libraries(mortise_broken_variants
   PUBLIC mortise_ops mortise_rules mortise_sdk_internal mortise_stepwise)
@@ -41,6 +42,7 @@ endforeach()
 
 mortise_add_test(conformance_test
   SOURCES devices_test.cc expansions_test.cc graphs_test.cc runner_test.cc suites_test.cc
+          hooks_test.cc stores_test.cc
   LIBRARIES mortise_broken_variants mortise_conformance Mortise::gtest pugixml::pugixml
   DEPENDS mortise_cli mortise_test_plugins ${broken_builds} hello_c hello_cpp
           example_matmul example_swish)

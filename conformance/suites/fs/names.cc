@@ -92,28 +92,6 @@ void AwkwardDirectory(Store& store) {
   store.ExpectTree({{name, "content"}}, "writing");
 }
 
-// Where they are to be had, most entries are directories, which need no flush.
-Tree CreateMany(Store& store, int count) {
-  const bool real = store.claims(MORTISE_FS_REAL_DIRECTORIES);
-  std::vector<Tree> shares(4);
-  for (int i = 0; i < count; ++i) {
-    Tree& share = shares[i % shares.size()];
-    const std::string name = Cat("entry-", i);
-    if (i % 50 == 0) {
-      share[name + "/inner"] = "x";
-    } else if (real && i % 25 != 0) {
-      share[name] = kDirectory;
-    } else {
-      share[name] = std::string(i % 7, 'x');
-    }
-  }
-  store.Write("first", "");
-  Concurrently(4, [&](int thread) { store.Create(shares[thread]); });
-  Tree tree = {{"first", ""}};
-  for (Tree& share : shares) tree.merge(share);
-  return tree;
-}
-
 void ListMany(Store& store, int count) {
   const Tree tree = CreateMany(store, count);
   ExpectListing(Must(store.TryList(""), "listing"), tree, "", 0);
@@ -175,6 +153,28 @@ void ListingIsFresh(Store& store) {
 }
 
 }  // namespace
+
+// Where they are to be had, most entries are directories, which need no flush.
+Tree CreateMany(Store& store, int count) {
+  const bool real = store.claims(MORTISE_FS_REAL_DIRECTORIES);
+  std::vector<Tree> shares(4);
+  for (int i = 0; i < count; ++i) {
+    Tree& share = shares[i % shares.size()];
+    const std::string name = Cat("entry-", i);
+    if (i % 50 == 0) {
+      share[name + "/inner"] = "x";
+    } else if (real && i % 25 != 0) {
+      share[name] = kDirectory;
+    } else {
+      share[name] = std::string(i % 7, 'x');
+    }
+  }
+  store.Write("first", "");
+  Concurrently(4, [&](int thread) { store.Create(shares[thread]); });
+  Tree tree = {{"first", ""}};
+  for (Tree& share : shares) tree.merge(share);
+  return tree;
+}
 
 void AddNameCases(StoreSuite& suite) {
   constexpr uint64_t kListing = MORTISE_FS_WRITE | MORTISE_FS_LIST;

@@ -37,7 +37,10 @@ std::vector<Extent> ExtentsAtEnd(size_t size) {
 std::vector<Extent> ExtentsFarAway(size_t size) {
   constexpr uint64_t kSigned = std::numeric_limits<int64_t>::max();
   const uint64_t wraps_to_zero = (size / (1ULL << 32) + 1) << 32;
-  return {{wraps_to_zero, 8}, {kSigned, 8}, {kSigned + 1, 8}, {UINT64_MAX, 8}};
+  return {{wraps_to_zero, 8},     {wraps_to_zero + size / 2, 8},
+          {wraps_to_zero / 2, 8}, {wraps_to_zero - 1, 8},
+          {kSigned, 8},           {kSigned + 1, 8},
+          {UINT64_MAX, 8}};
 }
 
 void ExpectExtent(Reader& reader, std::string_view content, Extent extent) {
@@ -120,9 +123,11 @@ void HintsChangeNothing(Store& store) {
   }
 }
 
+// Reads these extents, and some within the file, in one call.
+template <auto Extents>
 void ReadRanges(Store& store) {
   const auto [name, content] = LargestFile(store.Sample());
-  std::vector<Extent> extents = ExtentsAtEnd(content.size());
+  std::vector<Extent> extents = Extents(content.size());
   for (const Extent extent : ExtentsWithin(content.size())) {
     extents.push_back(extent);
   }
@@ -249,13 +254,16 @@ void AddReadingCases(StoreSuite& suite) {
       "0 bytes.",
       ReadExtents<ExtentsAtEnd>);
   add("content/huge-offsets", Rule::kReadBytes, 0,
-      "Offsets that overflow 32 or 63 bits are past the end.",
+      "Offsets that overflow 31, 32 or 63 bits are past the end.",
       ReadExtents<ExtentsFarAway>);
   add("content/hints", Rule::kReadBytes, 0,
       "Hints do not change the bytes that a reader gives.", HintsChangeNothing);
   add("content/ranges", Rule::kReadRanges, MORTISE_FS_READ_RANGES,
       "Unordered, overlapping, empty and overlong ranges each get their bytes.",
-      ReadRanges);
+      ReadRanges<ExtentsAtEnd>);
+  add("content/huge-ranges", Rule::kReadRanges, MORTISE_FS_READ_RANGES,
+      "Ranges whose offsets overflow 31, 32 or 63 bits are past the end.",
+      ReadRanges<ExtentsFarAway>);
   add("content/map", Rule::kMap, MORTISE_FS_MAP,
       "Mapping gives the whole of each file, an empty one included.", Map);
   add("content/names-only", Rule::kListing, MORTISE_FS_LIST,

@@ -1,6 +1,7 @@
 #include "suites/fs/suite.h"
 
 #include "base/capabilities.h"
+#include "suites/hooks/suite.h"
 
 namespace mortise::conformance {
 
@@ -52,16 +53,35 @@ std::vector<Case> StoreCases(const Subject& subject,
   // The slowest go first, so that they overlap with the rest. A case that uses
   // the spare bucket waits for all before it, so those go at the two ends. That
   // also suits a service which is slow to free the name of a removed bucket.
-  for (const auto add :
-       {AddBucketCases, AddSequenceCases, AddSigningCases, AddNameCases,
-        AddRaceCases, AddLifetimeCases, AddProcessCases, AddChecksumCases,
-        AddReadingCases, AddWritingCases, AddAttributesReadCases,
-        AddAttributesKeptCases, AddAttributesAtCreationCases,
-        AddAttributesSetCases, AddLinkCases, AddOldVersionCases,
-        AddRefusalCases, AddMatrixCases, AddCopyCases}) {
+  for (const auto add : {AddBucketCases,
+                         AddHugeFileCases,
+                         AddSequenceCases,
+                         AddSigningCases,
+                         AddNameCases,
+                         AddRaceCases,
+                         AddLifetimeCases,
+                         AddProcessCases,
+                         AddChecksumCases,
+                         AddReadingCases,
+                         AddWritingCases,
+                         AddTimeCases,
+                         AddAttributesReadCases,
+                         AddAttributesKeptCases,
+                         AddAttributesAtCreationCases,
+                         AddAttributesSetCases,
+                         AddLinkCases,
+                         AddOldVersionCases,
+                         AddRefusalCases,
+                         AddMatrixCases,
+                         AddCopyCases}) {
     add(suite);
   }
-  return suite.Take();
+  std::vector<Case> cases = suite.Take();
+  // These go last, since a hook that fails may leave the store unusable.
+  for (Case& hooked : hooks::Cases(subject, options)) {
+    cases.push_back(std::move(hooked));
+  }
+  return cases;
 }
 
 }  // namespace mortise::conformance

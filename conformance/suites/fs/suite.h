@@ -17,6 +17,9 @@ inline constexpr uint64_t kNeedsSpareBucket = uint64_t{1} << 61;
 inline constexpr uint64_t kNeedsSample = uint64_t{1} << 62;  // Store::Sample.
 inline constexpr uint64_t kNeedsLarge = uint64_t{1} << 63;   // --large.
 
+// More than a writer or a reader is likely to hold in a buffer.
+inline constexpr size_t kBeyondBuffers = (9 << 20) + 1;
+
 // Collects the cases, and marks as skipped those that this store cannot run.
 class StoreSuite {
  public:
@@ -46,6 +49,8 @@ class StoreSuite {
 void AddMatrixCases(StoreSuite& suite);
 void AddReadingCases(StoreSuite& suite);
 void AddWritingCases(StoreSuite& suite);
+void AddHugeFileCases(StoreSuite& suite);
+void AddTimeCases(StoreSuite& suite);
 void AddNameCases(StoreSuite& suite);
 void AddRefusalCases(StoreSuite& suite);
 void AddRaceCases(StoreSuite& suite);
@@ -62,6 +67,9 @@ void AddCopyCases(StoreSuite& suite);
 void AddOldVersionCases(StoreSuite& suite);
 void AddBucketCases(StoreSuite& suite);
 void AddSigningCases(StoreSuite& suite);
+
+// Makes about that many entries in the case's folder, and gives them.
+Tree CreateMany(Store& store, int count);
 
 // The name and content of the largest file. Skips the case if there is none.
 std::pair<std::string, std::string> LargestFile(const Tree& tree);

@@ -7,9 +7,6 @@
 namespace mortise::conformance {
 namespace {
 
-// More than a writer is likely to hold back in a buffer.
-constexpr size_t kBeyondBuffers = (9 << 20) + 1;
-
 void RoundTrip(Store& store, size_t size) {
   const std::string content = Pattern(size, size);
   store.Write("file", content);

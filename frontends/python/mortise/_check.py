@@ -27,6 +27,9 @@ def check(
     scheme: str | Iterable[str] = (),
     device: str | Iterable[str] = (),
     root: Path | Iterable[Path] = (),
+    spare_bucket: str | Iterable[str] = (),
+    relay: str | None = None,
+    hooks: Mapping[str, str] | None = None,
     filter: str | Iterable[str] = (),
     require: str | Iterable[str] = (),
     expect: Path | None = None,
@@ -36,8 +39,12 @@ def check(
     timeout: float | None = None,
     isolate: bool = False,
     large: bool = False,
+    quick: bool = False,
+    speed: bool = False,
 ) -> dict[str, Any]:
     """Runs `mortise check` with the flags of these names, and gives its JSON report.
+
+    `options` and `hooks` map each name to its value or its shell command.
 
     Unless the plugin passes, it raises an AssertionError that names the cases that
     failed and has the report as `report`. Wrong usage is a ValueError.
@@ -51,18 +58,27 @@ def check(
         "scheme": scheme,
         "device": device,
         "root": root,
+        "spare-bucket": spare_bucket,
+        "hook": ["=".join(pair) for pair in (hooks or {}).items()],
         "filter": filter,
         "require": require,
         "option": ["=".join(pair) for pair in settings_of(options or {}).options],
     }
-    single = {"expect": expect, "seed": seed, "jobs": jobs, "timeout": timeout}
+    single = {
+        "expect": expect,
+        "relay": relay,
+        "seed": seed,
+        "jobs": jobs,
+        "timeout": timeout,
+    }
     flags = [
         f"--{n}={each}" for n, given in repeated.items() for each in paths_of(given)
     ]
     flags += (
         f"--{name}={value}" for name, value in single.items() if value is not None
     )
-    flags += ["--isolate"] * isolate + ["--large"] * large
+    switches = {"isolate": isolate, "large": large, "quick": quick, "speed": speed}
+    flags += (f"--{name}" for name, on in switches.items() if on)
     path = plugin_path(os.environ.get("MORTISE_PLUGIN_PATH"))
     ended = subprocess.run(
         [TOOL, "check", "--format=json", *flags],

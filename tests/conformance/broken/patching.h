@@ -79,6 +79,19 @@ inline void Touch(mortise_call* call, mortise_fs* fs, const std::string& path) {
   real.fs.release_writer(writer);
 }
 
+// Lets `Pass` decide what becomes of each entry on its way to the sink.
+template <void (*Pass)(const mortise_entry_sink&, mortise_entry)>
+void AlterEntries() {
+  offered.fs.next_entries = [](auto call, auto cursor, auto sink) {
+    mortise_entry_sink outer = *sink;
+    const mortise_entry_sink inner{
+        sizeof inner, &outer, [](void* self, const mortise_entry* entry) {
+          Pass(*static_cast<mortise_entry_sink*>(self), *entry);
+        }};
+    return real.fs.next_entries(call, cursor, &inner);
+  };
+}
+
 // Stops claiming these bits, though the operations still work.
 template <uint64_t Bits>
 void Unclaim() {

@@ -19,19 +19,6 @@ void AlterInfo() {
   };
 }
 
-// Lets `Pass` decide what becomes of each entry on its way to the sink.
-template <void (*Pass)(const mortise_entry_sink&, mortise_entry)>
-void AlterEntries() {
-  offered.fs.next_entries = [](auto call, auto cursor, auto sink) {
-    mortise_entry_sink outer = *sink;
-    const mortise_entry_sink inner{
-        sizeof inner, &outer, [](void* self, const mortise_entry* entry) {
-          Pass(*static_cast<mortise_entry_sink*>(self), *entry);
-        }};
-    return real.fs.next_entries(call, cursor, &inner);
-  };
-}
-
 void OverstateSize(mortise_file_info& info) { ++info.size; }
 
 void FreezeVersion(mortise_file_info& info) {
@@ -213,6 +200,15 @@ std::vector<Variant> ReadingVariants() {
          offered.fs.read_at = [](auto call, auto reader, uint64_t offset,
                                  auto... rest) {
            return real.fs.read_at(call, reader, offset & UINT32_MAX, rest...);
+         };
+       }},
+      {"range_offset_of_32_bits", "memory", "content/huge-ranges",
+       Rule::kReadRanges,
+       [] {
+         offered.fs.read_ranges = [](auto call, auto reader, auto ranges,
+                                     uint64_t count) {
+           if (count > 0) ranges[0].offset &= UINT32_MAX;
+           return real.fs.read_ranges(call, reader, ranges, count);
          };
        }},
       {"terminates_buffer", "memory", "content/offsets", Rule::kReadCount,

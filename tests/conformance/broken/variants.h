@@ -16,6 +16,8 @@ namespace mortise::broken {
 // The file of the plugin to wrap, and the name of the variant if there is one.
 inline constexpr char kBaseVariable[] = "MORTISE_BROKEN_BASE";
 inline constexpr char kDefectVariable[] = "MORTISE_BROKEN_DEFECT";
+// A file that grows whenever the server that a variant plays restarts.
+inline constexpr char kRestartsVariable[] = "MORTISE_BROKEN_RESTARTS";
 
 inline constexpr bool kNeedsRealSizes = true;
 
@@ -43,6 +45,8 @@ inline Tables offered;  // Those of the wrapper.
 std::vector<Variant> CallVariants();
 std::vector<Variant> ReadingVariants();
 std::vector<Variant> WritingVariants();
+std::vector<Variant> TimeVariants();
+std::vector<Variant> LeftoverVariants();
 std::vector<Variant> AttributeVariants();
 std::vector<Variant> LinkVariants();
 std::vector<Variant> ServiceVariants();
@@ -56,7 +60,16 @@ std::vector<Variant> CompilerVariants();
 std::vector<Variant> ConstantVariants();
 std::vector<Variant> CompositeVariants();
 
+// These are caught only with flags of their own, so AllVariants lacks them.
+std::vector<Variant> ReadOnlyTimeVariants();  // --expect
+std::vector<Variant> HugeFileVariants();      // --large
+std::vector<Variant> HookVariants();          // --hook
+
 // These have no defect.
+std::vector<Variant> HonestTimes();
+Variant HonestSessions();
+Variant HonestSparseStore();
+Variant HonestWithoutRemoval();
 Variant HonestKernels();   // They differ from the reference as far as they may.
 Variant OnlyMatMul();      // In float32.
 Variant OnlyPrimitives();  // And only in the dtypes that it needs them in.
@@ -68,10 +81,11 @@ Variant ForbidsBucketCalls();  // It aborts if a bucket is made or removed.
 inline std::vector<Variant> AllVariants() {
   std::vector<Variant> all;
   for (const auto some :
-       {CallVariants, ReadingVariants, WritingVariants, AttributeVariants,
-        LinkVariants, ServiceVariants, DeviceVariants, KernelVariants,
-        SizeVariants, PrecisionVariants, VendorOpVariants, FusionVariants,
-        CompilerVariants, ConstantVariants, CompositeVariants}) {
+       {CallVariants, ReadingVariants, WritingVariants, TimeVariants,
+        LeftoverVariants, AttributeVariants, LinkVariants, ServiceVariants,
+        DeviceVariants, KernelVariants, SizeVariants, PrecisionVariants,
+        VendorOpVariants, FusionVariants, CompilerVariants, ConstantVariants,
+        CompositeVariants}) {
     for (const Variant& variant : some()) all.push_back(variant);
   }
   return all;

@@ -41,8 +41,12 @@ const mortise_plugin* Wrap() {
   variants.insert(
       variants.end(),
       {HonestKernels(), OnlyMatMul(), OnlyPrimitives(), HonestTf32(),
-       HonestFloat64Compiler(), ForbidsBucketCalls()});
-  for (const Variant& variant : HonestVendorOps()) variants.push_back(variant);
+       HonestFloat64Compiler(), ForbidsBucketCalls(), HonestSessions(),
+       HonestSparseStore(), HonestWithoutRemoval()});
+  for (const auto some : {HonestVendorOps, HonestTimes, ReadOnlyTimeVariants,
+                          HugeFileVariants, HookVariants}) {
+    for (const Variant& variant : some()) variants.push_back(variant);
+  }
   for (const Variant& variant : variants) {
     if (std::string_view(variant.name) == Variable(kDefectVariable)) {
       variant.patch();

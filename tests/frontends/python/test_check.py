@@ -38,3 +38,22 @@ def test_a_check_that_checks_nothing_does_not_pass(hello, tmp_path):
             mortise.check(**arguments)
     with pytest.raises(ValueError, match="jobs"):
         mortise.check(hello, jobs=0)
+
+
+def test_each_keyword_reaches_the_tool():
+    with pytest.raises(AssertionError, match="setup error(.|\n)*it's broken"):
+        mortise.check(
+            scheme="mem",
+            filter="outage/handles/readers",
+            hooks={"handles": 'echo "it's broken"; false'},
+        )
+    for flag, arguments in {
+        "--relay": {"relay": "no port"},
+        "--spare-bucket": {"spare_bucket": "s3://spare"},
+    }.items():
+        with pytest.raises(ValueError, match=flag):
+            mortise.check(scheme="mem", **arguments)
+    report = mortise.check(scheme="mem", filter="stat/file", quick=True)
+    assert report["quick"]
+    report = mortise.check(scheme="mem", filter="speed/*", speed=True)
+    assert report["summary"]["pass"] > 0

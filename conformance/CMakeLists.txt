@@ -6,6 +6,11 @@ add_library(mortise_conformance STATIC
   case.cc
   check.cc
   expect.cc
+  relay/forwarder.cc
+  relay/link.cc
+  relay/relay.cc
+  relay/route.cc
+  relay/sockets.cc
   report/element.cc
   report/html.cc
   report/html_subject.cc
@@ -117,6 +122,17 @@ add_library(mortise_conformance STATIC
   suites/hooks/stage.cc
   suites/hooks/suite.cc
   suites/library.cc
+  suites/outage/changing.cc
+  suites/outage/handles.cc
+  suites/outage/holdings.cc
+  suites/outage/listing.cc
+  suites/outage/reading.cc
+  suites/outage/rounds.cc
+  suites/outage/scene.cc
+  suites/outage/schedule.cc
+  suites/outage/suite.cc
+  suites/outage/watch.cc
+  suites/outage/writing.cc
   suites/resources.cc)
 # The tool sees only what it calls, and not the suites or their runner.
 target_include_directories(mortise_conformance PUBLIC interface PRIVATE .)

@@ -10,6 +10,8 @@
 
 #include "base/capabilities.h"
 #include "base/urls.h"
+#include "relay/relay.h"
+#include "relay/route.h"
 #include "report/report.h"
 #include "runner/probe.h"
 #include "runner/rerun.h"
@@ -155,6 +157,8 @@ int Interrupted(int number) {
 
 int Check(const CheckOptions& options) {
   const uint64_t required = CheckUsage(options);
+  const absl::StatusOr<std::optional<Route>> route = Route::Find(options);
+  if (!route.ok()) throw RunError{2, Cat(route.status().message())};
   const auto start = std::chrono::steady_clock::now();
   Report report;
   report.start = std::chrono::system_clock::now();
@@ -163,15 +167,24 @@ int Check(const CheckOptions& options) {
     // Signals are held back for as long as there is something to remove.
     Processes processes(options.timeout_seconds);
     TemporaryRoot temporary;
-    findings = Probe(options, processes);
+    // All but the outage cases share this relay, which never strikes. It is
+    // started while signals are held back, so that it outlives Ctrl-C too.
+    std::optional<Relay> relay;
+    if (*route) relay.emplace((*route)->server());
+    const CheckOptions routed =
+        relay ? (*route)->Through(relay->port()) : options;
+    findings = Probe(routed, processes);
     if (const int number = processes.interruption()) return Interrupted(number);
     report.subjects = findings.subjects;
+    for (Subject& subject : report.subjects) {
+      if (*route) subject.route = &**route;
+    }
     report.plugins = findings.plugins;
     if (!findings.failure) hooks::CheckUsage(options, report.subjects);
-    const std::vector<PlannedCase> plan = Plan(options, report.subjects);
-    report.cases_left_out = CountLeftOut(options, report.subjects, plan);
+    const std::vector<PlannedCase> plan = Plan(routed, report.subjects);
+    report.cases_left_out = CountLeftOut(routed, report.subjects, plan);
     const std::vector<PlannedCase> timings =
-        PlanSpeed(options, report.subjects, plan);
+        PlanSpeed(routed, report.subjects, plan);
     if (findings.failure) {
       PrepareForReport(options, findings.public_options, *findings.failure);
     }
@@ -184,10 +197,10 @@ int Check(const CheckOptions& options) {
     for (Subject& subject : report.subjects) {
       if (NeedsTemporaryRoot(subject)) subject.address += temporary.path();
     }
-    for (Result& result : RunCases(options, plan, processes)) {
+    for (Result& result : RunCases(routed, plan, processes)) {
       report.results.push_back(std::move(result));
     }
-    report.timings = RunSpeed(options, timings, processes);
+    report.timings = RunSpeed(routed, timings, processes);
     if (const int number = processes.interruption()) return Interrupted(number);
   }
   Complete(options, findings.public_options, report);

@@ -37,6 +37,7 @@ std::string RerunCommand(const CheckOptions& options,
   add("--scheme", options.schemes);
   add("--device", options.devices);
   add("--root", options.roots);
+  if (!options.relay.empty()) add("--relay", {options.relay});
   add("--spare-bucket", options.spare_buckets);
   for (const std::string& hook : options.hooks) {
     command += Cat(" --hook=", ShellWord(hook));

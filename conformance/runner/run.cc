@@ -12,6 +12,7 @@
 #include "mortise/host/uri.h"
 #include "runner/scratch.h"
 #include "suites/hooks/keeper.h"
+#include "suites/outage/suite.h"
 
 namespace mortise::conformance {
 namespace {
@@ -20,8 +21,13 @@ std::vector<Case> CasesOf(const Subject& subject, const CheckOptions& options) {
   switch (subject.type) {
     case Subject::kLibrary:
       return LibraryCases();
-    case Subject::kStore:
-      return StoreCases(subject, options);
+    case Subject::kStore: {
+      // These mostly wait, so they go first and overlap with the rest.
+      std::vector<Case> cases = OutageCases(subject, options);
+      std::ranges::move(StoreCases(subject, options),
+                        std::back_inserter(cases));
+      return cases;
+    }
     case Subject::kDevice:
       return DeviceCases(subject, options);
     case Subject::kComposite:

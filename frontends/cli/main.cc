@@ -241,6 +241,10 @@ void AddCheck(CLI::App& tool, Flags& flags) {
                 "Work in fresh folders under this one");
   AddRepeatable(app, "--spare-bucket", check.spare_buckets, "URI",
                 "A second bucket to use; made and removed if it is missing");
+  app.add_option("--relay", check.relay,
+                 "The server that {relay} in a root or an option leads to; "
+                 "adds the outage cases")
+      ->type_name("HOST:PORT");
   app.add_option("--expect", check.expect,
                  "A local copy of a read-only store's content")
       ->type_name("DIR");

@@ -47,5 +47,5 @@ class Rust(unittest.TestCase):
                 f"needs --hook={name}"
                 for name in ("fill", "deny", "restart", "handles")
             }
-            | {"needs --large", "needs --spare-bucket"},
+            | {"needs --large", "needs --relay", "needs --spare-bucket"},
         )

@@ -24,6 +24,10 @@ mortise_add_test_plugin(broken SOURCES broken/wrapper.cc
 mortise_add_test_plugin(flat SOURCES flat/bucket.cc flat/store.cc flat/web.cc
   LIBRARIES Mortise::sdk mortise_base absl::str_format ZLIB::ZLIB)
 mortise_add_test_plugin(signed_urls SOURCES signed_urls.cc LIBRARIES Mortise::sdk)
+mortise_add_test_plugin(ferry SOURCES ferry/connection.cc ferry/plugin.cc
+  LIBRARIES Mortise::sdk mortise_base absl::cleanup)
+add_executable(ferry_server ferry/server.cc)
+target_link_libraries(ferry_server PRIVATE Mortise::c_api Threads::Threads)
 mortise_add_test_plugin(eccentric SOURCES eccentric.cc LIBRARIES Mortise::sdk)
 if(NOT MORTISE_SANITIZE)
   mortise_add_script_test(reports)
@@ -42,10 +46,10 @@ endforeach()
 
 mortise_add_test(conformance_test
   SOURCES devices_test.cc expansions_test.cc graphs_test.cc runner_test.cc suites_test.cc
-          hooks_test.cc stores_test.cc
+          hooks_test.cc outages_test.cc stores_test.cc
   LIBRARIES mortise_broken_variants mortise_conformance Mortise::gtest pugixml::pugixml
   DEPENDS mortise_cli mortise_test_plugins ${broken_builds} hello_c hello_cpp
-          example_matmul example_swish)
+          example_matmul example_swish ferry_server)
 # The test of the expansions borrows the device suite's comparison.
 target_include_directories(conformance_test PRIVATE "${PROJECT_SOURCE_DIR}/conformance")
 target_compile_definitions(conformance_test PRIVATE

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "broken/outages.h"
 #include "tool.h"
 
 namespace mortise::testing {
@@ -237,6 +238,8 @@ TEST(Suites, HaveAVariantForEveryRuleThatAPluginCanBreak) {
   std::set<Rule> covered = {Rule::kReleaseOnce, Rule::kOneAtATime,
                             Rule::kWriterFinished, Rule::kInBounds};
   for (const auto& variant : broken::AllVariants())
+    covered.insert(variant.rule);
+  for (const auto& variant : broken::kOutageVariants)
     covered.insert(variant.rule);
   for (const BrokenBuild& build : kBrokenBuilds) covered.insert(build.rule);
   for (size_t i = 0; i < std::size(kRules); ++i) {

@@ -1,0 +1,79 @@
+#include "suites/outage/holdings.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "expect.h"
+
+namespace mortise::conformance {
+namespace {
+
+constexpr const char* kHoldingNames[] = {"open connections", "descriptors",
+                                         "threads"};
+constexpr int kRepetitions = 20;
+// A leak may miss a few, as when something older ends at the same moment.
+constexpr int kMostExceptions = 2;
+// What has been told to stop may take this long to go.
+constexpr std::chrono::milliseconds kSettling(2000);
+
+// A process may end while its folder is read.
+std::vector<std::filesystem::path> EntriesOf(const std::string& folder) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code error;
+  for (std::filesystem::directory_iterator next(folder, error);
+       !error && next != std::filesystem::directory_iterator();
+       next.increment(error)) {
+    entries.push_back(next->path());
+  }
+  return entries;
+}
+
+void AddProcessTree(pid_t process, pid_t except, Holdings& holdings) {
+  holdings[1] += std::ssize(EntriesOf(Cat("/proc/", process, "/fd")));
+  for (const auto& thread : EntriesOf(Cat("/proc/", process, "/task"))) {
+    ++holdings[2];
+    std::ifstream children(thread / "children");
+    for (pid_t child = 0; children >> child;) {
+      if (child != except) AddProcessTree(child, except, holdings);
+    }
+  }
+}
+
+}  // namespace
+
+Holdings CountHoldings(Relay& relay) {
+  Holdings holdings = {relay.Look().connections};
+  AddProcessTree(getpid(), relay.pid(), holdings);
+  return holdings;
+}
+
+void ExpectNoPileUp(Relay& relay, absl::FunctionRef<void()> round) {
+  const Holdings first = CountHoldings(relay);
+  Holdings now = first;
+  // After n repetitions, a leak has made about n more.
+  const auto suspect = [&](int repetitions) -> std::optional<size_t> {
+    for (size_t i = 0; i < now.size(); ++i) {
+      const int least =
+          repetitions - std::min(repetitions / 2, kMostExceptions);
+      if (now[i] - first[i] >= least) return i;
+    }
+    return std::nullopt;
+  };
+  for (int i = 1; i <= kRepetitions; ++i) {
+    round();
+    now = CountHoldings(relay);
+    if (i > 1 && !suspect(i)) return;
+  }
+  std::this_thread::sleep_for(kSettling);
+  now = CountHoldings(relay);
+  if (const std::optional<size_t> i = suspect(kRepetitions)) {
+    Fail(Cat("meeting one fault ", kRepetitions, " times"),
+         Cat("no growth in ", kHoldingNames[*i]),
+         Cat("from ", first[*i], " to ", now[*i]), Rule::kNoLeak);
+  }
+}
+
+}  // namespace mortise::conformance

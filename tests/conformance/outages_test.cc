@@ -67,7 +67,7 @@ void ExpectFerryPasses(const Words& flags, int passes) {
 }
 
 // The store lacks what seven more need.
-constexpr int kFerryCases = 46;
+constexpr int kFerryCases = 47;
 
 TEST(Outages, PassAnHonestPluginAndLeaveNothingBehind) {
   ExpectFerryPasses({"--filter=outage/*", "--seed=1"}, kFerryCases);

@@ -51,6 +51,7 @@ Holdings CountHoldings(Relay& relay) {
 }
 
 void ExpectNoPileUp(Relay& relay, absl::FunctionRef<void()> round) {
+  round();  // It may leave a pool with fewer connections than it found.
   const Holdings first = CountHoldings(relay);
   Holdings now = first;
   // After n repetitions, a leak has made about n more.

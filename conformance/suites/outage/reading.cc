@@ -7,6 +7,8 @@ namespace {
 
 // More than opening is likely to fetch, so that reading needs the server too.
 constexpr size_t kReadFileSize = 300'000;
+// Enough for a plugin to fetch ahead, in several requests side by side.
+constexpr size_t kLargeReadSize = 5 << 20;
 
 std::string_view SliceOf(const SampleFile& file, uint64_t offset, size_t size) {
   const std::string_view content = file.content;
@@ -31,13 +33,15 @@ void ExpectDescribes(const FileInfo& info, const SampleFile& file,
                rule);
 }
 
-// A step that opens a large file, has `use` read it, and reads on afterwards.
-OutageStep ReaderStep(
-    Scene& scene, std::function<void(Reader&, const SampleFile& file)> use) {
-  return [&scene, use, file = scene.Files(1, kReadFileSize)[0]] {
+// A step that opens a file, has `use` read it, and reads on afterwards.
+OutageStep ReaderStep(Scene& scene,
+                      std::function<void(Reader&, const SampleFile& file)> use,
+                      size_t file_size = kReadFileSize,
+                      const ReadHints& hints = {}) {
+  return [&scene, use, hints, file = scene.Files(1, file_size)[0]] {
     std::unique_ptr<Reader> reader;
     scene.Endure([&] {
-      if (CheckedOpen(scene, file, reader, Rule::kStat).ok()) {
+      if (CheckedOpen(scene, file, reader, Rule::kStat, hints).ok()) {
         use(*reader, file);
       }
     });
@@ -45,11 +49,23 @@ OutageStep ReaderStep(
     // The first is a request that has not been made before, so that a reply
     // which comes late cannot be right for it.
     const size_t size = file.content.size();
-    for (const size_t offset : {size / 7 + 1, size_t{0}}) {
-      CheckedRead(scene, *reader, file, offset, size + 1, Rule::kRecovers)
-          .IgnoreError();
-    }
+    CheckedRead(scene, *reader, file, size / 7 + 1, kReadFileSize,
+                Rule::kRecovers)
+        .IgnoreError();
+    if (scene.passage().status.ok()) return;
+    CheckedRead(scene, *reader, file, 0, size + 1, Rule::kRecovers)
+        .IgnoreError();
   };
+}
+
+// Reads a tenth of the file, and then past its end.
+void ReadInTwo(Scene& scene, Reader& reader, const SampleFile& file) {
+  const size_t size = file.content.size();
+  const size_t head = size / 10;
+  if (CheckedRead(scene, reader, file, 0, head, Rule::kReadBytes).ok()) {
+    CheckedRead(scene, reader, file, head, size, Rule::kReadBytes)
+        .IgnoreError();
+  }
 }
 
 }  // namespace
@@ -152,14 +168,12 @@ OutageStep StatStep(Scene& scene) {
 }
 
 OutageStep ReadStep(Scene& scene) {
-  return ReaderStep(scene, [&scene](Reader& reader, const SampleFile& file) {
-    const size_t size = file.content.size();
-    const size_t head = size / 10;
-    if (CheckedRead(scene, reader, file, 0, head, Rule::kReadBytes).ok()) {
-      CheckedRead(scene, reader, file, head, size, Rule::kReadBytes)
-          .IgnoreError();
-    }
-  });
+  return ReaderStep(scene, std::bind_front(ReadInTwo, std::ref(scene)));
+}
+
+OutageStep LargeReadStep(Scene& scene) {
+  return ReaderStep(scene, std::bind_front(ReadInTwo, std::ref(scene)),
+                    kLargeReadSize, {.access = MORTISE_ACCESS_SEQUENTIAL});
 }
 
 OutageStep ReadRangesStep(Scene& scene) {

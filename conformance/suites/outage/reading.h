@@ -11,6 +11,7 @@ namespace mortise::conformance {
 OutageStep ConnectStep(Scene& scene);  // Makes an instance and uses it.
 OutageStep StatStep(Scene& scene);
 OutageStep ReadStep(Scene& scene);
+OutageStep LargeReadStep(Scene& scene);
 OutageStep ReadRangesStep(Scene& scene);
 OutageStep MapStep(Scene& scene);
 

@@ -49,6 +49,8 @@ constexpr StepKind kOtherSteps[] = {
      "A listing of many pages has each entry once, or fails"},
     {"large-write", LargeWriteStep, Rule::kNoFalseSuccess, kWrites,
      "A write of 9 MiB succeeds only if it is stored"},
+    {"large-read", LargeReadStep, Rule::kNoFalseEnd, kNeedsSample,
+     "A reader that may fetch ahead gives the right bytes or an error"},
     {"create-only", CreateOnlyStep, Rule::kNoFalseSuccess,
      kWrites | MORTISE_FS_CREATE_ONLY,
      "A create-only writer does not lose to its own first try"},

@@ -76,8 +76,8 @@ class OutagesOf : public ::testing::TestWithParam<OutageTarget> {
   Words flags_;
 };
 
-constexpr int kCasesOfBucket = 52;
-constexpr int kCasesOfSite = 16;
+constexpr int kCasesOfBucket = 53;
+constexpr int kCasesOfSite = 17;
 
 const OutageTarget kSampledTargets[] = {
     {"minio_tls",

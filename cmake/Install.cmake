@@ -28,6 +28,7 @@ list(REMOVE_ITEM plugins mortise_plugin_mpi)
 mortise_install(Main bin mortise_cli)
 mortise_install(Main lib mortise_host_c mortise_onnxruntime mortise_tensorflow)
 mortise_install(Main lib/mortise ${plugins} mortise_helper mortise_fuse)
+mortise_install(Main lib/mortise/examples ${MORTISE_INSTALLED_EXAMPLES})
 mortise_install(Mpi lib/mortise mortise_plugin_mpi)
 if(MORTISE_BUILD_WHEEL)
   set_target_properties(mortise_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
@@ -35,7 +36,8 @@ if(MORTISE_BUILD_WHEEL)
 endif()
 
 # The libraries that another machine would lack, or have under another soname. libcurl,
-# OpenSSL, zlib, CLBlast, MPI, libfuse3 and the C and C++ runtimes are left to it.
+# OpenSSL, libssh, zlib, CLBlast, MPI, libfuse3 and the C and C++ runtimes are left to it.
+# On some systems libcurl itself needs libssh, and would be given an older one of ours.
 install(RUNTIME_DEPENDENCY_SET carried DESTINATION lib/mortise/carried COMPONENT Carried
   PRE_INCLUDE_REGEXES "^lib(absl_.*|dnnl|gomp|hwy|isal|pugixml|OpenCL)\\.so"
   PRE_EXCLUDE_REGEXES ".")
@@ -52,8 +54,6 @@ mortise_install_notices(Main libabsl-dev libcli11-dev libhwy-dev libinih-dev
                         libprotozero-dev libxxhash-dev nlohmann-json3-dev)
 mortise_install_notices(Carried libdnnl-dev libgomp1 libisal-dev libpugixml-dev
                         ocl-icd-libopencl1)
-install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/mortise)
-install(DIRECTORY docs DESTINATION share/doc/mortise)
 if(TARGET mortise_cli)
   install(DIRECTORY "${PROJECT_BINARY_DIR}/share/man"
                     "${PROJECT_BINARY_DIR}/share/bash-completion" DESTINATION share)
@@ -88,3 +88,21 @@ install(FILES "${PROJECT_BINARY_DIR}/installed/MortiseConfig.cmake"
               "${package}/MortiseConfigVersion.cmake" ${for_plugins}
         DESTINATION lib/cmake/Mortise)
 install(FILES "${PROJECT_BINARY_DIR}/installed/mortise.pc" DESTINATION lib/pkgconfig)
+
+# Source for a vendor to read and to copy. The build files that work only in this tree stay here.
+install(DIRECTORY examples DESTINATION share/mortise
+        PATTERN CMakeLists.txt EXCLUDE PATTERN .gitignore EXCLUDE
+        PATTERN __pycache__ EXCLUDE PATTERN target EXCLUDE PATTERN build EXCLUDE)
+install(FILES examples/devices/onednn/CMakeLists.txt
+        DESTINATION share/mortise/examples/devices/onednn)
+foreach(model memory opencl parallel reference s3 sftp)
+  install(DIRECTORY plugins/${model} DESTINATION share/mortise/plugins OPTIONAL
+          PATTERN CMakeLists.txt EXCLUDE)
+endforeach()
+
+# The manual comes last, since its links depend on what has been installed.
+install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/mortise)
+install(DIRECTORY docs DESTINATION share/doc/mortise)
+install(CODE "
+  include([==[${PROJECT_SOURCE_DIR}/cmake/InstallManual.cmake]==])
+  mortise_fit_manual([==[${PROJECT_SOURCE_DIR}]==])")

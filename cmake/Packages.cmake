@@ -15,8 +15,10 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # The object stores take content types from its /etc/mime.types.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS media-types)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, cmake, g++, libabsl-dev, make")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "fuse3, libclblast1")
+# All but the first are for building and shipping a plugin.
+set(recommended ca-certificates cmake g++ libabsl-dev make patchelf)
+list(JOIN recommended ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "dataset-fashion-mnist, fuse3, libclblast1")
 
 # This is read once for each generator.
 set(CPACK_PROJECT_CONFIG_FILE "${PROJECT_BINARY_DIR}/PackageContents.cmake")

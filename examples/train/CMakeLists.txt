@@ -16,4 +16,5 @@ target_link_libraries(train_learner PUBLIC mortise_training PRIVATE ZLIB::ZLIB)
 add_executable(train main.cc progress.cc run.cc)
 target_link_libraries(train PRIVATE
   train_learner mortise_host_tooling CLI11::CLI11 ZLIB::ZLIB)
+target_link_options(train PRIVATE "LINKER:--as-needed" "LINKER:--gc-sections")
 add_dependencies(train mortise_plugins)

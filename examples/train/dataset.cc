@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "mortise/host/uri.h"
+#include "training/random_stream.h"
 
 namespace mortise::train {
 namespace {
@@ -123,7 +124,54 @@ absl::StatusOr<std::string> ReadIdx(const Context& context, const Host& host,
   return elements;
 }
 
+using training::RandomStream;
+
+// A figure keeps this far from the edges, and is shifted by at most as much.
+constexpr int64_t kMargin = 3;
+
+// Which pixels belong to the figure of a class.
+std::vector<bool> FigureOf(int64_t label) {
+  constexpr int64_t kBars = 4, kLength = 12, kWidth = 2;
+  constexpr int64_t kRoom = kSide - 2 * kMargin;
+  RandomStream random(0, RandomStream::kFigures, label);
+  std::vector<bool> figure(kPixels);
+  for (int64_t bar = 0; bar < kBars; ++bar) {
+    const bool upright = random.Below(2) == 0;
+    const int64_t rows = upright ? kLength : kWidth;
+    const int64_t columns = upright ? kWidth : kLength;
+    const uint64_t top = kMargin + random.Below(kRoom - rows + 1);
+    const uint64_t left = kMargin + random.Below(kRoom - columns + 1);
+    for (int64_t i = 0; i < rows * columns; ++i)
+      figure[(top + i / columns) * kSide + left + i % columns] = true;
+  }
+  return figure;
+}
+
 }  // namespace
+
+Examples DrawExamples(std::string_view part) {
+  const bool for_training = part == "train";
+  std::vector<std::vector<bool>> figures(kClasses);
+  for (int64_t label = 0; label < kClasses; ++label)
+    figures[label] = FigureOf(label);
+  RandomStream random(0, RandomStream::kPictures, for_training);
+  const auto shift = [&] {
+    return static_cast<int64_t>(random.Below(2 * kMargin + 1)) - kMargin;
+  };
+  Examples examples;
+  for (int64_t i = 0; i < (for_training ? 6000 : 1000); ++i) {
+    const int64_t label = i % kClasses;
+    const int64_t down = shift();
+    const int64_t offset = down * kSide + shift();
+    examples.labels.push_back(static_cast<char>(label));
+    for (int64_t pixel = 0; pixel < kPixels; ++pixel) {
+      const bool lit = figures[label][(pixel - offset + kPixels) % kPixels];
+      const uint64_t grey = (lit ? 156 : 0) + random.Below(100);
+      examples.pixels.push_back(static_cast<char>(grey));
+    }
+  }
+  return examples;
+}
 
 absl::StatusOr<Examples> ReadExamples(const Context& context, const Host& host,
                                       std::string_view directory,

@@ -29,6 +29,11 @@ absl::StatusOr<Examples> ReadExamples(const Context& context, const Host& host,
                                       std::string_view directory,
                                       std::string_view part);
 
+// Draws pictures of the same form, for a machine that lacks the data set. Each
+// class is a figure of a few bars, which a picture shows shifted and in noise.
+// There are 6,000 for "train" and 1,000 others for "t10k", always the same.
+Examples DrawExamples(std::string_view part);
+
 }  // namespace mortise::train
 
 #endif  // MORTISE_EXAMPLES_TRAIN_DATASET_H_

@@ -39,6 +39,9 @@ void AddFlags(CLI::App& app, Flags& flags) {
   constexpr int64_t kMany = 1'000'000'000'000;
   text("--data", settings.data, "URI",
        "The directory of the gzipped IDX files");
+  app.add_flag("--synthetic", settings.synthetic,
+               "Train on pictures that are drawn here, and read no data")
+      ->excludes("--data");
   text("--model", settings.model, "NAME", "The network")
       ->check(CLI::IsMember({"mlp", "cnn"}));
   text("--device", settings.device, "NAME", "Where to train");

@@ -38,12 +38,24 @@ absl::StatusOr<Schedule> ScheduleFor(const Settings& settings, int64_t steps) {
                           {"seed", Cat(settings.seed)}});
 }
 
+absl::StatusOr<Examples> ExamplesFor(const Context& context, const Host& host,
+                                     const Settings& settings,
+                                     std::string_view part) {
+  if (settings.synthetic) return DrawExamples(part);
+  auto examples = ReadExamples(context, host, settings.data, part);
+  if (!absl::IsNotFound(examples.status()) || settings.data != Settings().data)
+    return examples;
+  return Error(MORTISE_NOT_FOUND, MessageOf(examples.status()),
+               "; install Debian's dataset-fashion-mnist, name a copy of it "
+               "with --data, or do without by --synthetic");
+}
+
 // All that decides the weights after a given number of steps.
 struct Course {
   static absl::StatusOr<Course> Create(const Context& context, const Host& host,
                                        const Settings& settings) {
-    MORTISE_ASSIGN_OR_RETURN(
-        Examples examples, ReadExamples(context, host, settings.data, "train"));
+    MORTISE_ASSIGN_OR_RETURN(Examples examples,
+                             ExamplesFor(context, host, settings, "train"));
     const int64_t batch = std::min(settings.batch, examples.count());
     const int64_t epoch_steps = (examples.count() + batch - 1) / batch;
     MORTISE_ASSIGN_OR_RETURN(
@@ -258,7 +270,7 @@ absl::Status CheckRecipes(const Settings& settings) {
 absl::Status Train(const Context& context, const Host& host,
                    const Settings& settings) {
   MORTISE_ASSIGN_OR_RETURN(const Examples test,
-                           ReadExamples(context, host, settings.data, "t10k"));
+                           ExamplesFor(context, host, settings, "t10k"));
   MORTISE_ASSIGN_OR_RETURN(const Course course,
                            Course::Create(context, host, settings));
   MORTISE_ASSIGN_OR_RETURN(const Place place,

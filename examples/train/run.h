@@ -13,6 +13,7 @@ namespace mortise::train {
 // As the flags give them.
 struct Settings {
   std::string data = "/usr/share/datasets/fashion-mnist";
+  bool synthetic = false;  // Pictures are drawn, and `data` is not read.
   std::string model = "mlp";
   std::string device = "cpu:0";
   std::string optimizer = "adam";

@@ -13,7 +13,13 @@ namespace mortise::training {
 // engine's bits, but not those of its distributions, so none is used.
 class RandomStream {
  public:
-  enum Purpose : uint32_t { kWeights = 0, kOrder = 1, kRateNoise = 2 };
+  enum Purpose : uint32_t {
+    kWeights = 0,
+    kOrder = 1,
+    kRateNoise = 2,
+    kFigures = 3,
+    kPictures = 4
+  };
 
   RandomStream(uint64_t seed, Purpose purpose, uint64_t index) {
     std::seed_seq words{seed, seed >> 32, uint64_t{purpose}, index,

@@ -1,1 +1,1 @@
-"""Holds hello.so, which Mortise finds through an entry point."""
+"""Holds a plugin, which Mortise finds through an entry point."""

@@ -1,11 +1,22 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import unittest
 import unittest.mock
 
-from installed import WORK, build, folder, libraries_of, prefix, repository
+from installed import (
+    WORK,
+    build,
+    elsewhere,
+    folder,
+    libraries_of,
+    package,
+    prefix,
+    repository,
+)
+from links import dead_links, installed_pages
 from programs import BUILD, ROOT, conformance, needs, run, servers
 
 HELLO = "Hello from a plugin!\n"
@@ -15,8 +26,12 @@ class Tree(unittest.TestCase):
     def test_it_uses_only_its_own_parts(self):
         tool = prefix() / "bin/mortise"
         plugins = json.loads(run(tool, "plugins", "--json"))
-        self.assertEqual(len(plugins), len(list(BUILD.glob("lib/mortise/*.so"))))
-        for binary in [tool, *(plugin["path"] for plugin in plugins)]:
+        self.assertEqual(
+            {os.path.basename(plugin["path"]) for plugin in plugins},
+            {path.name for path in BUILD.glob("lib/mortise/*.so")} - {"mpi.so"},
+        )
+        examples = prefix().glob("lib/mortise/examples/*")
+        for binary in [tool, *examples, *(plugin["path"] for plugin in plugins)]:
             self.assertIn(str(prefix()), str(binary))
             for name, path in libraries_of(binary).items():
                 if re.match("lib(mortise|absl|dnnl|hwy|isal|pugixml)", name):
@@ -28,7 +43,7 @@ class Tree(unittest.TestCase):
         files = [*prefix().glob("lib/cmake/*/*"), *prefix().glob("lib/pkgconfig/*")]
         texts = [file.read_text() for file in files]
         texts.append(run("objdump", "-p", prefix() / "bin/mortise"))
-        self.assertNotRegex("".join(texts), f"{re.escape(str(ROOT))}/|{WORK}/first")
+        self.assertNotRegex("".join(texts), f"{re.escape(str(ROOT))}/|{WORK}/")
 
     def test_the_man_page_is_sound_and_whole(self):
         page = prefix() / "share/man/man1/mortise.1"
@@ -97,7 +112,8 @@ class OneDnnExample(unittest.TestCase):
     def test_it_builds_outside_the_tree_and_conforms(self):
         library = servers.CACHE / "onednn"
         needs(library.exists(), "put micromamba on PATH, and run ./dev build")
-        project = shutil.copytree(ROOT / "examples/devices/onednn", WORK / "onednn")
+        example = prefix() / "share/mortise/examples/devices/onednn"
+        project = shutil.copytree(example, WORK / "onednn")
         build(project, f"-DCMAKE_PREFIX_PATH={prefix()}", f"-DONEDNN_PREFIX={library}")
         plugin = project / "build/onednn.so"
         self.assertNotIn(str(library), "".join(libraries_of(plugin).values()))
@@ -194,23 +210,17 @@ class FetchContent(unittest.TestCase):
 
 
 class Packages(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.out = folder("packages")
-        run(
-            "cpack", "--config", BUILD / "CPackConfig.cmake", "-B", cls.out, cwd=cls.out
-        )
-
     def assert_works(self, root):
         self.assertIn("org.mortise.s3", run(root / "bin/mortise", "plugins"))
         self.assertTrue((root / "lib/cmake/Mortise/MortiseConfig.cmake").exists())
         self.assertTrue((root / "share/doc/mortise/LICENSE").exists())
         self.assertFalse((root / "lib/mortise/mpi.so").exists())
+        self.assertEqual(os.listdir(root / "bin"), ["mortise"])
+        trained = run(root / "lib/mortise/examples/train", "--synthetic", "--steps=1")
+        self.assertIn("of 1000", trained)
 
     def test_the_tarball_carries_its_libraries(self):
-        (tarball,) = self.out.glob("mortise-*.tar.gz")
-        run("tar", "xf", tarball, cwd=self.out)
-        root = self.out / tarball.name.removesuffix(".tar.gz")
+        root = prefix()
         self.assert_works(root)
         self.assertIn(
             str(root), libraries_of(root / "lib/mortise/cpu.so")["libdnnl.so.2"]
@@ -218,11 +228,35 @@ class Packages(unittest.TestCase):
         self.assertIn("libdnnl-dev", os.listdir(root / "share/doc/mortise/third-party"))
 
     def test_the_deb_depends_on_debians(self):
-        (deb,) = self.out.glob("mortise_*.deb")
-        run("dpkg-deb", "--extract", deb, self.out / "deb")
-        self.assert_works(self.out / "deb/usr")
-        self.assertFalse((self.out / "deb/usr/lib/mortise/carried").exists())
+        deb = package("DEB", "mortise_*.deb")
+        root = WORK / "deb/usr"
+        run("dpkg-deb", "--extract", deb, root.parent)
+        self.assert_works(root)
+        self.assertFalse((root / "lib/mortise/carried").exists())
+        self.assertEqual(dead_links(installed_pages(root), root), [])
         depends = run("dpkg-deb", "--field", deb, "Depends")
-        for package in ("libabsl", "libcurl", "libdnnl"):
-            self.assertIn(package, depends)
+        for name in ("libabsl", "libcurl", "libdnnl"):
+            self.assertIn(name, depends)
         self.assertNotIn("mpi", depends)
+        self.assertIn("patchelf", run("dpkg-deb", "--field", deb, "Recommends"))
+
+    def test_cmake_also_installs_the_mpi_plugin(self):
+        run("cmake", "--install", BUILD, "--component", "Mpi", "--prefix", WORK / "mpi")
+        self.assertTrue((WORK / "mpi/lib/mortise/mpi.so").exists())
+
+
+class Train(unittest.TestCase):
+    def train(self, flags, status=0):
+        train = shlex.quote(str(prefix() / "lib/mortise/examples/train"))
+        return elsewhere(f"{train} {flags}", WORK, status=status)
+
+    def test_it_learns_the_pictures_that_it_draws(self):
+        def correct(flags):
+            return int(re.findall(r"(\d+) of 1000\b", self.train(flags))[-1])
+
+        self.assertLess(correct("--synthetic --steps=1 --learning-rate=0"), 250)
+        self.assertGreater(correct("--synthetic --epochs=4"), 850)
+
+    def test_without_the_data_set_it_says_what_to_do(self):
+        self.assertRegex(self.train("", status=1), "dataset-fashion-mnist.*--synthetic")
+        self.assertIn("excludes", self.train("--synthetic --data=.", status=2))

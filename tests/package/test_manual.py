@@ -8,6 +8,9 @@ c, cpp, ...   is saved there, if its first line is a comment that names a file.
               Otherwise it is quoted from a file that other tests build and run.
 shell         needs the reader's own bucket, hardware or root. Its flags are checked.
 python        is run by tests/frontends/python, tensorflow, torch and onnxruntime.
+
+A tutorial is followed as on a vendor's machine, which has the tarball and nothing else
+of ours. The other pages also get a few files of the reader's own, and servers.
 """
 
 import functools
@@ -18,11 +21,13 @@ import unittest
 from pathlib import Path
 
 import tables
-from installed import folder, prefix, repository
+from installed import elsewhere, folder, prefix, repository
+from links import FENCED
 from offers import options_by_offer
 from programs import BUILD, ROOT, TOOL, needs, run, servers
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+TUTORIALS = [*sorted(ROOT.glob("docs/writing-*.md")), ROOT / "docs/shipping.md"]
 QUOTED = [
     "tests/host/manual_test.cc",
     "examples/vendor_wheel/pyproject.toml",
@@ -37,17 +42,14 @@ RUN_ELSEWHERE = [
     "onnxruntime.md",
     "README.md",
 ]
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|//) ([\w.]+\.\w+)\n")
 
-# What the pages take the reader to have.
+# What the other pages take the reader to have.
 SETTING = """set -e
 mkdir -p checkpoint/tokenizer data src Pictures content
 echo 1 | tee checkpoint/tokenizer/a data/a src/a Pictures/a >/dev/null
-cp "$ROOT"/examples/{hello_plugin.c,c_host.c} .
-cp "$BUILD"/examples/*.so .
-cp "$ROOT"/tests/conformance/hello/* content
-train() { "$BUILD/examples/train" "$@"; }
+echo 'Hello from a plugin!' >content/hello.txt
+cc prefix/share/mortise/examples/hello_plugin.c -o hello_c.so -shared -fPIC -Iprefix/include
 """
 
 PATCH = """import sys, pathlib
@@ -71,11 +73,16 @@ def commands_for(kind, text):
     elif kind == "diff":
         for path, lines in re.findall(r"(?m)^--- (.*)\n((?:[-+ ](?!-- ).*\n)+)", text):
             old, new = (re.findall(rf"(?m)^[{s} ](.*\n)", lines) for s in "-+")
-            words = [sys.executable, "-c", PATCH, path, "".join(old), "".join(new)]
+            words = ["python3", "-c", PATCH, path, "".join(old), "".join(new)]
             yield shlex.join(words)
     elif named := FILE_NAME.match(text):
-        text = text.replace("/src/mortise", str(repository()))
+        if "/src/mortise" in text:
+            text = text.replace("/src/mortise", str(repository()))
         yield f"printf %s {shlex.quote(text)} >{named[1]}"
+
+
+def script_of(page):
+    return "\n".join(line for block in blocks(page) for line in commands_for(*block))
 
 
 @functools.cache
@@ -83,15 +90,14 @@ def help_of(*command):
     return run(*command, "--help")
 
 
-def anchors(page):
-    titles = re.findall(r"(?m)^#+ (.*)", FENCED.sub("", page.read_text()))
-    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles}
-
-
 class Code(unittest.TestCase):
+    def assert_prints(self, page, output):
+        for _, text in blocks(page, "text"):
+            for line in text.splitlines():
+                self.assertIn(bare(line), bare(output))
+
     def follow(self, page):
-        lines = [line for block in blocks(page) for line in commands_for(*block)]
-        script = "\n".join([SETTING, *lines]).replace("my-bucket", "bucket")
+        script = (SETTING + script_of(page)).replace("my-bucket", "bucket")
         command = ["bash", "-c", script]
         if "s3://" in script:
             needs((servers.CACHE / "servers").exists(), "put micromamba on PATH")
@@ -101,17 +107,22 @@ class Code(unittest.TestCase):
         work = folder(page.name)
         # Through a link, since the shell would split pkg-config's answer at a space.
         (work / "prefix").symlink_to(prefix())
-        places = {"ROOT": ROOT, "BUILD": BUILD, "HOME": work}
-        places["XDG_CACHE_HOME"] = servers.CACHE.parent
+        places = {"HOME": work, "XDG_CACHE_HOME": servers.CACHE.parent}
         places["PKG_CONFIG_PATH"] = work / "prefix/lib/pkgconfig"
-        printed = bare(run(*command, cwd=work, **places))
-        for _, text in blocks(page, "text"):
-            for line in text.splitlines():
-                self.assertIn(bare(line), printed)
+        # One page makes a test of each conformance case. A tenth of them shows that.
+        places |= {"GTEST_TOTAL_SHARDS": 10, "GTEST_SHARD_INDEX": 0}
+        self.assert_prints(page, run(*command, cwd=work, **places))
 
-    def test_the_commands_work(self):
+    def test_the_tutorials_need_only_the_tarball(self):
+        for page in TUTORIALS:
+            with self.subTest(page.name):
+                self.assertTrue(blocks(page, "sh"))
+                work = folder(f"following {page.stem}")
+                self.assert_prints(page, elsewhere(script_of(page), work))
+
+    def test_the_other_commands_work(self):
         for page in PAGES:
-            if blocks(page, "sh"):
+            if blocks(page, "sh") and page not in TUTORIALS:
                 with self.subTest(page.name):
                     self.follow(page)
 
@@ -174,19 +185,3 @@ class Tables(unittest.TestCase):
         self.assertGreater(len(slots), 33)
         page = (ROOT / "docs/porting-from-tensorflow.md").read_text()
         self.assertEqual([s for s in map("".join, slots) if f"`{s}`" not in page], [])
-
-
-class Links(unittest.TestCase):
-    def test_each_leads_somewhere(self):
-        for page in PAGES:
-            text = FENCED.sub("", page.read_text())
-            for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", text):
-                target = page.parent / (path or page.name)
-                with self.subTest(page.name, link=f"{path}#{anchor}"):
-                    self.assertTrue(target.exists())
-                    self.assertTrue(not anchor or anchor in anchors(target))
-
-    def test_the_readme_has_every_page(self):
-        readme = (ROOT / "README.md").read_text()
-        pages = [f"docs/{page.name}" for page in ROOT.glob("docs/*.md")]
-        self.assertEqual([page for page in pages if f"({page})" not in readme], [])

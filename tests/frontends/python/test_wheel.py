@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from links import dead_links, installed_pages
 from programs import commit_working_tree
 from pytest_setup import BUILD, ROOT, announce, lacking
 
@@ -102,6 +103,16 @@ print(open("/proc/self/maps").read())
     files = {word for word in loaded if any(name in word for name in ours)}
     assert {name for name in ours if any(name in file for file in files)} == set(ours)
     assert [file for file in files if not file.startswith(str(environment))] == []
+
+
+def test_the_manual_has_no_dead_link_and_the_tutorials_programs_run(environment):
+    (package,) = environment.glob("lib/*/site-packages/mortise")
+    assert dead_links(installed_pages(package), package) == []
+    examples = package / "lib/mortise/examples"
+    shadowed = [f"--dso={examples}/shadow.so", "--device=shadow(cpu:0,cpu:1)"]
+    assert "of 1000" in output(
+        examples / "train", "--synthetic", "--steps=1", *shadowed
+    )
 
 
 def test_an_entry_point_that_is_wrong_is_a_warning(tmp_path, hello):

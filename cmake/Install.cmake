@@ -95,7 +95,7 @@ install(DIRECTORY examples DESTINATION share/mortise
         PATTERN __pycache__ EXCLUDE PATTERN target EXCLUDE PATTERN build EXCLUDE)
 install(FILES examples/devices/onednn/CMakeLists.txt
         DESTINATION share/mortise/examples/devices/onednn)
-foreach(model memory opencl parallel reference s3 sftp)
+foreach(model cloud memory opencl parallel reference s3 sftp)
   install(DIRECTORY plugins/${model} DESTINATION share/mortise/plugins OPTIONAL
           PATTERN CMakeLists.txt EXCLUDE)
 endforeach()

@@ -76,6 +76,11 @@ function(mortise_install_plugin target)
   # Unlike DT_RUNPATH, DT_RPATH also serves the needs of the plugin's libraries, so that a
   # client library finds those that lie beside it, in the build folder as when installing.
   target_link_options(${target} PRIVATE "LINKER:--disable-new-dtags")
+  # This makes room in the file for the path that installing leaves there.
+  foreach(property BUILD_RPATH INSTALL_RPATH)
+    set_property(TARGET ${target} APPEND PROPERTY ${property}
+                 "$ORIGIN/$<TARGET_FILE_BASE_NAME:${target}>-libraries")
+  endforeach()
   install(CODE "
     include([==[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/MortiseCarry.cmake]==])
     mortise_internal_install([==[$<TARGET_FILE:${target}>]==] [==[${arg_DESTINATION}]==]

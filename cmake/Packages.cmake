@@ -15,8 +15,9 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # The object stores take content types from its /etc/mime.types.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS media-types)
-# All but the first are for building and shipping a plugin.
-set(recommended ca-certificates cmake g++ libabsl-dev make patchelf)
+# All but the first are for building and shipping a plugin, with Mortise::objects too.
+set(recommended ca-certificates cmake g++ libabsl-dev "libcurl4-openssl-dev | libcurl-dev"
+                libssl-dev make patchelf)
 list(JOIN recommended ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "dataset-fashion-mnist, fuse3, libclblast1")
 

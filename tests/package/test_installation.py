@@ -86,7 +86,7 @@ class Scaffolds(unittest.TestCase):
         report = run("ctest", "--test-dir", "build", "--verbose", cwd=project)
         passed = re.search(r"total: (\d+) pass, 0 fail", report)
         self.assertGreater(int(passed[1]), 160 if kind == "filesystem" else 15)
-        run("cmake", "--install", "build", "--prefix", "out", cwd=project)
+        elsewhere("cmake --install build --prefix out", project, ["/usr/bin/patchelf"])
         plugins = project / "out/lib/mortise"
         listed = run("mortise", "plugins", MORTISE_PLUGIN_PATH=plugins)
         self.assertIn(f"com.example.{name}", listed)
@@ -235,10 +235,12 @@ class Packages(unittest.TestCase):
         self.assertFalse((root / "lib/mortise/carried").exists())
         self.assertEqual(dead_links(installed_pages(root), root), [])
         depends = run("dpkg-deb", "--field", deb, "Depends")
-        for name in ("libabsl", "libcurl", "libdnnl"):
+        for name in ("libabsl", "libcurl", "libdnnl", "libssh"):
             self.assertIn(name, depends)
         self.assertNotIn("mpi", depends)
-        self.assertIn("patchelf", run("dpkg-deb", "--field", deb, "Recommends"))
+        recommends = run("dpkg-deb", "--field", deb, "Recommends")
+        for name in ("libabsl-dev", "libcurl4-openssl-dev", "libssl-dev", "patchelf"):
+            self.assertIn(name, recommends)
 
     def test_cmake_also_installs_the_mpi_plugin(self):
         run("cmake", "--install", BUILD, "--component", "Mpi", "--prefix", WORK / "mpi")

@@ -100,7 +100,7 @@ class Shipped(unittest.TestCase):
             carried = " ".join(each for each, at in found.items() if at.startswith(own))
             for library in ("client", "wire", "ssh", "krb5"):
                 self.assertRegex(carried, rf"lib{library}-\w{{8}}\.so")
-            self.assertEqual("libabsl_status-" in carried, language == "cpp")
+            self.assertEqual("libabsl_status." in carried, language == "cpp")
             for library in found.keys() - carried.split():
                 left = r"lib(c|m|resolv|stdc\+\+|gcc_s|crypto|z)\.so|/.*/ld-linux"
                 self.assertRegex(library, left)
@@ -109,7 +109,8 @@ class Shipped(unittest.TestCase):
         self.assert_whole(shipped())
         for file in shipped().rglob("*.so*"):
             paths = re.findall(r"R(?:UN)?PATH +(.*)", run("objdump", "-p", file))
-            self.assertRegex(" ".join(paths), r"^\$ORIGIN(/[^:/]+-libraries)?$")
+            own = [f"$ORIGIN/{file.stem}-libraries"] if file.stem in VENDORS else []
+            self.assertEqual(paths, own)
 
     def test_two_vendors_work_in_one_process_each_with_its_own(self):
         script = f"""export MORTISE_PLUGIN_PATH={shlex.quote(str(shipped()))}

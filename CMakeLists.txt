@@ -115,6 +115,7 @@ if(MORTISE_PRECOMPILE)
   mortise_precompile(mortise_precompiled)
   mortise_use_precompiled(mortise_precompiled
     mortise_base mortise_sdk mortise_ops mortise_host_private mortise_conformance mortise_cli
+    mortise_objects mortise_objects_blocking
     mortise_cloud mortise_plugin_azure mortise_plugin_bundle mortise_plugin_cpu
     mortise_plugin_gcs mortise_plugin_http mortise_plugin_posix mortise_plugin_s3
     mortise_plugin_opencl mortise_plugin_reference mortise_tensorflow mortise_training

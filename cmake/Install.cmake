@@ -59,17 +59,19 @@ if(TARGET mortise_cli)
                     "${PROJECT_BINARY_DIR}/share/bash-completion" DESTINATION share)
 endif()
 
-install(DIRECTORY c_api/include/ sdk/include/ host/include/ conformance/include/
-        DESTINATION include)
+install(DIRECTORY c_api/include/ sdk/include/ sdk/objects/include/ host/include/
+                  conformance/include/ DESTINATION include)
 
 # The C++ API goes as source, which ties its user to no compiler and no abseil.
 install(DIRECTORY sdk/base sdk/internal sdk/src DESTINATION share/mortise/sdk
         PATTERN CMakeLists.txt EXCLUDE PATTERN rules.* EXCLUDE)
+install(DIRECTORY sdk/objects DESTINATION share/mortise/sdk
+        PATTERN CMakeLists.txt EXCLUDE PATTERN include EXCLUDE)
 install(DIRECTORY host/api DESTINATION share/mortise/host)
 
 # The build tree is a package too, with the headers and sources where they are.
 set(package "${PROJECT_BINARY_DIR}/lib/cmake/Mortise")
-set(parts c_api sdk host conformance)
+set(parts c_api sdk sdk/objects host conformance)
 list(TRANSFORM parts REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/include" OUTPUT_VARIABLE includes)
 set(sources "${PROJECT_SOURCE_DIR}")
 configure_file(cmake/MortiseConfig.cmake.in "${package}/MortiseConfig.cmake" @ONLY)

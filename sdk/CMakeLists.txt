@@ -27,6 +27,8 @@ add_library(mortise_sdk_internal INTERFACE)
 target_include_directories(mortise_sdk_internal INTERFACE internal/include)
 target_link_libraries(mortise_sdk_internal INTERFACE Mortise::sdk)
 
+add_subdirectory(objects)
+
 # These mirror each other, name for name.
 set(apart src/composite.cc src/export_device.cc src/export_filesystem.cc src/import_device.cc)
 mortise_compile_alone(${apart})

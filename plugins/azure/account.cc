@@ -9,6 +9,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // What UseDevelopmentStorage=true stands for. Microsoft publishes the key.
 constexpr char kEmulator[] =

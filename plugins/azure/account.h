@@ -20,7 +20,7 @@ inline constexpr std::string_view kResource = "https://storage.azure.com/";
 struct Account {
   std::string name;
   std::string container;  // Empty for the list of containers.
-  cloud::Url endpoint;
+  objects::Url endpoint;
   // Those of the options, and of the environment if they are this account's.
   Credentials from_options;
   Credentials from_environment;
@@ -36,7 +36,7 @@ absl::Status CheckCredentials(const Credentials& credentials);
 // The places where Azure's tools look, in their order. In identity.cc.
 std::vector<cloud::CredentialSource> CredentialSources(const Config& config,
                                                        const Account& account,
-                                                       cloud::Client& client);
+                                                       objects::Client& client);
 
 }  // namespace mortise::azure
 

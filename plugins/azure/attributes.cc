@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "base/capabilities.h"
 #include "container.h"
 #include "formats/xml.h"
 #include "objects/tags.h"
@@ -12,6 +11,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // The MD5 of the whole blob, in a request or in the reply to one for a range.
 constexpr std::string_view kBlobMd5 = "x-ms-blob-content-md5";
@@ -47,9 +47,9 @@ std::string TagsDocument(std::string_view query) {
 
 }  // namespace
 
-Bucket::AttributeRules AttributeRulesOfAzure(Fields from_options) {
+AttributeRules AttributeRulesOfAzure(Fields from_options) {
   // A download does not give the tier.
-  return {.time_format = TimeFormat::kAzure,
+  return {.time_format = TimeFormat::kRfc3339,
           .ascii_headers = true,
           .native = {Cat(kTier), Cat(kScope), Cat(kTags)},
           .from_options = std::move(from_options),
@@ -61,7 +61,7 @@ bool MarksFolder(std::string_view name, std::string_view value) {
 }
 
 void AddProperties(Request& request, const Target& target) {
-  for (const std::string_view name : kPropertyNames)
+  for (const std::string_view name : kProperties)
     request.Add(Cat("x-ms-blob-", name),
                 ValueOf(target.attributes.headers, name));
   request.Add(kBlobMd5, Base64(target.attributes.md5));
@@ -91,8 +91,8 @@ void AddTarget(Request& request, const Target& target) {
 }
 
 absl::StatusOr<ObjectInfo> Container::Describe(const Reply& reply) {
-  MORTISE_ASSIGN_OR_RETURN(FileInfo file, FileInfoOf(reply));
-  ObjectInfo info{std::move(file), AttributesOf(reply, kMetadata)};
+  MORTISE_ASSIGN_OR_RETURN(ObjectInfo info, HttpBucket::Describe(reply));
+  info.attributes = AttributesOf(reply, kMetadata);
   for (auto& [name, value] : info.attributes.custom) {
     name = AsSpelt(reply, name);
     if (info.file.size == 0 && MarksFolder(name, value))
@@ -110,11 +110,11 @@ absl::StatusOr<ObjectInfo> Container::Describe(const Reply& reply) {
   return info;
 }
 
-absl::Status Container::FetchTags(const Context& context, std::string_view key,
-                                  std::string_view version_id,
+absl::Status Container::FetchTags(const Context& context,
+                                  const ObjectRef& object,
                                   StoredAttributes& attributes) {
-  Request request = For("GET", key, {{"comp", "tags"}});
-  AddVersionId(request, version_id);
+  Request request = For("GET", object.key, {{"comp", "tags"}});
+  AddVersionId(request, object);
   return ReplaceCountWithTags(context, *this, std::move(request),
                               {kTagCount, kTags, "Tags"}, attributes);
 }
@@ -126,7 +126,8 @@ absl::StatusOr<Fields::value_type> Container::EncodeMetadata(
                  "has a name that Azure does not take: it may have letters, "
                  "digits and '_', and does not start with a digit");
   }
-  if (!IsAscii(value) || !FitsHeader(value)) {
+  if (value.empty() || !IsAscii(value) || HasControlCharacter(value) ||
+      Trim(value) != value) {
     return Error(MORTISE_INVALID_ARGUMENT,
                  "has a value that Azure does not take: it must be printable "
                  "ASCII and not empty, with no space at either end");

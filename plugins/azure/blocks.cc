@@ -7,6 +7,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // Small blocks at the end of a blob are joined up to this size.
 constexpr uint64_t kLargestMerge = 4 * kMiB;
@@ -83,9 +84,9 @@ absl::StatusOr<uint64_t> Blocks::Keep(const Context& context,
   return total;
 }
 
-Call Blocks::Send(std::shared_ptr<const Spool> part, bool) {
+Call Blocks::Send(Body part, bool) {
   Request request = container_.For("PUT", target_.key);
-  const absl::Status status = SetBody(request, {.spool = std::move(part)});
+  const absl::Status status = SetBody(request, std::move(part));
   return status.ok() ? Stage(std::move(request)) : Call(status);
 }
 
@@ -119,7 +120,7 @@ Call Blocks::Stage(Request request) {
     }
     return Again(status);
   };
-  return {container_.client(), prepare, conclude};
+  return container_.client().Start(prepare, conclude);
 }
 
 // The list of uncommitted blocks would tell at once, but a writer may have no

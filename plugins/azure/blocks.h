@@ -16,22 +16,21 @@ namespace mortise::azure {
 // takes over the length of their ids.
 //
 // One thread at a time. It must outlive the calls that it returns.
-class Blocks final : public cloud::Upload {
+class Blocks final : public objects::Upload {
  public:
-  Blocks(Container& container, cloud::Target target)
+  Blocks(Container& container, objects::Target target)
       : container_(container), target_(std::move(target)) {}
 
   absl::StatusOr<uint64_t> Keep(const Context& context,
-                                const cloud::ObjectInfo& base) override;
-  cloud::Call Send(std::shared_ptr<const cloud::Spool> part,
-                   bool last) override;
+                                const objects::ObjectInfo& base) override;
+  objects::Call Send(objects::Body part, bool last) override;
   absl::StatusOr<std::string> Complete(const Context& context) override;
   // The service has no way to discard blocks, but does so itself after a week.
   absl::Status CleanUp(const Context&) override { return absl::OkStatus(); }
 
   // Adds the next block. `request` is a PUT of the target that says where the
   // block's bytes come from, and has no query yet.
-  cloud::Call Stage(cloud::Request request);
+  objects::Call Stage(objects::Request request);
 
   // Whether Complete failed because another writer's commit came first.
   static bool WereDiscarded(const absl::Status& status);
@@ -43,7 +42,7 @@ class Blocks final : public cloud::Upload {
   absl::Status FindIdLength(const Context& context);
 
   Container& container_;
-  const cloud::Target target_;
+  const objects::Target target_;
   const std::string writer_ = cloud::NewToken();
   size_t id_length_ = 30;  // In bytes, before base64.
   enum class Search { kNotNeeded, kNeeded, kDone };

@@ -11,6 +11,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 constexpr int64_t kLongestName = 1024;  // In characters.
 constexpr int kLargestPage = 5000;
@@ -83,16 +84,17 @@ absl::Status Container::CheckKey(std::string_view key) const {
                "that ends in '.'");
 }
 
-Request Container::ReadRequest(std::string_view key, std::string_view version) {
-  Request request = For("GET", key);
-  if (!version.empty()) request.Add("if-match", Cat("\"", version, "\""));
+Request Container::ReadRequest(const ObjectRef& object) {
+  Request request = For("GET", object.key);
+  if (!object.version.empty())
+    request.Add("if-match", Cat("\"", object.version, "\""));
+  AddVersionId(request, object);
   return request;
 }
 
-Call Container::StatVersion(std::string_view key, std::string_view version_id,
-                            ObjectInfo& info) {
-  Request request = For("HEAD", key);
-  AddVersionId(request, version_id);
+Call Container::Stat(const ObjectRef& object, ObjectInfo& info) {
+  Request request = For("HEAD", object.key);
+  AddVersionId(request, object);
   return Start(std::move(request), DescribeInto(info));
 }
 
@@ -113,9 +115,10 @@ Call Container::List(const ListQuery& query, Page& page) {
                [&page](Reply& reply) { return ParsePage(reply, page); });
 }
 
-Call Container::Remove(std::string_view key, std::string_view version) {
-  Request request = For("DELETE", key);
-  if (!version.empty()) AddCondition(request, {Cat(key), {}, Cat(version)});
+Call Container::Remove(const ObjectRef& object) {
+  Request request = For("DELETE", object.key);
+  if (!object.version.empty())
+    AddCondition(request, {object.key, {}, object.version});
   return Start(std::move(request));
 }
 
@@ -134,16 +137,16 @@ Call Container::RemoveMany(std::span<const std::string> keys,
     MORTISE_RETURN_IF_ERROR(Authorize(context, batch));
     return batch;
   };
-  return {client(), prepare,
-          [this, results](const Request& request, Reply& reply) {
-            absl::Status status = Verdict(request, reply);
-            if (status.ok()) status = JudgeBatch(reply, ErrorFor, results);
-            // A batch needs rights on the container that removing a blob does
-            // not. This code has the blobs removed one by one.
-            return reply.status == 403 || absl::IsPermissionDenied(status)
-                       ? WithCode(status, MORTISE_UNIMPLEMENTED)
-                       : status;
-          }};
+  return client().Start(
+      prepare, [this, results](const Request& request, Reply& reply) {
+        absl::Status status = Verdict(request, reply);
+        if (status.ok()) status = JudgeBatch(reply, ErrorFor, results);
+        // A batch needs rights on the container that removing a blob does
+        // not. This code has the blobs removed one by one.
+        return reply.status == 403 || absl::IsPermissionDenied(status)
+                   ? WithCode(status, MORTISE_UNIMPLEMENTED)
+                   : status;
+      });
 }
 
 }  // namespace mortise::azure

@@ -21,7 +21,7 @@ inline constexpr std::string_view kTags = "x-ms-tags";
 inline constexpr std::string_view kTagCount = "x-ms-tag-count";
 
 // The rules of the service, for an instance whose options give these headers.
-cloud::Bucket::AttributeRules AttributeRulesOfAzure(cloud::Fields from_options);
+objects::AttributeRules AttributeRulesOfAzure(objects::Fields from_options);
 // Whether a pair of metadata makes an empty blob stand for a directory.
 bool MarksFolder(std::string_view name, std::string_view value);
 
@@ -29,65 +29,69 @@ bool MarksFolder(std::string_view name, std::string_view value);
 inline constexpr std::string_view kCopySource = "x-ms-copy-source";
 
 // Gives a request its body, with a checksum that the service verifies.
-absl::Status SetBody(cloud::Request& request, cloud::Body body);
+absl::Status SetBody(objects::Request& request, objects::Body body);
 // These add the headers for some of a target's attributes.
-void AddProperties(cloud::Request& request, const cloud::Target& target);
-void AddMetadata(cloud::Request& request, const cloud::Target& target);
-void AddScope(cloud::Request& request, const cloud::Target& target);
-void AddTierAndTags(cloud::Request& request, const cloud::Target& target);
+void AddProperties(objects::Request& request, const objects::Target& target);
+void AddMetadata(objects::Request& request, const objects::Target& target);
+void AddScope(objects::Request& request, const objects::Target& target);
+void AddTierAndTags(objects::Request& request, const objects::Target& target);
 // Adds all its attributes and its condition to a request that makes it. Its
 // tags must have been fetched.
-void AddTarget(cloud::Request& request, const cloud::Target& target);
+void AddTarget(objects::Request& request, const objects::Target& target);
 
 struct Settings {
   Account account;
 };
 
-class Container final : public cloud::Bucket {
+class Container final : public cloud::FullBucket {
  public:
-  Container(cloud::Client& client, const Traits& traits, Settings settings,
-            std::vector<cloud::CredentialSource> sources)
-      : Bucket(client, traits),
+  Container(std::unique_ptr<objects::Client> client, objects::Traits traits,
+            Settings settings, std::vector<cloud::CredentialSource> sources)
+      : FullBucket(std::move(client), std::move(traits), "versionid"),
         settings_(std::move(settings)),
         credentials_(std::move(sources)) {}
+
+  // In plugin.cc.
+  static absl::StatusOr<std::unique_ptr<Container>> Create(
+      const Context& context, const Config& config);
 
   std::string name() const override { return settings_.account.container; }
 
   // In service.cc.
   std::string ServiceName() const override;
   absl::Status Authorize(const Context& context,
-                         cloud::Request& request) override;
-  absl::Status Check(const cloud::Request& request,
-                     const cloud::Reply& reply) override;
+                         objects::Request& request) override;
+  absl::Status Check(const objects::Request& request,
+                     const objects::Reply& reply) override;
 
   // In container.cc.
   absl::Status CheckKey(std::string_view key) const override;
-  cloud::Request ReadRequest(std::string_view key,
-                             std::string_view version) override;
-  cloud::Call StatVersion(std::string_view key, std::string_view version_id,
-                          cloud::ObjectInfo& info) override;
-  cloud::Call List(const cloud::ListQuery& query, cloud::Page& page) override;
-  cloud::Call Remove(std::string_view key, std::string_view version) override;
-  cloud::Call RemoveMany(std::span<const std::string> keys,
-                         std::span<absl::Status> results) override;
+  objects::Request ReadRequest(const objects::ObjectRef& object) override;
+  objects::Call Stat(const objects::ObjectRef& object,
+                     objects::ObjectInfo& info) override;
+  objects::Call List(const objects::ListQuery& query,
+                     objects::Page& page) override;
+  objects::Call Remove(const objects::ObjectRef& object) override;
+  objects::Call RemoveMany(std::span<const std::string> keys,
+                           std::span<absl::Status> results) override;
 
   // In attributes.cc.
-  absl::StatusOr<cloud::ObjectInfo> Describe(
-      const cloud::Reply& reply) override;
-  absl::Status Update(const Context& context, const cloud::ObjectInfo& object,
-                      const cloud::Target& target) override;
-  absl::Status FetchTags(const Context& context, std::string_view key,
-                         std::string_view version_id,
-                         cloud::StoredAttributes& attributes) override;
-  absl::StatusOr<cloud::Fields::value_type> EncodeMetadata(
+  absl::StatusOr<objects::ObjectInfo> Describe(
+      const objects::Reply& reply) override;
+  absl::Status Update(const Context& context, const objects::ObjectInfo& object,
+                      const objects::Target& target) override;
+  absl::Status FetchTags(const Context& context,
+                         const objects::ObjectRef& object,
+                         objects::StoredAttributes& attributes) override;
+  absl::StatusOr<objects::Fields::value_type> EncodeMetadata(
       const std::string& name, const std::string& value) const override;
 
   // In writing.cc.
   absl::StatusOr<std::string> Put(const Context& context,
-                                  const cloud::Target& target,
-                                  cloud::Body body) override;
-  absl::StatusOr<std::unique_ptr<cloud::Upload>> BeginUpload(
-      const Context& context, const cloud::Target& target, uint64_t size_hint,
+                                  const objects::Target& target,
+                                  objects::Body body) override;
+  absl::StatusOr<std::unique_ptr<objects::Upload>> BeginUpload(
+      const Context& context, const objects::Target& target, uint64_t size_hint,
       bool extends) override;
 
   // In containers.cc.
@@ -102,20 +106,20 @@ class Container final : public cloud::Bucket {
   // In copy.cc.
   absl::StatusOr<std::string> Copy(const Context& context,
                                    std::string_view from,
-                                   const cloud::ObjectInfo& source,
-                                   const cloud::Target& target) override;
+                                   const objects::ObjectInfo& source,
+                                   const objects::Target& target) override;
 
   const Settings& settings() const { return settings_; }
   // A request about a blob, or about the container if `key` is empty.
-  cloud::Request For(std::string_view method, std::string_view key,
-                     cloud::Fields query = {}) const;
+  objects::Request For(std::string_view method, std::string_view key,
+                       objects::Fields query = {}) const;
 
  private:
-  static absl::Status ErrorFor(const cloud::Reply& reply);
+  static absl::Status ErrorFor(const objects::Reply& reply);
   absl::StatusOr<cloud::CredentialCache::Shared> FindCredentials(
       const Context& context, bool for_writing);
   // Authorize, but for the version, which a part of a batch must not have.
-  absl::Status Sign(const Context& context, cloud::Request& request);
+  absl::Status Sign(const Context& context, objects::Request& request);
 
   const Settings settings_;
   cloud::CredentialCache credentials_;

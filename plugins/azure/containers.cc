@@ -7,6 +7,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // Gives reason NOT_EMPTY if a listing with these additions has any blob.
 absl::Status CheckNoneListed(const Context& context, Container& container,

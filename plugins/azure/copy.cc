@@ -9,14 +9,12 @@
 #include "blocks.h"
 #include "container.h"
 #include "formats/settings.h"
-#include "objects/download.h"
-#include "objects/publish.h"
-#include "objects/relay.h"
 
 namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // The service's limit on a copy that is finished before it answers.
 constexpr uint64_t kLargestSynchronousCopy = 256 * kMiB;
@@ -119,16 +117,33 @@ class BlobCopy {
         absl::IsUnimplemented(reply.status())) {
       return reply.status();
     }
+    return AfterLostReply(fresh, reply.status());
+  }
+
+  // Learns from the token whether the request for a copy onto a free name took
+  // effect, though it ended in `failure`.
+  absl::StatusOr<std::string> AfterLostReply(const Target& fresh,
+                                             const absl::Status& failure) {
+    const auto found = StatObject(context_, container_, fresh.key);
     // The token shows that a copy was begun, and not that it has ended.
-    MORTISE_RETURN_IF_ERROR(
-        Settle(context_, container_, fresh, reply.status()).status());
-    return Await("");
+    if (found.ok() && ValueOf(found->attributes.custom, kWriteToken) ==
+                          ValueOf(fresh.attributes.custom, kWriteToken)) {
+      return Await("");
+    }
+    const bool refused = absl::IsAlreadyExists(failure) ||
+                         ReasonOf(failure) == MORTISE_REASON_VERSION_CHANGED;
+    if (refused && found.ok())
+      return Error(MORTISE_ALREADY_EXISTS, "it exists");
+    return WithReason(
+        Error(refused ? MORTISE_ABORTED : CodeOf(failure), failure.message(),
+              "; it is not known whether the write took effect"),
+        MORTISE_REASON_OUTCOME_UNKNOWN);
   }
 
   // Waits for a copy that the service makes in the background. An empty `id`
   // stands for the one that the target has.
   absl::StatusOr<std::string> Await(std::string id) {
-    constexpr std::chrono::milliseconds kStep(kCheckIntervalMs);
+    constexpr std::chrono::milliseconds kStep(50);
     for (int round = 0;; ++round) {
       const auto reply =
           container_.Fetch(context_, container_.For("HEAD", target_.key));
@@ -155,7 +170,7 @@ class BlobCopy {
   // Stops such a copy and removes the empty blob that it leaves, whether or not
   // the caller has given up.
   void Withdraw(const std::string& id) {
-    const Context own = Context().WithTimeout(std::chrono::seconds(10));
+    const Context own = TimeToUndo(context_);
     Request abort =
         container_.For("PUT", target_.key, {{"comp", "copy"}, {"copyid", id}});
     abort.Add("x-ms-copy-action", "abort");
@@ -165,7 +180,7 @@ class BlobCopy {
     if (!left.ok() || (*left)["x-ms-copy-id"] != id) return;
     const std::string_view state = (*left)["x-ms-copy-status"];
     if (state != "aborted" && state != "failed") return;
-    container_.Remove(target_.key, Unquote((*left)["etag"]))
+    container_.Remove({target_.key, Unquote((*left)["etag"])})
         .Wait(own)
         .IgnoreError();
   }
@@ -179,7 +194,7 @@ class BlobCopy {
     if (!source_.other_bucket.empty()) return Explain(staged);
     // The service cannot fetch the source. It is an emulator, or the account's
     // firewall shuts out the service itself.
-    return RelayCopy(context_, container_, from_, source_, target_);
+    return container_.Bucket::Copy(context_, from_, source_, target_);
   }
 
   // Says why the service has turned down a source in another container. The
@@ -223,7 +238,8 @@ absl::StatusOr<std::string> Container::Copy(const Context& context,
                                             const Target& target) {
   // No way of copying takes the tags along by itself.
   Target tagged = target;
-  const absl::Status fetched = FetchTags(context, from, "", tagged.attributes);
+  const absl::Status fetched =
+      FetchTags(context, {Cat(from)}, tagged.attributes);
   MORTISE_RETURN_IF_ERROR(absl::IsNotFound(fetched) ? SourceChanged()
                                                     : fetched);
   auto version =

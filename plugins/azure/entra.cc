@@ -1,10 +1,8 @@
 #include "entra.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "absl/strings/escaping.h"
-#include "base/descriptor.h"
 #include "client/program.h"
 #include "formats/digest.h"
 #include "formats/settings.h"
@@ -13,6 +11,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 constexpr char kPublicAuthority[] = "login.microsoftonline.com";
 
@@ -50,7 +49,7 @@ absl::StatusOr<Application> FindApplication(std::string_view prefix = "AZURE_",
       FirstOf({Variable(Cat(prefix, "TENANT_ID").c_str()),
                for_user ? "organizations" : ""});
   const std::string id = Variable(Cat(prefix, "CLIENT_ID").c_str());
-  if (tenant.empty() || id.empty() || !IsUtf8(id)) {
+  if (tenant.empty() || id.empty() || !FitsJson(id)) {
     return Error(MORTISE_UNAUTHENTICATED, "it needs ", prefix, "TENANT_ID and ",
                  prefix, "CLIENT_ID too");
   }
@@ -78,14 +77,10 @@ Fields AssertionForm(const std::string& assertion) {
 }
 
 // A statement of who the application is, signed with the key in a file.
-absl::StatusOr<std::string> SignAssertion(const Context& context,
-                                          const Application& application,
+absl::StatusOr<std::string> SignAssertion(const Application& application,
                                           const std::string& path) {
-  MORTISE_ASSIGN_OR_RETURN(
-      const Descriptor file,
-      Descriptor::Check(open(ExpandHome(path).c_str(), O_RDONLY | O_CLOEXEC)));
   MORTISE_ASSIGN_OR_RETURN(const std::string bytes,
-                           ReadToEnd(context, file.get(), kMiB));
+                           ReadSmallFile(ExpandHome(path)));
   MORTISE_ASSIGN_OR_RETURN(
       const CertifiedKey found,
       ParseCertifiedKey(bytes, Variable("AZURE_CLIENT_CERTIFICATE_PASSWORD")));
@@ -127,7 +122,7 @@ absl::StatusOr<Credentials> FromCertificate(const Context& context,
   const std::string path = Variable("AZURE_CLIENT_CERTIFICATE_PATH");
   if (path.empty()) return NotSet();
   MORTISE_ASSIGN_OR_RETURN(const Application application, FindApplication());
-  const auto assertion = SignAssertion(context, application, path);
+  const auto assertion = SignAssertion(application, path);
   if (!assertion.ok()) {
     return Error(MORTISE_UNAUTHENTICATED, Quote(path), ": ",
                  assertion.status().message());

@@ -11,17 +11,17 @@ namespace mortise::azure {
 // Each signs in with what the variables of its kind give, and is NOT_FOUND if
 // they are not set.
 absl::StatusOr<Credentials> FromClientSecret(const Context& context,
-                                             cloud::Client& client);
+                                             objects::Client& client);
 absl::StatusOr<Credentials> FromCertificate(const Context& context,
-                                            cloud::Client& client);
+                                            objects::Client& client);
 absl::StatusOr<Credentials> FromPassword(const Context& context,
-                                         cloud::Client& client);
+                                         objects::Client& client);
 absl::StatusOr<Credentials> FromWorkloadIdentity(const Context& context,
-                                                 cloud::Client& client);
+                                                 objects::Client& client);
 
 // Has the az tool print a token. NOT_FOUND if nobody is logged in with it.
 absl::StatusOr<Credentials> FromAzTool(const Context& context,
-                                       cloud::Client& client);
+                                       objects::Client& client);
 
 }  // namespace mortise::azure
 

@@ -9,6 +9,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 using Found = absl::StatusOr<Credentials>;
 
 // The names by which AZURE_TOKEN_CREDENTIALS may choose a kind of source, and

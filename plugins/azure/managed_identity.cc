@@ -6,6 +6,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // A request for a token. The `headers` are kept out of messages. `identity` is
 // the parameter that chooses among identities, unless its value is empty.

@@ -11,11 +11,11 @@ namespace mortise::azure {
 // App Service, Container Apps, Service Fabric and Azure Arc, the second for
 // Azure ML and Cloud Shell, and the third for a virtual machine.
 absl::StatusOr<Credentials> FromIdentityEndpoint(const Context& context,
-                                                 cloud::Client& client);
+                                                 objects::Client& client);
 absl::StatusOr<Credentials> FromMsiEndpoint(const Context& context,
-                                            cloud::Client& client);
+                                            objects::Client& client);
 absl::StatusOr<Credentials> FromInstance(const Context& context,
-                                         cloud::Client& client);
+                                         objects::Client& client);
 
 }  // namespace mortise::azure
 

@@ -9,6 +9,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // The service's limit on the life of a key that it lends.
 constexpr int64_t kMostDelegatedDays = 7;

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "client/message.h"
+#include "client/replies.h"
 
 namespace mortise::azure {
 
@@ -16,7 +16,7 @@ inline constexpr std::string_view kApiVersion = "2023-11-03";
 struct SigningKey {
   std::string bytes;
   // For a lent key, the parameters that describe it, in the order of signing.
-  cloud::Fields delegation{};
+  objects::Fields delegation{};
 };
 
 // The bytes of the account's key, or "" if the credentials have none.
@@ -31,7 +31,7 @@ struct Grant {
 };
 
 // The query parameters that make the grant.
-cloud::Fields SasFor(const Grant& grant, const SigningKey& key);
+objects::Fields SasFor(const Grant& grant, const SigningKey& key);
 
 }  // namespace mortise::azure
 

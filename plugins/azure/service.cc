@@ -12,6 +12,7 @@ namespace mortise::azure {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 constexpr KnownError kErrors[] = {
     {"Md5Mismatch", MORTISE_UNAVAILABLE},

@@ -7,6 +7,7 @@
 namespace mortise::azure {
 
 using namespace cloud;
+using namespace objects;
 
 absl::Status SetBody(Request& request, Body body) {
   MORTISE_ASSIGN_OR_RETURN(const std::string hash, Digest("MD5", body));
@@ -20,8 +21,7 @@ absl::StatusOr<std::string> Container::Put(const Context& context,
   Request request = For("PUT", target.key);
   request.Add("x-ms-blob-type", "BlockBlob");
   Target tagged = target;
-  MORTISE_RETURN_IF_ERROR(
-      FetchTags(context, target.key, "", tagged.attributes));
+  MORTISE_RETURN_IF_ERROR(FetchTags(context, {target.key}, tagged.attributes));
   AddTarget(request, tagged);
   MORTISE_RETURN_IF_ERROR(SetBody(request, std::move(body)));
   std::string version;
@@ -33,8 +33,7 @@ absl::StatusOr<std::string> Container::Put(const Context& context,
 absl::StatusOr<std::unique_ptr<Upload>> Container::BeginUpload(
     const Context& context, const Target& target, uint64_t, bool) {
   Target tagged = target;
-  MORTISE_RETURN_IF_ERROR(
-      FetchTags(context, target.key, "", tagged.attributes));
+  MORTISE_RETURN_IF_ERROR(FetchTags(context, {target.key}, tagged.attributes));
   return std::make_unique<Blocks>(*this, std::move(tagged));
 }
 

@@ -9,6 +9,7 @@ namespace mortise::gcs {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 constexpr std::string_view kCustomTime = "custom-time";
 
@@ -48,10 +49,10 @@ Fields MembersFor(const Fields& headers) {
 
 }  // namespace
 
-Bucket::AttributeRules AttributeRulesOfGcs(Fields from_options) {
+AttributeRules AttributeRulesOfGcs(Fields from_options) {
   // A download of the JSON API does not promise the metadata, and makes up some
   // properties.
-  return {.time_format = TimeFormat::kGcs,
+  return {.time_format = TimeFormat::kRfc3339AndSeconds,
           .ignores_case = false,
           .native = {Cat(kCustomTime), Cat(kKmsKey), Cat(kStorageClass)},
           .from_options = std::move(from_options),

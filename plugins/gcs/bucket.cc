@@ -10,6 +10,7 @@ namespace mortise::gcs {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 constexpr size_t kLongestName = 1024;
 
@@ -99,17 +100,17 @@ absl::Status GcsBucket::CheckKey(std::string_view key) const {
                "a name has no line break, and is not '.' or '..'");
 }
 
-Request GcsBucket::ReadRequest(std::string_view key, std::string_view version) {
+Request GcsBucket::ReadRequest(const ObjectRef& object) {
   // Or else what is stored gzip-encoded would be inflated, and Range ignored.
   Request request{"GET",
                   "",
-                  "/download" + PathOf(key),
+                  "/download" + PathOf(object.key),
                   {{"alt", "media"}},
                   {{"accept-encoding", "gzip"}}};
-  if (!version.empty()) {
+  if (const std::string& version = object.version; !version.empty())
     request.query.emplace_back("generation",
                                ParseCount(version) ? version : "1");
-  }
+  AddVersionId(request, object);
   return request;
 }
 
@@ -136,14 +137,14 @@ absl::StatusOr<ObjectInfo> GcsBucket::Describe(const Reply& reply) {
   return info;
 }
 
-std::unique_ptr<Checksum> GcsBucket::NewChecksum() {
+std::unique_ptr<Checksum> GcsBucket::NewChecksum(std::string_view algorithm) {
+  if (algorithm != "crc32c") return FullBucket::NewChecksum(algorithm);
   return std::make_unique<Crc32c>();
 }
 
-Call GcsBucket::StatVersion(std::string_view key, std::string_view version_id,
-                            ObjectInfo& info) {
-  Request request{"GET", "", PathOf(key)};
-  AddVersionId(request, version_id);
+Call GcsBucket::Stat(const ObjectRef& object, ObjectInfo& info) {
+  Request request{"GET", "", PathOf(object.key)};
+  AddVersionId(request, object);
   return Start(std::move(request), [&info](Reply& reply) {
     MORTISE_ASSIGN_OR_RETURN(const Json resource, JsonOf(reply));
     MORTISE_ASSIGN_OR_RETURN(info, InfoOf(resource));
@@ -205,10 +206,10 @@ Call GcsBucket::ListBuckets(const ListQuery& query, Page& page) {
                });
 }
 
-Call GcsBucket::Remove(std::string_view key, std::string_view version) {
-  Request request{"DELETE", "", PathOf(key)};
-  if (!version.empty())
-    request.query.emplace_back("ifGenerationMatch", version);
+Call GcsBucket::Remove(const ObjectRef& object) {
+  Request request{"DELETE", "", PathOf(object.key)};
+  if (!object.version.empty())
+    request.query.emplace_back("ifGenerationMatch", object.version);
   return Start(std::move(request));
 }
 

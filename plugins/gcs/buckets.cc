@@ -5,6 +5,7 @@
 namespace mortise::gcs {
 
 using namespace cloud;
+using namespace objects;
 
 absl::Status GcsBucket::MakeBucket(const Context& context) {
   if (settings_.project.empty()) {

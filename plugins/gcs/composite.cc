@@ -11,13 +11,12 @@
 #include "crc32c.h"
 #include "formats/digest.h"
 #include "formats/settings.h"
-#include "objects/publish.h"
-#include "objects/removal.h"
 
 namespace mortise::gcs {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 constexpr size_t kMostSources = 32;
 // How many requests to compose or to remove are under way together.
@@ -46,7 +45,7 @@ class Composite final : public Upload {
     ObjectInfo found = base;
     if (found.checksum.empty()) {
       const absl::Status status =
-          bucket_.Stat(target_.key, found).Wait(context);
+          bucket_.Stat({target_.key}, found).Wait(context);
       if (!absl::IsNotFound(status)) MORTISE_RETURN_IF_ERROR(status);
       if (!status.ok() || found.file.version != base.file.version)
         return VersionChanged();
@@ -62,8 +61,7 @@ class Composite final : public Upload {
     return base.file.size;
   }
 
-  Call Send(std::shared_ptr<const Spool> part, bool) override {
-    const Body body{.spool = std::move(part)};
+  Call Send(Body body, bool) override {
     if (absl::Status status = crc_.Add(body); !status.ok()) return Call(status);
     Component& piece = NewTemporary();
     parts_.push_back(&piece);
@@ -102,15 +100,43 @@ class Composite final : public Upload {
   absl::Status CleanUp(const Context& context) override {
     if (!composed_ && (scratch_.versioned || !scratch_.known))
       RemoveGenerations(context);
-    if (temporaries_.size() == 1)
-      return RemoveObject(context, bucket_, temporaries_[0].key, "");
-    std::vector<absl::StatusOr<std::string>> keys;
-    for (const Component& each : temporaries_) keys.emplace_back(each.key);
-    std::vector<mortise_code> codes(keys.size());
-    return RemoveObjects(context, bucket_, keys, codes);
+    std::vector<std::string> keys;
+    for (const Component& each : temporaries_) keys.push_back(each.key);
+    absl::Status first_failure;
+    for (const std::string& key : RemoveInBatches(context, keys))
+      first_failure.Update(RemoveObject(context, bucket_, key));
+    return first_failure;
   }
 
  private:
+  // Gives the keys that are not known to have gone.
+  std::vector<std::string> RemoveInBatches(
+      const Context& context, const std::vector<std::string>& keys) {
+    if (keys.size() == 1) return keys;
+    constexpr size_t kBatchesAtOnce = 8;
+    const size_t step = bucket_.traits().removals_at_once;
+    // A batch that fails as a whole leaves its results as they are.
+    std::vector<absl::Status> results(keys.size(), absl::UnknownError(""));
+    Calls calls;
+    for (size_t at = 0; at < keys.size(); at += step) {
+      const size_t count = std::min(step, keys.size() - at);
+      calls
+          .Add(context,
+               bucket_.RemoveMany(std::span(keys).subspan(at, count),
+                                  std::span(results).subspan(at, count)),
+               kBatchesAtOnce)
+          .IgnoreError();
+    }
+    while (calls.size() > 0 && context.Check().ok())
+      calls.Wait(context).IgnoreError();
+    std::vector<std::string> left;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (!results[i].ok() && !absl::IsNotFound(results[i]))
+        left.push_back(keys[i]);
+    }
+    return left;
+  }
+
   Component& NewTemporary() {
     return temporaries_.emplace_back(
         Component{Cat(prefix_, temporaries_.size())});

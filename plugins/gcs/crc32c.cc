@@ -14,7 +14,7 @@ absl::StatusOr<Crc32c> Crc32c::After(std::string_view text) {
   uint32_t value = 0;
   if (!absl::Base64Unescape(Cat(text), &bytes) ||
       bytes.size() != sizeof value) {
-    return cloud::Malformed("an object has no CRC32C");
+    return objects::Malformed("an object has no CRC32C");
   }
   std::memcpy(&value, bytes.data(), sizeof value);
   Crc32c crc;
@@ -33,7 +33,7 @@ void Crc32c::Add(std::string_view bytes) {
   }
 }
 
-absl::Status Crc32c::Add(const cloud::Body& body) {
+absl::Status Crc32c::Add(const objects::Body& body) {
   return body.ForEachPiece([&](std::string_view piece) {
     Add(piece);
     return absl::OkStatus();

@@ -6,13 +6,13 @@
 namespace mortise::gcs {
 
 // Its text is the big-endian value in base64, as the service gives it.
-class Crc32c final : public cloud::Checksum {
+class Crc32c final : public objects::Checksum {
  public:
   // To go on after bytes whose checksum is `text`.
   static absl::StatusOr<Crc32c> After(std::string_view text);
 
   void Add(std::string_view bytes) override;
-  absl::Status Add(const cloud::Body& body);
+  absl::Status Add(const objects::Body& body);
   std::string Finish() override;
 
  private:

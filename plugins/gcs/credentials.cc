@@ -7,6 +7,7 @@ namespace mortise::gcs {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 using Found = absl::StatusOr<Credentials>;
 
 Found Token(std::string_view token) {

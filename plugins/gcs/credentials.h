@@ -16,12 +16,13 @@ std::string UniverseDomain();
 // "token", and may give "quota_project". For an emulator, as with those tools,
 // nothing is sent but what the program itself has named.
 std::vector<cloud::CredentialSource> CredentialSources(const Config& config,
-                                                       cloud::Client& client,
+                                                       objects::Client& client,
                                                        bool emulated);
 
 // The service account of credentials that one of those places has given, or
 // CannotSign() if they are not known to be one's.
-absl::StatusOr<Signer> SignerFor(const Context& context, cloud::Client& client,
+absl::StatusOr<Signer> SignerFor(const Context& context,
+                                 objects::Client& client,
                                  const Credentials& credentials);
 
 }  // namespace mortise::gcs

@@ -10,6 +10,7 @@ namespace mortise::gcs {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 using Found = absl::StatusOr<Credentials>;
 
 constexpr char kStorageScope[] =
@@ -151,7 +152,7 @@ struct Exchange {
       hidden.values[name] = value.substr(value.rfind(' ') + 1);
     }
     request.credentials = std::make_shared<Credentials>(std::move(hidden));
-    request.on_link = url.host.starts_with("169.254.") && url.has_address();
+    request.on_link = url.host.starts_with("169.254.") && HasAddress(url);
     const auto reply = Service(client).Fetch(context, std::move(request));
     if (reply.ok()) return Cat(Trim(reply->body));
     return WithPrefix(absl::IsUnavailable(reply.status())

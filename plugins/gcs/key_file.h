@@ -17,14 +17,14 @@ inline constexpr char kKeyFileText[] = "key_file";
 // belong to `universe`, unless that is empty. An empty path is NOT_FOUND, and
 // so is a missing file that the user has not `named`.
 absl::StatusOr<Credentials> FromKeyFile(const Context& context,
-                                        cloud::Client& client,
+                                        objects::Client& client,
                                         std::string_view universe,
                                         const std::string& path, bool named);
 
 // Gives CannotSign() unless the file has the key of a service account, or
 // impersonates one.
 absl::StatusOr<Signer> SignerOfKeyFile(const Context& context,
-                                       cloud::Client& client,
+                                       objects::Client& client,
                                        std::string_view text);
 
 }  // namespace mortise::gcs

@@ -3,16 +3,16 @@
 #include "bucket.h"
 #include "credentials.h"
 #include "formats/settings.h"
-#include "objects/object_store.h"
 
 namespace mortise::gcs {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
-std::vector<Option> Options() {
+std::vector<Option> OwnOptions() {
   constexpr int32_t kText = MORTISE_OPTION_TEXT;
-  return ObjectStore::Options({
+  return {
       {"endpoint", kText, "",
        "A URL in place of https://storage.googleapis.com"},
       {"token", kText, "", "An OAuth 2.0 access token", MORTISE_OPTION_SECRET},
@@ -32,7 +32,7 @@ std::vector<Option> Options() {
       {"temporary_prefix", kText, ".mortise-uploads/",
        "Where in the bucket those parts, and appended bytes, wait to be "
        "composed"},
-  });
+  };
 }
 
 absl::StatusOr<Settings> ReadSettings(const Config& config,
@@ -64,8 +64,8 @@ absl::StatusOr<Settings> ReadSettings(const Config& config,
   settings.billing_project = config.Text("billing_project");
   settings.quota_project = Variable("GOOGLE_CLOUD_QUOTA_PROJECT");
   settings.temporary_prefix = config.Text("temporary_prefix");
-  if (!IsUtf8(Cat(config.Text("content_type"), config.Text("storage_class"),
-                  settings.temporary_prefix))) {
+  if (!FitsJson(Cat(config.Text("content_type"), config.Text("storage_class"),
+                    settings.temporary_prefix))) {
     return Error(MORTISE_INVALID_ARGUMENT, "an option is not UTF-8");
   }
   if (!settings.temporary_prefix.ends_with('/') ||
@@ -79,38 +79,29 @@ absl::StatusOr<Settings> ReadSettings(const Config& config,
   return settings;
 }
 
-class Gcs final : public ObjectStore {
- public:
-  using ObjectStore::ObjectStore;
-
-  static absl::StatusOr<std::unique_ptr<Gcs>> Create(const Context&,
-                                                     const Config& config) {
-    const std::string emulator = config.Text("endpoint").empty()
-                                     ? Variable("STORAGE_EMULATOR_HOST")
-                                     : "";
-    MORTISE_ASSIGN_OR_RETURN(Settings settings, ReadSettings(config, emulator));
-    Bucket::Traits traits{
-        .removals_at_once = 100,
-        .attributes = AttributeRulesOfGcs(
-            {{"content-type", Cat(config.Text("content_type"))},
-             {Cat(kStorageClass), Cat(config.Text("storage_class"))},
-             {Cat(kKmsKey), Cat(config.Text("kms_key"))}})};
-    MORTISE_ASSIGN_OR_RETURN(traits.upload.part_size,
-                             PartSizeOption(config, 1));
-    // The service sets no number, so parts need hardly grow.
-    traits.upload.most_parts = 1'000'000;
-    traits.version_parameter = "generation";
-    MORTISE_ASSIGN_OR_RETURN(auto client, Client::Create(config));
-    auto bucket = std::make_unique<GcsBucket>(
-        *client, traits, std::move(settings),
-        CredentialSources(config, *client, !emulator.empty()));
-    return std::make_unique<Gcs>(std::move(client), std::move(bucket));
-  }
-};
-
 }  // namespace
+
+absl::StatusOr<std::unique_ptr<GcsBucket>> GcsBucket::Create(
+    const Context&, const Config& config) {
+  const std::string emulator =
+      config.Text("endpoint").empty() ? Variable("STORAGE_EMULATOR_HOST") : "";
+  MORTISE_ASSIGN_OR_RETURN(Settings settings, ReadSettings(config, emulator));
+  MORTISE_ASSIGN_OR_RETURN(Traits traits, TraitsFor(config, 1));
+  traits.removals_at_once = 100;
+  traits.attributes = AttributeRulesOfGcs(
+      {{"content-type", Cat(config.Text("content_type"))},
+       {Cat(kStorageClass), Cat(config.Text("storage_class"))},
+       {Cat(kKmsKey), Cat(config.Text("kms_key"))}});
+  // The service sets no number, so parts need hardly grow.
+  traits.upload.most_parts = 1'000'000;
+  MORTISE_ASSIGN_OR_RETURN(auto client, Client::Create(config));
+  auto sources = CredentialSources(config, *client, !emulator.empty());
+  return std::make_unique<GcsBucket>(std::move(client), std::move(traits),
+                                     std::move(settings), std::move(sources));
+}
+
 }  // namespace mortise::gcs
 
 MORTISE_PLUGIN("org.mortise.gcs", MORTISE_VERSION, "Google Cloud Storage",
-               mortise::Offer::Of<mortise::gcs::Gcs>("gs",
-                                                     mortise::gcs::Options()))
+               mortise::objects::OfferOf<mortise::gcs::GcsBucket>(
+                   "gs", mortise::gcs::OwnOptions()))

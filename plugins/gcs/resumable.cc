@@ -5,9 +5,35 @@ namespace mortise::gcs {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // Every chunk but the last is a multiple of this.
 constexpr uint64_t kQuantum = 256 * kKiB;
+
+// A part without the bytes at its start that the server has already.
+class Remains final : public Content {
+ public:
+  Remains(Body part, uint64_t skipped)
+      : part_(std::move(part)), skipped_(skipped) {}
+
+  uint64_t size() const override { return part_.size() - skipped_; }
+  absl::Status Read(uint64_t offset, std::span<char> data) const override {
+    return part_.Read(skipped_ + offset, data).status();
+  }
+  absl::Status ForEachPiece(
+      absl::FunctionRef<absl::Status(std::string_view)> visit) const override {
+    uint64_t left = skipped_;
+    return part_.ForEachPiece([&](std::string_view piece) {
+      const uint64_t dropped = std::min(left, piece.size());
+      left -= dropped;
+      return visit(piece.substr(dropped));
+    });
+  }
+
+ private:
+  const Body part_;
+  const uint64_t skipped_;
+};
 
 class Resumable final : public Upload {
  public:
@@ -16,15 +42,10 @@ class Resumable final : public Upload {
 
   size_t width() const override { return 1; }
 
-  absl::StatusOr<uint64_t> Keep(const Context&, const ObjectInfo&) override {
-    return 0;
-  }
-
-  Call Send(std::shared_ptr<const Spool> part, bool last) override {
-    if (absl::Status status = crc_.Add({.spool = part}); !status.ok())
-      return Call(status);
+  Call Send(Body part, bool last) override {
+    if (absl::Status status = crc_.Add(part); !status.ok()) return Call(status);
     start_ = end_;
-    end_ += part->size();
+    end_ += part.size();
     if (!last) return SendChunk(std::move(part), false);
     // Sending it is what makes the object.
     last_ = std::move(part);
@@ -44,9 +65,8 @@ class Resumable final : public Upload {
                  ? absl::OkStatus()
                  : bucket_.Verdict(request, reply);
     };
-    return Call(
-               bucket_.client(), [&](const Context&) { return To("DELETE"); },
-               conclude)
+    return bucket_.client()
+        .Start([&](const Context&) { return To("DELETE"); }, conclude)
         .Wait(context);
   }
 
@@ -58,7 +78,7 @@ class Resumable final : public Upload {
             .path = Cat(session_.path, "?", session_.query)};
   }
 
-  Call SendChunk(std::shared_ptr<const Spool> part, bool last) {
+  Call SendChunk(Body part, bool last) {
     const auto prepare = [this, part = std::move(part), last](const Context&) {
       Request request = To("PUT");
       request.publishes = last;
@@ -72,13 +92,13 @@ class Resumable final : public Upload {
       const uint64_t from = stored_ / kQuantum * kQuantum;
       request.Add("content-range",
                   Cat("bytes ", from, "-", end_ - 1, "/", total));
-      request.body = {.spool = part, .skip = from - start_};
+      request.body.content = std::make_shared<Remains>(part, from - start_);
       return request;
     };
-    return {bucket_.client(), prepare,
-            [this, last](const Request& request, Reply& reply) {
-              return Conclude(request, reply, last);
-            }};
+    return bucket_.client().Start(
+        prepare, [this, last](const Request& request, Reply& reply) {
+          return Conclude(request, reply, last);
+        });
   }
 
   absl::Status Conclude(const Request& request, const Reply& reply, bool last) {
@@ -119,7 +139,7 @@ class Resumable final : public Upload {
   uint64_t stored_ = 0;  // As the server last said.
   uint64_t most_stored_ = 0;
   bool unsure_ = false;  // A request has failed since then.
-  std::shared_ptr<const Spool> last_;
+  Body last_;
   std::string version_;
 };
 

@@ -10,6 +10,7 @@ namespace mortise::gcs {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 absl::StatusOr<Scratch> Survey(const Context& context, GcsBucket& bucket) {
   Scratch scratch;

@@ -7,6 +7,7 @@
 namespace mortise::gcs {
 
 using namespace cloud;
+using namespace objects;
 
 absl::StatusOr<std::string> GcsBucket::SignUrl(const Context& context,
                                                std::string_view key,

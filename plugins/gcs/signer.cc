@@ -5,6 +5,7 @@
 namespace mortise::gcs {
 
 using namespace cloud;
+using namespace objects;
 
 Request IamRequest(const Url& url, Credentials caller) {
   Request request = RequestTo("POST", url);

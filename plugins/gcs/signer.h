@@ -20,12 +20,12 @@ struct Signer {
 // Has Google sign with the key that it keeps for the account. `request` is
 // addressed to the account's method signBlob, and carries the caller's token.
 // `delegates` is the chain of accounts from the caller to that one.
-Signer SignerThroughIam(const Context& context, cloud::Client& client,
-                        std::string email, cloud::Request request,
+Signer SignerThroughIam(const Context& context, objects::Client& client,
+                        std::string email, objects::Request request,
                         std::vector<std::string> delegates);
 
 // A POST of JSON to a method of IAM, with the token of `caller`.
-cloud::Request IamRequest(const cloud::Url& url, Credentials caller);
+objects::Request IamRequest(const objects::Url& url, Credentials caller);
 
 // FAILED_PRECONDITION, for credentials that are not a service account's.
 absl::Status CannotSign();

@@ -9,6 +9,7 @@ namespace mortise::gcs {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // Each call of a rewrite moves at least 1 MiB, as a rule far more.
 constexpr int kMostIdleRewrites = 100;

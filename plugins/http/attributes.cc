@@ -9,7 +9,7 @@
 namespace mortise::http {
 namespace {
 
-using namespace cloud;
+using namespace objects;
 using Pairs = FileAttributes::Pairs;
 
 struct Algorithm {

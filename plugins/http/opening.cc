@@ -5,7 +5,7 @@
 namespace mortise::http {
 namespace {
 
-using namespace cloud;
+using namespace objects;
 
 // Judges the reply to a request with no Range.
 absl::Status TakeAsWhole(const Reply& reply, Answer& answer) {
@@ -54,14 +54,14 @@ absl::StatusOr<Request> PrepareAttempt(const Context& context,
                                        std::optional<FirstRange> range) {
   Request request = base;
   if (range) request.Add("range", RangeHeader(range->offset, range->size));
-  request.streams = true;
+  ChangeReception(request).streams = true;
   MORTISE_RETURN_IF_ERROR(resource.Authorize(context, request));
   return request;
 }
 
 absl::StatusOr<Answer> Ask(const Context& context, Resource& resource,
                            std::optional<FirstRange> range, uint64_t wanted) {
-  const Request base = resource.ReadRequest("", "");
+  const Request base = resource.ReadRequest({});
   const auto prepare = [&](const Context& own) {
     return PrepareAttempt(own, resource, base, range);
   };
@@ -85,9 +85,9 @@ absl::StatusOr<Answer> Ask(const Context& context, Resource& resource,
     range.reset();
     return Again(Malformed("it does not have the range"));
   };
-  Call call(resource.client(), prepare, conclude);
+  Call call = resource.client().Start(prepare, conclude);
   MORTISE_RETURN_IF_ERROR(call.Wait(context));
-  answer.body = call.TakeStream();
+  answer.body = TakeStream(call);
   return answer;
 }
 
@@ -104,7 +104,7 @@ absl::StatusOr<Answer> AskForRange(const Context& context, Resource& resource,
 }
 
 bool HasByteAt(const Context& context, Resource& resource, uint64_t offset) {
-  const Request base = resource.ReadRequest("", "");
+  const Request base = resource.ReadRequest({});
   const auto prepare = [&](const Context& own) {
     return PrepareAttempt(own, resource, base, FirstRange{offset, 1});
   };
@@ -121,7 +121,7 @@ bool HasByteAt(const Context& context, Resource& resource, uint64_t offset) {
     }
     return GoesAgain(status) ? status : absl::OkStatus();
   };
-  Call(resource.client(), prepare, conclude).Wait(context).IgnoreError();
+  resource.client().Start(prepare, conclude).Wait(context).IgnoreError();
   return found;
 }
 

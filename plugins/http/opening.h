@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "objects/reader.h"
+#include "files/reader.h"
 #include "resource.h"
 
 namespace mortise::http {
@@ -14,9 +14,9 @@ namespace mortise::http {
 // A reply of which the headers have come.
 struct Answer {
   FileInfo file;
-  std::unique_ptr<cloud::Attempt> body;
+  std::unique_ptr<objects::Attempt> body;
   // Set if the body is a part of the file. Otherwise it is meant to be all.
-  std::optional<cloud::ContentRange> part;
+  std::optional<objects::ContentRange> part;
 
   bool strong_tag = false;
   bool refuses_ranges = false;  // It has said or shown that it gives none.
@@ -35,7 +35,7 @@ absl::StatusOr<Answer> AskForAll(const Context& context, Resource& resource,
 // Asks for a range. If the server refuses it, or answers in a way that leaves
 // the size of the file or the place of the bytes in doubt, asks for the whole.
 absl::StatusOr<Answer> AskForRange(const Context& context, Resource& resource,
-                                   cloud::FirstRange range, uint64_t wanted);
+                                   objects::FirstRange range, uint64_t wanted);
 
 // Whether the server shows that the file has a byte at `offset`. It is asked
 // once, and a failure counts as no.

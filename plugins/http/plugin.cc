@@ -1,12 +1,14 @@
 // http:// and https://: files on the web, read-only.
 
+#include "absl/strings/escaping.h"
+#include "mortise/objects/http_bucket.h"
 #include "opening.h"
 #include "web_reader.h"
 
 namespace mortise::http {
 namespace {
 
-using namespace cloud;
+using namespace objects;
 
 bool NamesDirectory(std::string_view path) {
   return path.ends_with('/') && path.find_first_of("?#") == path.npos;
@@ -53,14 +55,15 @@ class Web final : public FileSystem {
         return each.first == "authorization";
       });
       site.headers.emplace_back("authorization",
-                                "Basic " + Base64(site.url.login));
+                                "Basic " + absl::Base64Escape(site.url.login));
     }
     return std::make_unique<Web>(std::move(client), std::move(site));
   }
 
   uint64_t capabilities() const override {
-    return MORTISE_FS_READ_RANGES | MORTISE_FS_SHARED | MORTISE_FS_FORK_SAFE |
-           MORTISE_FS_INTERRUPTIBLE | MORTISE_FS_ATTRIBUTES;
+    return MORTISE_FS_READ_RANGES | MORTISE_FS_READS_AHEAD | MORTISE_FS_SHARED |
+           MORTISE_FS_FORK_SAFE | MORTISE_FS_INTERRUPTIBLE |
+           MORTISE_FS_ATTRIBUTES;
   }
 
   // By GET, since a signed URL is good for no other method.
@@ -112,11 +115,12 @@ class Web final : public FileSystem {
 
 Offer OfferFor(std::string_view scheme) {
   return Offer::Of<Web>(
-      scheme, Client::Options({{"token", MORTISE_OPTION_TEXT, "",
-                                "A bearer token", MORTISE_OPTION_SECRET},
-                               {"headers", MORTISE_OPTION_TEXT, "",
-                                "Headers to send, one Name: value on each line",
-                                MORTISE_OPTION_SECRET}}));
+      scheme,
+      HttpBucket::Options({{"token", MORTISE_OPTION_TEXT, "", "A bearer token",
+                            MORTISE_OPTION_SECRET},
+                           {"headers", MORTISE_OPTION_TEXT, "",
+                            "Headers to send, one Name: value on each line",
+                            MORTISE_OPTION_SECRET}}));
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "resource.h"
 
-namespace mortise::cloud {
+#include "absl/strings/escaping.h"
+
+namespace mortise::objects {
 
 struct Route {
   http::Destination destination;  // Of the present attempt.
@@ -11,12 +13,12 @@ struct Route {
   int restarts = 0;               // After a refusal, since a success.
 };
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
 namespace mortise::http {
 namespace {
 
-using namespace cloud;
+using namespace objects;
 
 constexpr int kMostRedirects = 50;  // As in curl.
 constexpr int kMostRestarts = 3;
@@ -43,9 +45,12 @@ std::string VersionOf(const Reply& reply) {
 }
 
 // Servers differ on If-Match, so it is the replies that are compared.
-Request Resource::ReadRequest(std::string_view, std::string_view) {
+Request Resource::ReadRequest(const ObjectRef&) {
   // One stream serves better than a server that ignores ranges.
-  return {.most_skipped = kMiB, .route = std::make_shared<Route>()};
+  Request request;
+  ChangeReception(request) = {.most_skipped = kMiB,
+                              .route = std::make_shared<Route>()};
+  return request;
 }
 
 absl::StatusOr<ObjectInfo> Resource::Describe(const Reply& reply) {
@@ -55,7 +60,7 @@ absl::StatusOr<ObjectInfo> Resource::Describe(const Reply& reply) {
 }
 
 absl::Status Resource::Authorize(const Context&, Request& request) {
-  Route& route = *request.route;
+  Route& route = *ReceptionOf(request).route;
   if (!std::exchange(route.following, false)) {
     const MutexLock lock(mutex_);
     // A link that has lapsed may give a page that says so, which could be taken
@@ -69,23 +74,23 @@ absl::Status Resource::Authorize(const Context&, Request& request) {
   const Url& url = route.destination.url;
   request.origin = url.origin;
   request.path = Cat(url.path, url.query.empty() ? "" : "?", url.query);
-  request.cookies = route.destination.cookies;
+  ChangeReception(request).cookies = route.destination.cookies;
   if (url.origin == first_.origin) {
     request.headers.insert(request.headers.end(), site_.headers.begin(),
                            site_.headers.end());
   }
   if (!url.login.empty() && ValueOf(request.headers, "authorization").empty())
-    request.Add("authorization", "Basic " + Base64(url.login));
+    request.Add("authorization", "Basic " + absl::Base64Escape(url.login));
   if (ValueOf(request.headers, "accept-encoding").empty())
     request.Add("accept-encoding", "identity");
   return absl::OkStatus();
 }
 
 absl::Status Resource::Check(const Request& request, const Reply& reply) {
-  if (reply.redirects()) return Follow(request, reply);
-  const absl::Status status = Source::Check(request, reply);
+  if (Redirects(reply)) return Follow(request, reply);
+  const absl::Status status = Service::Check(request, reply);
   if (!status.ok()) return Refused(request, status);
-  Route& route = *request.route;
+  Route& route = *ReceptionOf(request).route;
   route.may_take_shortcut = true;
   route.restarts = 0;
   const MutexLock lock(mutex_);
@@ -103,7 +108,7 @@ absl::Status Resource::Check(const Request& request, const Reply& reply) {
 }
 
 absl::Status Resource::Follow(const Request& request, const Reply& reply) {
-  Route& route = *request.route;
+  Route& route = *ReceptionOf(request).route;
   if (++route.redirects > kMostRedirects) {
     return Refused(request,
                    Error(MORTISE_FAILED_PRECONDITION, "it redirects more than ",
@@ -118,14 +123,14 @@ absl::Status Resource::Follow(const Request& request, const Reply& reply) {
   }
   if (next->login.empty() && next->origin == request.origin)
     next->login = route.destination.url.login;
-  route.destination = {*std::move(next), reply.cookies};
+  route.destination = {*std::move(next), ReceiptOf(reply).cookies};
   route.following = true;
   return Redirected();
 }
 
 absl::Status Resource::Refused(const Request& request,
                                const absl::Status& refusal) {
-  Route& route = *request.route;
+  Route& route = *ReceptionOf(request).route;
   if (!absl::IsUnavailable(refusal) && !absl::IsOutOfRange(refusal)) {
     const MutexLock lock(mutex_);
     if (route.took_shortcut) {

@@ -7,57 +7,60 @@
 #include <string>
 
 #include "base/mutex.h"
-#include "objects/bucket.h"
+#include "http/http_source.h"
 
 namespace mortise::http {
 
 struct Site {
-  cloud::Url url;         // Its origin and login.
-  cloud::Fields headers;  // Of the user's, and so perhaps secret.
+  objects::Url url;         // Its origin and login.
+  objects::Fields headers;  // Of the user's, and so perhaps secret.
 };
 
 // A URL, with the cookies that the redirects on the way to it have set.
 struct Destination {
-  cloud::Url url;
-  cloud::Cookies cookies{};
+  objects::Url url;
+  objects::Cookies cookies{};
 };
 
 // Whether a reply has an ETag that promises the same bytes wherever it is seen.
-bool HasStrongTag(const cloud::Reply& reply);
+bool HasStrongTag(const objects::Reply& reply);
 
 // What tells a reply's bytes from those of any other version of the file, or ""
 // if it has nothing that can be relied on.
-std::string VersionOf(const cloud::Reply& reply);
+std::string VersionOf(const objects::Reply& reply);
 
 // Each call follows redirects for itself, because their target may be good for
 // one range or one request only. To save requests, a call for a range first
 // tries the place where an earlier one ended, for as long as that works.
 // Thread-safe.
-class Resource final : public cloud::Source {
+class Resource final : public objects::Service, public objects::HttpSource {
  public:
-  Resource(cloud::Client& client, const Site& site, cloud::Url url)
-      : Source(client), site_(site), first_(std::move(url)) {}
+  Resource(objects::Client& client, const Site& site, objects::Url url)
+      : Service(client),
+        HttpSource(static_cast<Service&>(*this)),
+        site_(site),
+        first_(std::move(url)) {}
 
-  // The request is for one call. The key and the version are not used.
-  cloud::Request ReadRequest(std::string_view key,
-                             std::string_view version) override;
-  absl::StatusOr<cloud::ObjectInfo> Describe(
-      const cloud::Reply& reply) override;
+  // The request is for one call. The argument is not used.
+  objects::Request ReadRequest(const objects::ObjectRef& object) override;
+  absl::StatusOr<objects::ObjectInfo> Describe(
+      const objects::Reply& reply) override;
   absl::Status Authorize(const Context& context,
-                         cloud::Request& request) override;
-  absl::Status Check(const cloud::Request& request,
-                     const cloud::Reply& reply) override;
+                         objects::Request& request) override;
+  absl::Status Check(const objects::Request& request,
+                     const objects::Reply& reply) override;
 
  private:
-  absl::Status Follow(const cloud::Request& request, const cloud::Reply& reply);
-  absl::Status Refused(const cloud::Request& request,
+  absl::Status Follow(const objects::Request& request,
+                      const objects::Reply& reply);
+  absl::Status Refused(const objects::Request& request,
                        const absl::Status& refusal);
 
   // What has been learnt of the targets of this URL's redirects.
   enum class Reuse { kUntried, kWorks, kFails };
 
   const Site& site_;
-  const cloud::Url first_;
+  const objects::Url first_;
 
   ForkSafeMutex mutex_;
   std::optional<Destination> shortcut_ ABSL_GUARDED_BY(mutex_);

@@ -5,7 +5,7 @@
 namespace mortise::http {
 namespace {
 
-using namespace cloud;
+using namespace objects;
 using Clock = Context::Clock;
 
 constexpr uint64_t kBlock = Fingerprints::kBlock;
@@ -101,13 +101,13 @@ absl::Status Stream::Advance(const Context& context) {
   const bool was_open = status.ok();
   if (was_open) status = ReadBlock(context);
   if (!was_open || !absl::IsUnavailable(status)) return status;
-  if (!backoff_) backoff_ = resource_.client().NewBackoff();
+  if (!backoff_) backoff_ = resource_.resources().NewBackoff();
   const auto next = backoff_->Next(status, Clock::now(), context.deadline());
   if (!next) {
     backoff_.reset();
     return status;
   }
-  resource_.client().Count("retries");
+  resource_.resources().Count("retries");
   while (Clock::now() < *next) {
     MORTISE_RETURN_IF_ERROR(context.Check());
     std::this_thread::sleep_until(std::min(
@@ -125,7 +125,7 @@ absl::Status Stream::ReadBlock(const Context& context) {
     MORTISE_ASSIGN_OR_RETURN(const size_t count,
                              download_->body->Read(context, block_));
     block_.resize(count);
-    resource_.client().Count("bytes_received", count);
+    resource_.resources().Count("bytes_received", count);
     if (start + count > end_) return Replaced();
     if (count == kBlock && start + count == end_ && download_->file.size < 0) {
       char more[1];
@@ -167,7 +167,7 @@ absl::Status Stream::CheckEnd(const Context& context, uint64_t end) {
 
 void Stream::StartKeeping(const Context& context) {
   if (kept_) return;
-  kept_.emplace(resource_.client().budget());
+  kept_.emplace(resource_.resources().budget());
   keeping_ = true;
   if (blocks_read_ > 0) KeepBlock(context);
 }

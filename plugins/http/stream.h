@@ -58,7 +58,7 @@ class Stream {
   std::optional<Backoff> backoff_;
 
   // The start of the file, in a temporary file, for a caller who goes back.
-  std::optional<cloud::Spool> kept_;
+  std::optional<objects::Spool> kept_;
   bool keeping_ = false;
 };
 

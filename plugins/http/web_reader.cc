@@ -10,7 +10,7 @@
 namespace mortise::http {
 namespace {
 
-using namespace cloud;
+using namespace objects;
 
 // A smaller file comes as soon over the one connection that is open.
 constexpr int64_t kWorthConnections = 8 * kMiB;
@@ -229,14 +229,14 @@ class WebReader final : public Reader {
 
 // Takes in the range that opened the file. What does not come now is asked for
 // when it is read.
-Opening Receive(const Context& context, Client& client, Answer& answer,
+Opening Receive(const Context& context, Resources& resources, Answer& answer,
                 FirstRange asked) {
   const ContentRange part = *answer.part;
   if (static_cast<uint64_t>(part.first) != asked.offset ||
       static_cast<uint64_t>(part.count) > asked.size) {
     return {};
   }
-  Opening opening{asked.offset, std::make_unique<Spool>(client.budget())};
+  Opening opening{asked.offset, std::make_unique<Spool>(resources.budget())};
   uint64_t arrived = 0;
   for (const Piece& piece :
        opening.bytes->Reserve(part.count, Need::kReadAhead)) {
@@ -245,7 +245,7 @@ Opening Receive(const Context& context, Client& client, Answer& answer,
     arrived += count;
     if (count < piece.size) break;
   }
-  client.Count("bytes_received", arrived);
+  resources.Count("bytes_received", arrived);
   // A body of another length than was stated may not be that range at all.
   char more[1];
   if (arrived != static_cast<uint64_t>(part.count) ||
@@ -278,7 +278,7 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenWebReader(
   auto reader =
       std::make_unique<WebReader>(resource, answer.file, hints.access);
   if (answer.part) {
-    Opening opening = Receive(context, resource->client(), answer, first);
+    Opening opening = Receive(context, resource->resources(), answer, first);
     if (has_version) {
       reader->UseRanges(std::move(opening));
     } else {

@@ -11,6 +11,7 @@ namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // What a rewritten object would lose unless it were asked for again.
 constexpr std::string_view kNativeHeaders[] = {
@@ -58,16 +59,16 @@ std::optional<std::string> DecodeWord(std::string_view word) {
 
 }  // namespace
 
-Bucket::AttributeRules AttributeRulesOfS3(Fields from_options) {
-  return {.time_format = TimeFormat::kS3,
+AttributeRules AttributeRulesOfS3(Fields from_options) {
+  return {.time_format = TimeFormat::kSeconds,
           .most_metadata_bytes = 2 * kKiB,
           .native = {std::begin(kNativeHeaders), std::end(kNativeHeaders)},
           .from_options = std::move(from_options)};
 }
 
 absl::StatusOr<ObjectInfo> S3Bucket::Describe(const Reply& reply) {
-  MORTISE_ASSIGN_OR_RETURN(FileInfo file, FileInfoOf(reply));
-  ObjectInfo info{std::move(file), AttributesOf(reply, kMetadata)};
+  MORTISE_ASSIGN_OR_RETURN(ObjectInfo info, HttpBucket::Describe(reply));
+  info.attributes = AttributesOf(reply, kMetadata);
   StoredAttributes& stored = info.attributes;
   for (const auto& [name, value] : reply.headers) {
     if (std::ranges::count(kNativeHeaders, name) || name == kTagCount ||
@@ -84,11 +85,11 @@ absl::StatusOr<ObjectInfo> S3Bucket::Describe(const Reply& reply) {
   return info;
 }
 
-absl::Status S3Bucket::FetchTags(const Context& context, std::string_view key,
-                                 std::string_view version_id,
+absl::Status S3Bucket::FetchTags(const Context& context,
+                                 const ObjectRef& object,
                                  StoredAttributes& attributes) {
-  Request request = For("GET", key, {{"tagging", ""}});
-  AddVersionId(request, version_id);
+  Request request = For("GET", object.key, {{"tagging", ""}});
+  AddVersionId(request, object);
   return ReplaceCountWithTags(context, *this, std::move(request),
                               {kTagCount, kTags, "Tagging"}, attributes);
 }
@@ -134,7 +135,7 @@ void S3Bucket::AddStorage(Request& request,
 absl::Status S3Bucket::AddAttributes(const Context& context, Request& request,
                                      StoredAttributes attributes,
                                      std::string_view tagged_key) {
-  MORTISE_RETURN_IF_ERROR(FetchTags(context, tagged_key, "", attributes));
+  MORTISE_RETURN_IF_ERROR(FetchTags(context, {Cat(tagged_key)}, attributes));
   AddStorage(request, attributes);
   for (const auto& [name, value] : attributes.headers) {
     if (!IsStorageHeader(name)) request.Add(name, value);

@@ -6,12 +6,12 @@
 #include <map>
 
 #include "errors.h"
-#include "objects/publish.h"
 
 namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 constexpr size_t kLongestKey = 1024;
 
@@ -45,6 +45,19 @@ absl::Status ParsePage(const Reply& reply, Page& page) {
              : absl::OkStatus();
 }
 
+// Gives each key that has a '/' after its first `level` bytes as a prefix, as a
+// delimiter would have.
+void FoldBelow(size_t level, Page& page) {
+  for (Entry& object : std::exchange(page.objects, {})) {
+    const size_t slash = object.name.find('/', level);
+    if (slash == std::string::npos) {
+      page.objects.push_back(std::move(object));
+    } else {
+      page.prefixes.push_back(object.name.substr(0, slash + 1));
+    }
+  }
+}
+
 }  // namespace
 
 Request S3Bucket::For(std::string_view method, std::string_view key,
@@ -69,38 +82,38 @@ absl::Status S3Bucket::CheckKey(std::string_view key) const {
                      Cat("a key has at most ", kLongestKey, " bytes"));
 }
 
-Request S3Bucket::ReadRequest(std::string_view key, std::string_view version) {
-  Request request = For("GET", key);
-  if (!version.empty()) request.Add("if-match", Cat("\"", version, "\""));
+Request S3Bucket::ReadRequest(const ObjectRef& object) {
+  Request request = For("GET", object.key);
+  if (!object.version.empty())
+    request.Add("if-match", Cat("\"", object.version, "\""));
+  AddVersionId(request, object);
   request.Add("accept-encoding", "identity");
   AddCustomerKey(request);
   return request;
 }
 
-Call S3Bucket::StatVersion(std::string_view key, std::string_view version_id,
-                           ObjectInfo& info) {
-  Request request = ReadRequest(key, "");
+Call S3Bucket::Stat(const ObjectRef& object, ObjectInfo& info) {
+  Request request = ReadRequest(object);
   request.method = "HEAD";
-  AddVersionId(request, version_id);
   if (settings_.customer_key.empty())
     return Start(std::move(request), DescribeInto(info));
   // The key is refused for an object that was stored without one. Such an
   // object is asked about again, so that a copy or a rename can encrypt it.
-  Request plain = For("HEAD", key);
-  AddVersionId(plain, version_id);
+  Request plain = For("HEAD", object.key);
+  AddVersionId(plain, object);
   const auto without_key = std::make_shared<bool>(false);
-  return {client(),
-          [=, this](const Context& context) -> absl::StatusOr<Request> {
-            Request attempt = *without_key ? plain : request;
-            MORTISE_RETURN_IF_ERROR(Authorize(context, attempt));
-            return attempt;
-          },
-          [=, this, &info](const Request& sent, Reply& reply) {
-            *without_key = !*without_key && reply.status == 400;
-            if (*without_key) return Again(ErrorFor(reply));
-            MORTISE_RETURN_IF_ERROR(Verdict(sent, reply));
-            return DescribeInto(info)(reply);
-          }};
+  return client().Start(
+      [=, this](const Context& context) -> absl::StatusOr<Request> {
+        Request attempt = *without_key ? plain : request;
+        MORTISE_RETURN_IF_ERROR(Authorize(context, attempt));
+        return attempt;
+      },
+      [=, this, &info](const Request& sent, Reply& reply) {
+        *without_key = !*without_key && reply.status == 400;
+        if (*without_key) return Again(ErrorFor(reply));
+        MORTISE_RETURN_IF_ERROR(Verdict(sent, reply));
+        return DescribeInto(info)(reply);
+      });
 }
 
 Call S3Bucket::List(const ListQuery& query, Page& page) {
@@ -109,16 +122,19 @@ Call S3Bucket::List(const ListQuery& query, Page& page) {
                    {"encoding-type", "url"},
                    {"max-keys", Cat(query.most)},
                    {"prefix", query.prefix}};
-  if (query.delimited) fields.emplace_back("delimiter", "/");
+  // A tree lists emptied directories as prefixes, and has no keys for them. So
+  // whether a directory has anything is asked of it with no delimiter.
+  const bool folds =
+      query.delimited && query.most <= 2 && layout_ != Layout::kFlat;
+  if (query.delimited && !folds) fields.emplace_back("delimiter", "/");
   if (!query.token.empty())
     fields.emplace_back("continuation-token", query.token);
   return Start(For("GET", "", std::move(fields)),
-               [&page](Reply& reply) { return ParsePage(reply, page); });
-}
-
-ListQuery S3Bucket::ProbeQuery(std::string_view prefix, int most) const {
-  // A tree lists emptied directories as prefixes, and has no keys for them.
-  return {Cat(prefix), layout_ == Layout::kFlat, "", most};
+               [&page, folds, level = query.prefix.size()](Reply& reply) {
+                 MORTISE_RETURN_IF_ERROR(ParsePage(reply, page));
+                 if (folds) FoldBelow(level, page);
+                 return absl::OkStatus();
+               });
 }
 
 // Each bucket is given as the marker of a directory.
@@ -153,29 +169,29 @@ absl::Status S3Bucket::CheckVersion(const Context& context,
                                                       : VersionChanged();
 }
 
-Call S3Bucket::Remove(std::string_view key, std::string_view version) {
-  if (version.empty()) return Start(For("DELETE", key));
+Call S3Bucket::Remove(const ObjectRef& object) {
+  if (object.version.empty()) return Start(For("DELETE", object.key));
   // MinIO ignores the condition, so the version is looked at too. A store that
   // refuses it is asked again without.
-  const auto conditional = std::make_shared<bool>(traits().conditional_writes);
-  return {client(),
-          [=, this, key = Cat(key), version = Cat(version)](
-              const Context& context) -> absl::StatusOr<Request> {
-            // To one who may not list, an object that has gone is denied.
-            const absl::Status checked = CheckVersion(context, key, version);
-            if (!IsForbidden(checked)) MORTISE_RETURN_IF_ERROR(checked);
-            Request request = For("DELETE", key);
-            if (*conditional) AddCondition(request, {key, {}, version});
-            MORTISE_RETURN_IF_ERROR(Authorize(context, request));
-            return request;
-          },
-          [=, this](const Request& request, Reply& reply) {
-            const absl::Status status = Verdict(request, reply);
-            return absl::IsUnimplemented(status) &&
-                           std::exchange(*conditional, false)
-                       ? Again(status)
-                       : status;
-          }};
+  const auto conditional = std::make_shared<bool>(true);
+  return client().Start(
+      [=, this, key = object.key, version = object.version](
+          const Context& context) -> absl::StatusOr<Request> {
+        // To one who may not list, an object that has gone is denied.
+        const absl::Status checked = CheckVersion(context, key, version);
+        if (!IsForbidden(checked)) MORTISE_RETURN_IF_ERROR(checked);
+        Request request = For("DELETE", key);
+        if (*conditional) AddCondition(request, {key, {}, version});
+        MORTISE_RETURN_IF_ERROR(Authorize(context, request));
+        return request;
+      },
+      [=, this](const Request& request, Reply& reply) {
+        const absl::Status status = Verdict(request, reply);
+        return absl::IsUnimplemented(status) &&
+                       std::exchange(*conditional, false)
+                   ? Again(status)
+                   : status;
+      });
 }
 
 Call S3Bucket::RemoveMany(std::span<const std::string> keys,

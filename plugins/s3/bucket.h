@@ -18,12 +18,12 @@ struct Settings {
   std::string bucket;  // Empty for the list of buckets.
   HostChoice host;     // With the region that is tried first.
   bool accelerated = false;
-  std::optional<cloud::Url> endpoint;  // None for AWS.
+  std::optional<objects::Url> endpoint;  // None for AWS.
   bool virtual_host = false;
   bool requester_pays = false;
   bool real_directories = false;
   bool md5 = false;  // As the checksum of uploads, in place of SHA-256.
-  cloud::Fields customer_key;  // Headers, each without "x-amz-".
+  objects::Fields customer_key;  // Headers, each without "x-amz-".
 };
 
 // What comes before the name of metadata in the name of its header.
@@ -41,7 +41,10 @@ inline constexpr std::string_view kTags = "x-amz-tagging";
 inline constexpr std::string_view kTagCount = "x-amz-tagging-count";
 
 // The rules of S3, for an instance whose options give these headers.
-cloud::Bucket::AttributeRules AttributeRulesOfS3(cloud::Fields from_options);
+objects::AttributeRules AttributeRulesOfS3(objects::Fields from_options);
+
+// The pair of metadata that holds an MD5 in base64 where the ETag is not one.
+inline constexpr std::string_view kMd5Pair = "md5chksum";
 
 // Among an object's attributes if it is encrypted with a customer's key.
 inline constexpr std::string_view kCustomerAlgorithm =
@@ -51,11 +54,11 @@ inline constexpr std::string_view kCustomerAlgorithm =
 // real directories, and needs the TreeGuard.
 enum class Layout { kUnknown, kFlat, kTree };
 
-class S3Bucket : public cloud::Bucket {
+class S3Bucket : public cloud::FullBucket {
  public:
-  S3Bucket(cloud::Client& client, const Traits& traits, Settings settings,
-           std::vector<cloud::CredentialSource> sources)
-      : Bucket(client, traits),
+  S3Bucket(std::unique_ptr<objects::Client> client, objects::Traits traits,
+           Settings settings, std::vector<cloud::CredentialSource> sources)
+      : FullBucket(std::move(client), std::move(traits), "versionId"),
         settings_(std::move(settings)),
         credentials_(std::move(sources)),
         layout_(settings_.real_directories ? Layout::kTree
@@ -76,45 +79,45 @@ class S3Bucket : public cloud::Bucket {
                                       std::string_view key,
                                       const SignOptions& options) override;
   absl::Status Authorize(const Context& context,
-                         cloud::Request& request) override;
-  absl::Status Check(const cloud::Request& request,
-                     const cloud::Reply& reply) override;
+                         objects::Request& request) override;
+  absl::Status Check(const objects::Request& request,
+                     const objects::Reply& reply) override;
 
   // In bucket.cc.
   absl::Status CheckKey(std::string_view key) const override;
-  cloud::Request ReadRequest(std::string_view key,
-                             std::string_view version) override;
-  cloud::Call StatVersion(std::string_view key, std::string_view version_id,
-                          cloud::ObjectInfo& info) override;
-  cloud::Call List(const cloud::ListQuery& query, cloud::Page& page) override;
-  cloud::ListQuery ProbeQuery(std::string_view prefix, int most) const override;
-  cloud::Call Remove(std::string_view key, std::string_view version) override;
-  cloud::Call RemoveMany(std::span<const std::string> keys,
-                         std::span<absl::Status> results) override;
+  objects::Request ReadRequest(const objects::ObjectRef& object) override;
+  objects::Call Stat(const objects::ObjectRef& object,
+                     objects::ObjectInfo& info) override;
+  objects::Call List(const objects::ListQuery& query,
+                     objects::Page& page) override;
+
+  objects::Call Remove(const objects::ObjectRef& object) override;
+  objects::Call RemoveMany(std::span<const std::string> keys,
+                           std::span<absl::Status> results) override;
 
   // In attributes.cc.
-  absl::StatusOr<cloud::ObjectInfo> Describe(
-      const cloud::Reply& reply) override;
-  absl::Status FetchTags(const Context& context, std::string_view key,
-                         std::string_view version_id,
-                         cloud::StoredAttributes& attributes) override;
-  absl::StatusOr<cloud::Fields::value_type> EncodeMetadata(
+  absl::StatusOr<objects::ObjectInfo> Describe(
+      const objects::Reply& reply) override;
+  absl::Status FetchTags(const Context& context,
+                         const objects::ObjectRef& object,
+                         objects::StoredAttributes& attributes) override;
+  absl::StatusOr<objects::Fields::value_type> EncodeMetadata(
       const std::string& name, const std::string& value) const override;
   std::string DecodeMetadata(const std::string& value) const override;
 
   // In upload.cc.
-  absl::Status Update(const Context& context, const cloud::ObjectInfo& object,
-                      const cloud::Target& target) override;
+  absl::Status Update(const Context& context, const objects::ObjectInfo& object,
+                      const objects::Target& target) override;
   absl::StatusOr<std::string> Put(const Context& context,
-                                  const cloud::Target& target,
-                                  cloud::Body body) override;
-  absl::StatusOr<std::unique_ptr<cloud::Upload>> BeginUpload(
-      const Context& context, const cloud::Target& target, uint64_t size_hint,
+                                  const objects::Target& target,
+                                  objects::Body body) override;
+  absl::StatusOr<std::unique_ptr<objects::Upload>> BeginUpload(
+      const Context& context, const objects::Target& target, uint64_t size_hint,
       bool extends) override;
   absl::StatusOr<std::string> Copy(const Context& context,
                                    std::string_view from,
-                                   const cloud::ObjectInfo& source,
-                                   const cloud::Target& target) override;
+                                   const objects::ObjectInfo& source,
+                                   const objects::Target& target) override;
 
   // In buckets.cc.
   absl::Status MakeBucket(const Context& context) override;
@@ -125,12 +128,12 @@ class S3Bucket : public cloud::Bucket {
   // they pass through the client.
   virtual absl::StatusOr<bool> CopiesFaithfully(const Context&,
                                                 std::string_view /*key*/,
-                                                const cloud::ObjectInfo&) {
+                                                const objects::ObjectInfo&) {
     return true;
   }
   // Whether one request can make this copy. If not, it is made in parts.
-  virtual bool CanCopyAtOnce(const cloud::ObjectInfo& source,
-                             const cloud::Target& target) const;
+  virtual bool CanCopyAtOnce(const objects::ObjectInfo& source,
+                             const objects::Target& target) const;
 
  private:
   class Multipart;
@@ -142,50 +145,54 @@ class S3Bucket : public cloud::Bucket {
   enum class RegionQuestion { kNotAsked, kDue, kAnswered };
 
   // Its path is within the bucket until it is authorised.
-  static cloud::Request For(std::string_view method, std::string_view key,
-                            cloud::Fields query = {});
-  void AddCustomerKey(cloud::Request& request,
+  static objects::Request For(std::string_view method, std::string_view key,
+                              objects::Fields query = {});
+  void AddCustomerKey(objects::Request& request,
                       std::string_view prefix = "x-amz-") const;
-  absl::Status SetContent(cloud::Request& request, cloud::Body body) const;
-  static absl::Status AddMd5(cloud::Request& request);
+  absl::Status SetContent(objects::Request& request, objects::Body body) const;
+  static absl::Status AddMd5(objects::Request& request);
   // If the attributes only count tags, they are those of `tagged_key`.
-  absl::Status AddAttributes(const Context& context, cloud::Request& request,
-                             cloud::StoredAttributes attributes,
+  absl::Status AddAttributes(const Context& context, objects::Request& request,
+                             objects::StoredAttributes attributes,
                              std::string_view tagged_key);
-  void AddStorage(cloud::Request& request,
-                  const cloud::StoredAttributes& attributes) const;
+  void AddStorage(objects::Request& request,
+                  const objects::StoredAttributes& attributes) const;
   // `has_key` says whether the source is encrypted with the customer's key.
-  void AddCopySource(cloud::Request& request, std::string_view key,
-                     const cloud::ObjectInfo& source, bool has_key) const;
-  absl::StatusOr<std::unique_ptr<Multipart>> Begin(const Context& context,
-                                                   const cloud::Target& target,
-                                                   std::string_view tagged_key,
-                                                   uint64_t size_hint);
-  absl::Status Publish(const Context& context, cloud::Request request,
-                       const cloud::Target& target, Parse parse);
+  void AddCopySource(objects::Request& request, std::string_view key,
+                     const objects::ObjectInfo& source, bool has_key) const;
+  absl::StatusOr<std::unique_ptr<Multipart>> Begin(
+      const Context& context, const objects::Target& target,
+      std::string_view tagged_key, uint64_t size_hint);
+  absl::Status PublishTarget(const Context& context, objects::Request request,
+                             const objects::Target& target, Parse parse);
   absl::Status CheckVersion(const Context& context, std::string_view key,
                             std::string_view version);
-  cloud::Call ListBuckets(const cloud::ListQuery& query, cloud::Page& page);
+  objects::Call ListBuckets(const objects::ListQuery& query,
+                            objects::Page& page);
   absl::StatusOr<std::string> CopyAtOnce(const Context& context,
                                          std::string_view from,
-                                         const cloud::ObjectInfo& source,
-                                         const cloud::Target& target);
+                                         const objects::ObjectInfo& source,
+                                         const objects::Target& target);
   absl::StatusOr<std::string> CopyInParts(const Context& context,
                                           std::string_view from,
-                                          const cloud::ObjectInfo& source,
-                                          const cloud::Target& target);
+                                          const objects::ObjectInfo& source,
+                                          const objects::Target& target);
   // Gives reason NOT_EMPTY if the bucket has any object or old version.
   absl::Status CheckEmpty(const Context& context);
+  bool writes_conditionally() const {
+    return traits().capabilities & MORTISE_FS_IF_VERSION;
+  }
   std::string region();
-  absl::Status RespellTag(const Context& context, cloud::Request& request);
-  absl::Status Address(cloud::Request& request);
-  absl::Status Sign(const Context& context, cloud::Request& request);
+  absl::Status RespellTag(const Context& context, objects::Request& request);
+  absl::Status Address(objects::Request& request);
+  absl::Status Sign(const Context& context, objects::Request& request);
   absl::Status AskForRegion(const Context& context);
-  void LearnServer(const cloud::Reply& reply);
-  bool LearnToSendMd5(const cloud::Request& request, const absl::Status& error);
-  bool LearnRegion(const cloud::Request& request, const cloud::Reply& reply,
+  void LearnServer(const objects::Reply& reply);
+  bool LearnToSendMd5(const objects::Request& request,
+                      const absl::Status& error);
+  bool LearnRegion(const objects::Request& request, const objects::Reply& reply,
                    const absl::Status& error);
-  bool LearnTime(const cloud::Request& request, const cloud::Reply& reply);
+  bool LearnTime(const objects::Request& request, const objects::Reply& reply);
 
   const Settings settings_;
   cloud::CredentialCache credentials_;

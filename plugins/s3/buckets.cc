@@ -1,13 +1,12 @@
 // Making and removing the bucket itself.
 
 #include "bucket.h"
-#include "objects/listing.h"
-#include "objects/publish.h"
 
 namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // The body of a CreateBucket. AWS refuses to have its first region named.
 std::string LocationDocument(const std::string& region) {
@@ -38,13 +37,22 @@ absl::Status S3Bucket::MakeBucket(const Context& context) {
   const auto conclude = [this](const Request& request, Reply& reply) {
     return Verdict(request, reply);
   };
-  return Call(client(), prepare, conclude).Wait(context);
+  return client().Start(prepare, conclude).Wait(context);
 }
 
 absl::Status S3Bucket::CheckEmpty(const Context& context) {
-  MORTISE_ASSIGN_OR_RETURN(const Page page, FirstKeys(context, *this, "", 1));
-  if (!page.objects.empty() || !page.prefixes.empty())
-    return ErrorForReason(MORTISE_REASON_NOT_EMPTY);
+  // A store gives empty pages while it passes over removed objects.
+  constexpr int kMostPages = 10'000;
+  ListQuery query{"", true, "", 1};
+  for (int pages = 0; pages == 0 || !query.token.empty(); ++pages) {
+    if (pages == kMostPages)
+      return Malformed("the listing goes on without getting further");
+    Page page;
+    MORTISE_RETURN_IF_ERROR(List(query, page).Wait(context));
+    if (!page.objects.empty() || !page.prefixes.empty())
+      return ErrorForReason(MORTISE_REASON_NOT_EMPTY);
+    query.token = page.token;
+  }
   const auto reply =
       Fetch(context, For("GET", "", {{"versions", ""}, {"max-keys", "1"}}));
   if (absl::IsUnimplemented(reply.status())) return absl::OkStatus();

@@ -3,7 +3,7 @@
 #include <ini.h>
 #include <pthread.h>
 
-#include "formats/encoding.h"
+#include "formats/text.h"
 
 namespace mortise::s3 {
 namespace {

@@ -15,6 +15,7 @@ namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 using Found = absl::StatusOr<Credentials>;
 
 constexpr size_t kLongestRoleChain = 16;
@@ -110,7 +111,7 @@ Found FromAwsTool(const Context& context, const Profile& profile,
 
 // In the clear, a token goes only to this machine or to the container's agent.
 bool IsContainerAgent(const Url& url) {
-  return url.secure() || (url.has_address() && url.host.starts_with("127.")) ||
+  return url.secure() || (HasAddress(url) && url.host.starts_with("127.")) ||
          url.host == "localhost" || url.host == "[::1]" ||
          url.host == "169.254.170.2" || url.host == "169.254.170.23" ||
          url.host == "[fd00:ec2::23]";
@@ -195,7 +196,7 @@ struct Finder {
     Request request = RequestTo("POST", url);
     SetForm(request, form, {"WebIdentityToken"});
     if (signer) request.credentials = std::make_shared<Credentials>(*signer);
-    request.region = sts.region;
+    request.signed_for = sts.region;
     const auto reply = Sts(client).Fetch(context, std::move(request));
     if (!reply.ok()) {
       const absl::Status failure = WithPrefix(

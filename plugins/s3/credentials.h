@@ -15,7 +15,7 @@ std::string ChosenProfile(const Config& config);
 // The places where the AWS tools look, in their order. `profile` is the
 // chosen one, and `sts` says where roles are assumed.
 absl::StatusOr<std::vector<cloud::CredentialSource>> CredentialSources(
-    const Config& config, cloud::Client& client, const Profile& profile,
+    const Config& config, objects::Client& client, const Profile& profile,
     const HostChoice& sts);
 
 }  // namespace mortise::s3

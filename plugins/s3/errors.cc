@@ -5,7 +5,7 @@
 namespace mortise::s3 {
 namespace {
 
-constexpr cloud::KnownError kErrors[] = {
+constexpr objects::KnownError kErrors[] = {
     {"InternalError", MORTISE_UNAVAILABLE},
     {"ServiceUnavailable", MORTISE_UNAVAILABLE},
     {"SlowDown", MORTISE_UNAVAILABLE},
@@ -45,15 +45,15 @@ constexpr cloud::KnownError kErrors[] = {
 
 }  // namespace
 
-absl::Status ErrorFor(const cloud::Reply& reply, std::string_view name,
+absl::Status ErrorFor(const objects::Reply& reply, std::string_view name,
                       std::string_view explanation) {
   const absl::Status status =
-      cloud::ErrorForReply(reply, name, explanation, kErrors);
+      objects::ErrorForReply(reply, name, explanation, kErrors);
   if (name != "KeyTooLongError") return status;
   return WithDetail(status, "errno", Cat(ENAMETOOLONG));
 }
 
-absl::Status ErrorFor(const cloud::Reply& reply) {
+absl::Status ErrorFor(const objects::Reply& reply) {
   pugi::xml_document document;
   const auto root = cloud::ParseXml(reply.body, "Error", document);
   const pugi::xml_node error =

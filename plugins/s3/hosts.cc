@@ -1,7 +1,7 @@
 #include "hosts.h"
 
 #include "absl/strings/str_replace.h"
-#include "formats/encoding.h"
+#include "formats/text.h"
 
 namespace mortise::s3 {
 namespace {
@@ -31,7 +31,7 @@ Partition PartitionOf(std::string_view region) {
 }  // namespace
 
 bool IsRegion(std::string_view name) {
-  return !name.empty() && name.size() < 64 && cloud::Escape(name) == name &&
+  return !name.empty() && name.size() < 64 && objects::Escape(name) == name &&
          name.find_first_of(".~") == name.npos;
 }
 

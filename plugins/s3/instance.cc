@@ -8,6 +8,7 @@ namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 absl::StatusOr<Url> MetadataAddress(const Profile& profile) {
   MORTISE_ASSIGN_OR_RETURN(const bool ipv6, profile.Flag("imds_use_ipv6"));

@@ -12,7 +12,7 @@ namespace mortise::s3 {
 // session token (IMDSv2), or without one (IMDSv1) if none can be had and the
 // settings allow that. NOT_FOUND if there is no such server or no role.
 absl::StatusOr<cloud::Json> FetchInstanceRole(const Context& context,
-                                              cloud::Client& client,
+                                              objects::Client& client,
                                               const Profile& profile);
 
 }  // namespace mortise::s3

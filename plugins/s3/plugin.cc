@@ -6,7 +6,6 @@
 #include "credentials.h"
 #include "formats/digest.h"
 #include "formats/settings.h"
-#include "objects/object_store.h"
 #include "signing.h"
 #include "tree_guard.h"
 
@@ -14,6 +13,7 @@ namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 constexpr uint64_t kSmallestPartMib = 5;
 
@@ -21,7 +21,7 @@ std::vector<Option> Options() {
   constexpr int32_t kText = MORTISE_OPTION_TEXT;
   constexpr int32_t kBool = MORTISE_OPTION_BOOL;
   constexpr uint32_t kHidden = MORTISE_OPTION_SECRET;
-  return ObjectStore::Options({
+  return FullBucket::Options({
       {"endpoint", kText, "", "The URL of a store other than AWS"},
       {"region", kText, "", "The bucket's region; a wrong one is corrected"},
       {"addressing", kText, "",
@@ -80,10 +80,9 @@ absl::Status ChooseAddress(const Config& config, const Profile& profile,
                    FirstOf({config.Text("addressing"),
                             profile["s3.addressing_style"], "auto"}),
                    {"auto", "path", "virtual"}));
-  const bool fits_host =
-      !bucket.empty() && bucket == Lower(bucket) &&
-      bucket.find_first_of("_:~") == bucket.npos &&
-      !(settings.endpoint && settings.endpoint->has_address());
+  const bool fits_host = !bucket.empty() && bucket == Lower(bucket) &&
+                         bucket.find_first_of("_:~") == bucket.npos &&
+                         !(settings.endpoint && HasAddress(*settings.endpoint));
   // No certificate of AWS covers a bucket's name with a dot in it.
   const bool suits = !settings.endpoint && bucket.find('.') == bucket.npos;
   settings.virtual_host =
@@ -158,18 +157,17 @@ class S3 final : public TreeGuard {
                              profile->Flag("s3.use_dualstack_endpoint"));
     settings.host.dual_stack |= dual_stack_for_s3;
 
-    Bucket::Traits traits{.attributes =
-                              AttributeRulesOfS3(HeadersFromOptions(config))};
-    MORTISE_ASSIGN_OR_RETURN(
-        traits.upload.part_size,
-        ObjectStore::PartSizeOption(config, kSmallestPartMib));
+    MORTISE_ASSIGN_OR_RETURN(Traits traits,
+                             FullBucket::TraitsFor(config, kSmallestPartMib));
+    traits.attributes = AttributeRulesOfS3(HeadersFromOptions(config));
     traits.upload.equal_parts =
         config.Bool("equal_parts") ||
         (settings.endpoint &&
          settings.endpoint->host.ends_with(".r2.cloudflarestorage.com"));
     traits.upload.resend_below = kSmallestPartMib * kMiB;
-    traits.version_parameter = "versionId";
-    traits.conditional_writes = config.Bool("conditional_writes");
+    traits.removals_at_once = 1000;
+    if (!config.Bool("conditional_writes"))
+      traits.capabilities &= ~(MORTISE_FS_CREATE_ONLY | MORTISE_FS_IF_VERSION);
 
     MORTISE_ASSIGN_OR_RETURN(
         auto client,
@@ -178,11 +176,12 @@ class S3 final : public TreeGuard {
     MORTISE_ASSIGN_OR_RETURN(
         auto sources, CredentialSources(config, *client, *profile, for_sts));
     auto bucket = std::make_unique<GuardedBucket>(
-        *client, traits, std::move(settings), std::move(sources));
+        std::move(client), std::move(traits), std::move(settings),
+        std::move(sources));
     GuardedBucket& guarded = *bucket;
-    return std::make_unique<S3>(
-        std::make_unique<ObjectStore>(std::move(client), std::move(bucket)),
-        guarded);
+    MORTISE_ASSIGN_OR_RETURN(auto store,
+                             NewFileSystem(config, std::move(bucket)));
+    return std::make_unique<S3>(std::move(store), guarded);
   }
 };
 

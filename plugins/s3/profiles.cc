@@ -8,8 +8,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "formats/encoding.h"
 #include "formats/settings.h"
+#include "formats/text.h"
 
 namespace mortise::s3 {
 namespace {

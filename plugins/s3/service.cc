@@ -4,12 +4,12 @@
 #include "bucket.h"
 #include "errors.h"
 #include "mortise/services.h"
-#include "objects/publish.h"
 #include "signing.h"
 
 namespace mortise::s3 {
 
 using namespace cloud;
+using namespace objects;
 
 namespace {
 
@@ -69,14 +69,14 @@ std::string S3Bucket::ServiceName() const {
 }
 
 std::string S3Bucket::region() {
-  const MutexLock lock(mutex_);
+  const Lock lock(mutex_);
   return region_;
 }
 
 // Turns a path within the bucket into a URL.
 absl::Status S3Bucket::Address(Request& request) {
   HostChoice choice = settings_.host;
-  request.region = choice.region = region();
+  request.signed_for = choice.region = region();
   if (settings_.endpoint) {
     request.origin = settings_.endpoint->origin;
   } else {
@@ -170,7 +170,7 @@ absl::Status S3Bucket::Authorize(const Context& context, Request& request) {
     MORTISE_RETURN_IF_ERROR(AskForRegion(context));
   MORTISE_RETURN_IF_ERROR(RespellTag(context, request));
   if (const Md5Use use = md5_use_;
-      request.body.spool && use != Md5Use::kNeedless) {
+      request.body.content && use != Md5Use::kNeedless) {
     // In FIPS mode OpenSSL has no MD5, and the SHA-256 then has to do.
     const absl::Status added = AddMd5(request);
     if (use == Md5Use::kRequired) MORTISE_RETURN_IF_ERROR(added);
@@ -190,12 +190,12 @@ absl::Status S3Bucket::AskForRegion(const Context& context) {
     const std::string region = RegionIn(reply);
     const absl::Status error = ErrorFor(reply);
     if (region.empty() && absl::IsUnavailable(error)) return error;
-    const MutexLock lock(mutex_);
+    const Lock lock(mutex_);
     if (!region.empty()) region_ = region;
     region_question_ = RegionQuestion::kAnswered;
     return absl::OkStatus();
   };
-  const absl::Status status = Call(client(), prepare, conclude).Wait(context);
+  const absl::Status status = client().Start(prepare, conclude).Wait(context);
   // Later requests do not wait on a question that cannot be answered now.
   if (!status.ok()) region_question_ = RegionQuestion::kNotAsked;
   return status;
@@ -206,15 +206,16 @@ bool S3Bucket::LearnRegion(const Request& request, const Reply& reply,
                            const absl::Status& error) {
   if (reply.status / 100 != 3 && reply.status != 400) return false;
   const std::string region = RegionIn(reply);
-  const MutexLock lock(mutex_);
+  const Lock lock(mutex_);
   if (!region.empty()) {
-    if (region != request.region) region_ = region;
-    return region != request.region;
+    if (region != request.signed_for) region_ = region;
+    return region != request.signed_for;
   }
   if (settings_.bucket.empty() ||
       !SuggestsWrongRegion(request, reply, NameOf(error)))
     return false;
-  if (region_ != request.region) return true;  // Another request has learnt it.
+  if (region_ != request.signed_for)
+    return true;  // Another request has learnt it.
   if (region_question_ == RegionQuestion::kAnswered) return false;
   region_question_ = RegionQuestion::kDue;
   return true;
@@ -233,7 +234,8 @@ void S3Bucket::LearnServer(const Reply& reply) {
 // A bucket with Object Lock refuses bytes that come without Content-MD5.
 bool S3Bucket::LearnToSendMd5(const Request& request,
                               const absl::Status& error) {
-  if (!request.body.spool || !ValueOf(request.headers, "content-md5").empty() ||
+  if (!request.body.content ||
+      !ValueOf(request.headers, "content-md5").empty() ||
       Lower(MessageOf(error)).find("content-md5") == std::string::npos) {
     return false;
   }

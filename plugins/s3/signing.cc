@@ -6,16 +6,17 @@
 namespace mortise::s3 {
 
 using namespace cloud;
+using namespace objects;
 
 std::string Signer::KeyFor(std::string_view secret, std::string_view scope) {
   {
-    const MutexLock lock(mutex_);
+    const Lock lock(mutex_);
     if (scope == scope_ && secret == secret_) return key_;
   }
   std::string key = Cat("AWS4", secret);
   for (const std::string_view step : Split(scope, '/'))
     key = HmacSha256(key, step);
-  const MutexLock lock(mutex_);
+  const Lock lock(mutex_);
   secret_ = secret;
   scope_ = scope;
   return key_ = key;
@@ -23,7 +24,7 @@ std::string Signer::KeyFor(std::string_view secret, std::string_view scope) {
 
 SignatureV4 Signer::Begin(const Request& request, int64_t now_ns) const {
   return {"AWS4-HMAC-SHA256", now_ns,
-          Cat(request.region, "/", service_, "/aws4_request")};
+          Cat(request.signed_for, "/", service_, "/aws4_request")};
 }
 
 void Signer::Sign(Request& request, int64_t now_ns) {

@@ -1,7 +1,7 @@
 #ifndef MORTISE_PLUGINS_S3_SIGNING_H_
 #define MORTISE_PLUGINS_S3_SIGNING_H_
 
-#include "base/mutex.h"
+#include "client/lock.h"
 #include "client/signature_v4.h"
 
 namespace mortise::s3 {
@@ -20,13 +20,14 @@ class Signer {
 
   // For the request's credentials and region. A request whose body has a spool
   // must have kPayloadHash already.
-  void Sign(cloud::Request& request, int64_t now_ns);
+  void Sign(objects::Request& request, int64_t now_ns);
   // Likewise for a URL, which has the signature in its query. The request has
   // no headers.
-  void SignQuery(cloud::Request& request, int64_t now_ns, int64_t lifetime_s);
+  void SignQuery(objects::Request& request, int64_t now_ns, int64_t lifetime_s);
 
  private:
-  cloud::SignatureV4 Begin(const cloud::Request& request, int64_t now_ns) const;
+  cloud::SignatureV4 Begin(const objects::Request& request,
+                           int64_t now_ns) const;
   std::string KeyFor(std::string_view secret, std::string_view scope);
 
   const std::string service_;

@@ -6,6 +6,7 @@ namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // If-Match, or its like for the source of a copy. No request has both.
 template <typename Headers>

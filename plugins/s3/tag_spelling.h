@@ -12,7 +12,8 @@
 #include <map>
 #include <string>
 
-#include "client/message.h"
+#include "client/lock.h"
+#include "client/replies.h"
 
 namespace mortise::s3 {
 
@@ -26,10 +27,10 @@ class TagSpelling {
   // Respells the request's quoted tag, if it has one. The path is still that
   // within the bucket. It fails if the tag has just been refused with good
   // reason, or in both spellings with none.
-  absl::Status Apply(cloud::Request& request, CheckVersion check_version);
+  absl::Status Apply(objects::Request& request, CheckVersion check_version);
 
   // Notes a reply. Gives whether the request should go again, through Apply.
-  bool Learn(const cloud::Request& request, const cloud::Reply& reply);
+  bool Learn(const objects::Request& request, const objects::Reply& reply);
 
  private:
   struct Spelling {

@@ -11,6 +11,7 @@ namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 // After this come the marker's headers as a query, which is then escaped again.
 constexpr std::string_view kFoldedType = "httpd/unix-directory; attributes=";

@@ -4,17 +4,20 @@
 #include <functional>
 
 #include "mortise/services.h"
-#include "objects/download.h"
-#include "objects/object_store.h"
-#include "objects/old_versions.h"
-#include "objects/publish.h"
-#include "objects/removal.h"
-#include "objects/ticket.h"
 
 namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
+
+// The key that a path stands for, or "" if the store is going to refuse it.
+std::string_view KeyOf(const Bucket& bucket, std::string_view path) {
+  const bool valid = path.starts_with('/') && FitsJson(path) &&
+                     path.find('\0') == path.npos &&
+                     bucket.CheckKey(path.substr(1)).ok();
+  return valid ? path.substr(1) : "";
+}
 
 // Asks about `key` if the server has not replied yet. Any answer will tell.
 absl::Status LearnLayout(const Context& context, S3Bucket& bucket,
@@ -53,7 +56,7 @@ absl::Status RemoveEmptied(const Context& context, Bucket& bucket,
     if (below.size() <= prefix.size() || !below.starts_with(prefix)) continue;
     MORTISE_RETURN_IF_ERROR(RemoveEmptied(context, bucket, below));
   }
-  return RemoveObject(context, bucket, prefix, "");
+  return RemoveObject(context, bucket, prefix);
 }
 
 // Fails if a file is above the key, or a directory is at it. A directory that
@@ -68,7 +71,7 @@ absl::Status MakeRoom(const Context& context, S3Bucket& bucket,
   for (size_t slash = key.find('/'); slash != key.npos;
        slash = key.find('/', slash + 1)) {
     ancestors.push_back(
-        bucket.Stat(key.substr(0, slash), found.emplace_back()));
+        bucket.Stat({Cat(key.substr(0, slash))}, found.emplace_back()));
     ancestors.back().Poll(context);
   }
   const std::string prefix = Cat(key, key.ends_with('/') ? "" : "/");
@@ -181,17 +184,21 @@ absl::StatusOr<bool> GuardedBucket::CopiesFaithfully(const Context& context,
       type.ends_with("/octet-stream")) {
     return true;
   }
-  std::string start(kGzipMagic.size(), '\0');
-  const RemoteFile file{SourceAt(*this, ""), Cat(key), object.file};
-  MORTISE_RETURN_IF_ERROR(
-      file.Fetch(0, {{start.data(), start.size()}}).Wait(context));
-  return start != kGzipMagic;
+  Request request = ReadRequest({Cat(key), object.file.version});
+  request.Add("range", RangeHeader(0, kGzipMagic.size()));
+  const auto reply = Fetch(context, std::move(request));
+  if (absl::IsNotFound(reply.status()) || absl::IsOutOfRange(reply.status()) ||
+      (reply.ok() && Unquote((*reply)["etag"]) != object.file.version)) {
+    return VersionChanged();
+  }
+  MORTISE_RETURN_IF_ERROR(reply.status());
+  return !reply->body.starts_with(kGzipMagic);
 }
 
 absl::Status TreeGuard::CheckName(const Context& context,
                                   std::string_view path) {
   if (bucket_.layout() == Layout::kFlat) return absl::OkStatus();
-  std::string_view key = KeyOf(bucket_, path).value_or("");
+  std::string_view key = KeyOf(bucket_, path);
   if (key.empty()) return absl::OkStatus();
   if (key.ends_with('/')) key.remove_suffix(1);
   bool tidy = key.find('\\') == key.npos;
@@ -210,7 +217,7 @@ absl::Status TreeGuard::PrepareFile(const Context& context,
                                     std::string_view path) {
   if (bucket_.layout() == Layout::kFlat) return absl::OkStatus();
   MORTISE_RETURN_IF_ERROR(CheckName(context, path));
-  const std::string_view key = KeyOf(bucket_, path).value_or("");
+  const std::string_view key = KeyOf(bucket_, path);
   if (key.empty() || key.ends_with('/')) return absl::OkStatus();
   return MakeRoom(context, bucket_, key);
 }
@@ -219,7 +226,7 @@ absl::Status TreeGuard::PrepareDirectory(const Context& context,
                                          std::string_view path) {
   if (bucket_.layout() == Layout::kFlat) return absl::OkStatus();
   MORTISE_RETURN_IF_ERROR(CheckName(context, path));
-  const std::string_view key = KeyOf(bucket_, path).value_or("");
+  const std::string_view key = KeyOf(bucket_, path);
   if (key.empty()) return absl::OkStatus();
   const absl::Status room =
       MakeRoom(context, bucket_, Cat(key, key.ends_with('/') ? "" : "/"));
@@ -301,7 +308,7 @@ std::vector<absl::Status> TreeGuard::RefuseRemovals(
   std::vector<size_t> places;
   std::vector<std::string> prefixes;
   for (const std::string_view path : paths) {
-    const std::string_view key = KeyOf(bucket_, path).value_or("");
+    const std::string_view key = KeyOf(bucket_, path);
     refusals.push_back(CheckName(context, path));
     if (!refusals.back().ok() || key.empty() || key.ends_with('/')) continue;
     places.push_back(refusals.size() - 1);
@@ -380,10 +387,12 @@ absl::StatusOr<std::string> TreeGuard::IssueTicket(const Context& context,
   MORTISE_ASSIGN_OR_RETURN(std::string text,
                            store_->IssueTicket(context, path));
   if (bucket_.layout() != Layout::kTree) return text;
-  const Ticket ticket = Ticket::Decode(text).value();
-  MORTISE_ASSIGN_OR_RETURN(
-      const bool faithful,
-      bucket_.CopiesFaithfully(context, ticket.key, ticket.object));
+  // If the object has been replaced since, the ticket copies nothing.
+  const std::string_view key = KeyOf(bucket_, path);
+  MORTISE_ASSIGN_OR_RETURN(const ObjectInfo object,
+                           StatObject(context, bucket_, key));
+  MORTISE_ASSIGN_OR_RETURN(const bool faithful,
+                           bucket_.CopiesFaithfully(context, key, object));
   if (faithful) return text;
   return OutOfReach("this server spoils copies of text that is stored in gzip");
 }

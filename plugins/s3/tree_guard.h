@@ -15,25 +15,25 @@ class GuardedBucket final : public S3Bucket {
   using S3Bucket::S3Bucket;
 
   absl::Status Authorize(const Context& context,
-                         cloud::Request& request) override;
+                         objects::Request& request) override;
   absl::StatusOr<std::string> Copy(const Context& context,
                                    std::string_view from,
-                                   const cloud::ObjectInfo& source,
-                                   const cloud::Target& target) override;
+                                   const objects::ObjectInfo& source,
+                                   const objects::Target& target) override;
   absl::StatusOr<bool> CopiesFaithfully(
       const Context& context, std::string_view key,
-      const cloud::ObjectInfo& object) override;
+      const objects::ObjectInfo& object) override;
 
   // In tree_attributes.cc.
-  absl::StatusOr<cloud::ObjectInfo> Describe(
-      const cloud::Reply& reply) override;
+  absl::StatusOr<objects::ObjectInfo> Describe(
+      const objects::Reply& reply) override;
   absl::StatusOr<std::string> Put(const Context& context,
-                                  const cloud::Target& target,
-                                  cloud::Body body) override;
+                                  const objects::Target& target,
+                                  objects::Body body) override;
 
  private:
-  bool CanCopyAtOnce(const cloud::ObjectInfo& source,
-                     const cloud::Target& target) const override;
+  bool CanCopyAtOnce(const objects::ObjectInfo& source,
+                     const objects::Target& target) const override;
 };
 
 // A decorator that protects a store whose server speaks of keys but keeps real

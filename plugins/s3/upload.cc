@@ -5,19 +5,31 @@
 #include "bucket.h"
 #include "formats/digest.h"
 #include "formats/settings.h"
-#include "objects/download.h"
-#include "objects/publish.h"
-#include "objects/relay.h"
+#include "mortise/services.h"
 #include "signing.h"
 
 namespace mortise::s3 {
 namespace {
 
 using namespace cloud;
+using namespace objects;
 
 constexpr uint64_t kLargestCopy = 5 * 1024 * kMiB;
 constexpr uint64_t kCopyPart = 512 * kMiB;
 constexpr size_t kCopiesAtOnce = 16;
+
+// The content of an empty file. Unlike no content, it is sent with a checksum.
+class NoBytes final : public Content {
+ public:
+  uint64_t size() const override { return 0; }
+  absl::Status Read(uint64_t, std::span<char>) const override {
+    return absl::OkStatus();
+  }
+  absl::Status ForEachPiece(
+      absl::FunctionRef<absl::Status(std::string_view)>) const override {
+    return absl::OkStatus();
+  }
+};
 
 bool HasCustomerKey(const ObjectInfo& object) {
   return !ValueOf(object.attributes.headers, kCustomerAlgorithm).empty();
@@ -97,10 +109,9 @@ class S3Bucket::Multipart final : public Upload {
     return AboutSource(calls.Wait(context));
   }
 
-  Call Send(std::shared_ptr<const Spool> part, bool) override {
+  Call Send(Body part, bool) override {
     Request request = NextPart();
-    const absl::Status status =
-        bucket_.SetContent(request, {.spool = std::move(part)});
+    const absl::Status status = bucket_.SetContent(request, std::move(part));
     if (!status.ok()) return Call(status);
     return bucket_.Start(std::move(request), VersionFromTag(tags_.back()));
   }
@@ -119,7 +130,7 @@ class S3Bucket::Multipart final : public Upload {
     bucket_.AddCustomerKey(request);
     request.slow = true;
     std::string version;
-    MORTISE_RETURN_IF_ERROR(bucket_.Publish(
+    MORTISE_RETURN_IF_ERROR(bucket_.PublishTarget(
         context, std::move(request), target_,
         TagFromResult("CompleteMultipartUploadResult", version)));
     completed_ = true;
@@ -182,8 +193,8 @@ void S3Bucket::AddCopySource(Request& request, std::string_view key,
   request.slow = true;
 }
 
-absl::Status S3Bucket::Publish(const Context& context, Request request,
-                               const Target& target, Parse parse) {
+absl::Status S3Bucket::PublishTarget(const Context& context, Request request,
+                                     const Target& target, Parse parse) {
   // MinIO lets If-Match pass when the object is missing.
   if (target.condition && !target.create_only() && settings_.endpoint) {
     MORTISE_RETURN_IF_ERROR(
@@ -206,8 +217,8 @@ absl::StatusOr<std::string> S3Bucket::Put(const Context& context,
       AddAttributes(context, request, target.attributes, target.key));
   MORTISE_RETURN_IF_ERROR(SetContent(request, std::move(body)));
   std::string version;
-  MORTISE_RETURN_IF_ERROR(
-      Publish(context, std::move(request), target, VersionFromTag(version)));
+  MORTISE_RETURN_IF_ERROR(PublishTarget(context, std::move(request), target,
+                                        VersionFromTag(version)));
   return version;
 }
 
@@ -241,7 +252,7 @@ absl::StatusOr<std::string> S3Bucket::Copy(const Context& context,
   if (source.other_bucket.empty()) {
     const auto faithful = CopiesFaithfully(context, from, source);
     MORTISE_RETURN_IF_ERROR(AboutSource(faithful.status()));
-    if (!*faithful) return RelayCopy(context, *this, from, source, target);
+    if (!*faithful) return Bucket::Copy(context, from, source, target);
   }
   // MinIO ignores a condition on a copy, and honours one on an upload.
   if (!CanCopyAtOnce(source, target) || target.condition)
@@ -258,11 +269,11 @@ absl::Status S3Bucket::Update(const Context& context, const ObjectInfo& object,
                               const Target& target) {
   const bool in_parts = !CanCopyAtOnce(object, target);
   Target again = target;
-  if (!traits().conditional_writes) again.condition.reset();
+  if (!writes_conditionally()) again.condition.reset();
   MORTISE_ASSIGN_OR_RETURN(const bool faithful,
                            CopiesFaithfully(context, target.key, object));
   if (!faithful)
-    return RelayCopy(context, *this, target.key, object, again).status();
+    return Bucket::Copy(context, target.key, object, again).status();
   // The condition on the source names the same object. Only AWS is known to
   // take one on the target of a copy as well.
   if (!in_parts && settings_.endpoint) again.condition.reset();
@@ -305,8 +316,8 @@ absl::StatusOr<std::string> S3Bucket::CopyAtOnce(const Context& context,
   AddCopySource(request, from, source, HasCustomerKey(source));
   std::string version;
   MORTISE_RETURN_IF_ERROR(
-      AboutSource(Publish(context, std::move(request), target,
-                          TagFromResult("CopyObjectResult", version))));
+      AboutSource(PublishTarget(context, std::move(request), target,
+                                TagFromResult("CopyObjectResult", version))));
   return version;
 }
 
@@ -321,12 +332,17 @@ absl::StatusOr<std::string> S3Bucket::CopyInParts(const Context& context,
   MORTISE_ASSIGN_OR_RETURN(const auto upload, Begin(context, target, from, 0));
   const absl::Status copied =
       size == 0
-          ? upload->Send(std::make_shared<Spool>(client().budget()), true)
+          ? upload->Send({.content = std::make_shared<NoBytes>()}, true)
                 .Wait(context)
           : upload->CopyParts(context, from, source, HasCustomerKey(source),
                               size, Multipart::EvenPart(size));
   auto version = copied.ok() ? upload->Complete(context) : copied;
-  cloud::CleanUp(*this, *upload, target.key);
+  const absl::Status cleaned = upload->CleanUp(TimeToUndo(context));
+  if (!cleaned.ok() && !absl::IsNotFound(cleaned)) {
+    client().services().Log(MORTISE_LOG_WARNING,
+                            Cat("parts of an upload to ", Quote(target.key),
+                                " are left in the store: ", cleaned.message()));
+  }
   return version;
 }
 

@@ -109,7 +109,8 @@ def cxx_members(node, scope):
 
 
 def cxx_facts():
-    folders = [ROOT / part / "include" for part in ("sdk", "host", "conformance")]
+    parts = ("sdk", "sdk/objects", "host", "conformance")
+    folders = [ROOT / part / "include" for part in parts]
     clang = ["clang++", "-xc++", "-std=c++20", f"-I{ROOT}/c_api/include", "-"]
     clang += [f"-I{folder}" for folder in folders]
     dump = ["-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=mortise"]

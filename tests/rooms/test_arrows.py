@@ -14,6 +14,7 @@ from programs import BUILD, ROOT, needs, run
 
 SDK = ["c_api/include", "sdk/include"]
 BASE = [*SDK, "sdk/base/include"]
+KIT = [*SDK, "sdk/objects/include"]
 HOST_API = ["host/include", "host/tooling"]
 OPS = "host/ops/include"
 ZIP = "sdk/base/zip/include"
@@ -23,6 +24,7 @@ ZIP = "sdk/base/zip/include"
 SEES = {
     "sdk/base": SDK,
     "sdk/src": [*BASE, "sdk/internal/include"],
+    "sdk/objects": BASE,
     "host": [*BASE, "sdk/internal/include"],
     "host/ops": SDK,
     "host/api": [*BASE, "sdk/internal/include", "host/include"],
@@ -32,12 +34,12 @@ SEES = {
     "plugins/reference": [*SDK, OPS],
     **{
         f"plugins/{name}": BASE
-        for name in ["cloud", "cpu", "memory", "mpi", "opencl", "posix"]
+        for name in ["cpu", "memory", "mpi", "opencl", "posix"]
     },
-    **{
-        f"plugins/{name}": [*BASE, "plugins/cloud"]
-        for name in ["azure", "gcs", "http", "s3"]
-    },
+    # These are built as a vendor's store would be.
+    "plugins/cloud": KIT,
+    **{f"plugins/{name}": [*KIT, "plugins/cloud"] for name in ["azure", "gcs", "s3"]},
+    "plugins/http": [*BASE, "sdk/objects"],
     "conformance": [*BASE, *HOST_API, OPS],
     "frontends/cli": [
         *BASE,
@@ -58,6 +60,8 @@ HEADERS = {
     "sdk/include": "mortise/sdk/status.h",
     "sdk/base/include": "base/descriptor.h",
     "sdk/internal/include": "internal/crossing.h",
+    "sdk/objects": "calls/memory.h",
+    "sdk/objects/include": "mortise/objects/bucket.h",
     "host": "layers/stack.h",
     "host/include": "mortise/host/uri.h",
     OPS: "ops/definitions.h",
@@ -129,6 +133,18 @@ class Arrows(unittest.TestCase):
         self.assertEqual(
             found_by_any, {each for each in HEADERS if ROOT / each in built}
         )
+
+    def test_the_kits_public_headers_include_only_what_a_vendor_has(self):
+        allowed = re.compile(r'<[a-z_]+>|"(absl|mortise)/.*"')
+        headers = list((ROOT / "sdk/objects/include").rglob("*.h"))
+        self.assertTrue(headers)
+        wrong = [
+            f"{path}: {name}"
+            for path in headers
+            for name in re.findall(r"#\s*include\s*(\S+)", path.read_text())
+            if not allowed.fullmatch(name)
+        ]
+        self.assertEqual(wrong, [])
 
     def test_no_include_climbs_out_of_its_folder(self):
         climbing = [

@@ -3,6 +3,9 @@
 #include "formats/digest.h"
 
 namespace mortise::cloud {
+
+using namespace objects;
+
 namespace {
 
 std::string_view TakeLine(std::string_view& text) {

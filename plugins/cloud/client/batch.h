@@ -5,16 +5,16 @@
 
 #include <span>
 
-#include "client/message.h"
+#include "mortise/objects/http_message.h"
 
 namespace mortise::cloud {
 
 // Makes `batch` a POST of the parts, which have no bodies.
-void SetBatch(Request& batch, std::span<const Request> parts);
+void SetBatch(objects::Request& batch, std::span<const objects::Request> parts);
 
 // Sets a result for each part, from the reply to the batch.
-absl::Status JudgeBatch(const Reply& reply,
-                        absl::Status (*error_for)(const Reply&),
+absl::Status JudgeBatch(const objects::Reply& reply,
+                        absl::Status (*error_for)(const objects::Reply&),
                         std::span<absl::Status> results);
 
 }  // namespace mortise::cloud

@@ -2,9 +2,13 @@
 
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "formats/settings.h"
 
 namespace mortise::cloud {
+
+using namespace objects;
+
 namespace {
 
 constexpr int64_t kSecond = 1'000'000'000;
@@ -33,8 +37,21 @@ class TokenService final : public Service {
 }  // namespace
 
 CredentialCache::State CredentialCache::Snapshot() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return state_;
+}
+
+bool CredentialCache::TakeTurn() {
+  const ProcessStamp here;
+  const Lock lock(mutex_);
+  if (refresher_ && !refresher_->inherited()) return false;
+  refresher_ = here;
+  return true;
+}
+
+void CredentialCache::EndTurn() {
+  const Lock lock(mutex_);
+  refresher_.reset();
 }
 
 bool CredentialCache::Usable(const State& state) const {
@@ -46,7 +63,7 @@ bool CredentialCache::Usable(const State& state) const {
 absl::StatusOr<CredentialCache::Shared> CredentialCache::Get(
     const Context& context, bool for_writing) {
   if (for_writing) insist_ = true;
-  std::atomic<bool>& refreshing = refreshing_.Get();
+
   while (true) {
     State state = Snapshot();
     const bool usable = Usable(state);
@@ -54,14 +71,13 @@ absl::StatusOr<CredentialCache::Shared> CredentialCache::Get(
       if (usable) return state.current;
       if (state.failure_code) return Error(state.failure_code, state.failure);
     }
-    if (refreshing.exchange(true)) {
+    if (!TakeTurn()) {
       if (usable) return state.current;
       MORTISE_RETURN_IF_ERROR(context.Check());
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
       continue;
     }
-    const std::unique_ptr<std::atomic<bool>, void (*)(std::atomic<bool>*)> turn(
-        &refreshing, [](std::atomic<bool>* flag) { *flag = false; });
+    const absl::Cleanup turn = [this] { EndTurn(); };
     const State latest = Snapshot();
     if (latest.current != state.current ||
         latest.refresh_ns != state.refresh_ns) {
@@ -74,7 +90,7 @@ absl::StatusOr<CredentialCache::Shared> CredentialCache::Get(
     if (!status.ok()) {
       state.refresh_ns = now_() + (usable ? kPauseWithSpare : kPauseWithout);
     }
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     state_ = state;
     if (status.ok() || usable) return state.current;
     return status;
@@ -128,7 +144,7 @@ absl::Status CredentialCache::Refresh(const Context& context, State& state) {
 
 absl::Status CredentialCache::Refused(const absl::Status& refusal,
                                       const Shared& used, bool lapsed) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!state_.current || used->values != state_.current->values) {
     return Again(refusal);
   }
@@ -178,6 +194,11 @@ absl::Status NotSet(std::string_view what) {
 std::string_view ValueOf(const Credentials& credentials, const char* name) {
   const auto found = credentials.values.find(name);
   return found == credentials.values.end() ? std::string_view() : found->second;
+}
+
+bool HasAddress(const Url& url) {
+  return url.host.starts_with('[') ||
+         url.host.find_first_not_of("0123456789.") == url.host.npos;
 }
 
 Request RequestTo(std::string_view method, const Url& url) {

@@ -3,14 +3,15 @@
 #ifndef MORTISE_PLUGINS_CLOUD_CLIENT_CREDENTIALS_H_
 #define MORTISE_PLUGINS_CLOUD_CLIENT_CREDENTIALS_H_
 
+#include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "client/call.h"
-#include "formats/json.h"
+#include "client/lock.h"
+#include "client/replies.h"
 
 namespace mortise::cloud {
 
@@ -61,15 +62,19 @@ class CredentialCache {
   };
 
   State Snapshot();
+  // Gives whether this thread is now the one that refreshes.
+  bool TakeTurn();
+  void EndTurn();
   bool Usable(const State& state) const;
   absl::Status Refresh(const Context& context, State& state);
 
   const std::vector<CredentialSource> sources_;
   const std::function<int64_t()> now_;
   std::atomic<bool> insist_ = false;  // On trying the last resort.
-  PerProcess<std::atomic<bool>> refreshing_;
   ForkSafeMutex mutex_;
-  State state_;
+  State state_ ABSL_GUARDED_BY(mutex_);
+  // Set while a thread is refreshing. A forked child does not have that thread.
+  std::optional<ProcessStamp> refresher_ ABSL_GUARDED_BY(mutex_);
 };
 
 CredentialSource Fixed(std::string name, Credentials credentials);
@@ -83,21 +88,26 @@ CredentialSource HostCallback(
 absl::Status NotSet(std::string_view what = "not set");
 
 // A value by name, or "".
+using objects::ValueOf;
 std::string_view ValueOf(const Credentials& credentials, const char* name);
 
+// Whether a URL has an IP address in place of the name of a host.
+bool HasAddress(const objects::Url& url);
+
 // A request for `url`.
-Request RequestTo(std::string_view method, const Url& url);
+objects::Request RequestTo(std::string_view method, const objects::Url& url);
 // Makes it a POST of a form. The `secrets` among its fields reach no message.
-void SetForm(Request& request, const Fields& form,
+void SetForm(objects::Request& request, const objects::Fields& form,
              std::initializer_list<std::string_view> secrets);
 
 // Sends a request to a service that answers in JSON, and explains its refusals
 // as OAuth 2.0 does. A refusal is UNAUTHENTICATED.
-absl::StatusOr<Json> FetchJson(const Context& context, Client& client,
-                               Request request);
+absl::StatusOr<Json> FetchJson(const Context& context, objects::Client& client,
+                               objects::Request request);
 // The answer of an OAuth 2.0 token endpoint, as the value "token".
 absl::StatusOr<Credentials> FetchBearerToken(const Context& context,
-                                             Client& client, Request request);
+                                             objects::Client& client,
+                                             objects::Request request);
 // The same, from the body of the answer to a request that was sent at that
 // time.
 absl::StatusOr<Credentials> BearerTokenIn(const Json& body, int64_t asked_ns);

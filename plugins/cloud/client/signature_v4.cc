@@ -8,6 +8,9 @@
 #include "formats/digest.h"
 
 namespace mortise::cloud {
+
+using namespace objects;
+
 namespace {
 
 std::string CanonicalQuery(const Fields& query) {

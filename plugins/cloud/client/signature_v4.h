@@ -7,7 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "client/message.h"
+#include "formats/text.h"
+#include "mortise/objects/http_message.h"
 
 namespace mortise::cloud {
 
@@ -22,13 +23,14 @@ struct SignatureV4 {
 
   // The text to sign for a request that has all its other headers. Sets
   // `signed_headers` to the names of those that it covers.
-  std::string TextFor(const Request& request, std::string_view payload_hash,
+  std::string TextFor(const objects::Request& request,
+                      std::string_view payload_hash,
                       std::string& signed_headers) const;
 
   // Adds to a request that has no headers all the parameters of a signed URL
   // but the signature, and gives the text to sign. Their names begin with
   // `prefix`, such as "X-Amz-".
-  std::string PrepareUrl(Request& request, std::string_view prefix,
+  std::string PrepareUrl(objects::Request& request, std::string_view prefix,
                          std::string_view signer, int64_t lifetime_s) const;
 
   const std::string algorithm;

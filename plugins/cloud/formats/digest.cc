@@ -10,9 +10,12 @@
 #include <stdexcept>
 
 #include "absl/strings/escaping.h"
-#include "client/library_gate.h"
+#include "mortise/objects/http_client.h"
 
 namespace mortise::cloud {
+
+using namespace objects;
+
 namespace {
 
 template <typename T, typename Free>

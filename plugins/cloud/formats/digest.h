@@ -8,7 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "client/message.h"
+#include "formats/text.h"
+#include "mortise/objects/bucket.h"
 
 namespace mortise::cloud {
 
@@ -16,19 +17,11 @@ std::string Sha256(std::string_view bytes);
 std::string HmacSha256(std::string_view key, std::string_view bytes);
 
 // `algorithm` is one of OpenSSL's names, such as "MD5".
-absl::StatusOr<std::string> Digest(const char* algorithm, const Body& body);
-
-// A digest of bytes that come in pieces. One thread at a time.
-class Checksum {
- public:
-  virtual ~Checksum() = default;
-  virtual void Add(std::string_view bytes) = 0;
-  // Gives the digest in base64.
-  virtual std::string Finish() = 0;
-};
+absl::StatusOr<std::string> Digest(const char* algorithm,
+                                   const objects::Body& body);
 
 inline constexpr size_t kMd5Size = 16;
-std::unique_ptr<Checksum> NewMd5();
+std::unique_ptr<objects::Checksum> NewMd5();
 // Gives "" unless the text is an MD5 in base64.
 std::string Md5FromBase64(std::string_view text);
 

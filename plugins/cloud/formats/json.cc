@@ -4,6 +4,9 @@
 #include <nlohmann/json.hpp>
 
 namespace mortise::cloud {
+
+using namespace objects;
+
 namespace {
 
 using nlohmann::json;
@@ -87,6 +90,14 @@ Fields Json::fields() const {
     fields.emplace_back(member.key(), (*this)[member.key().c_str()].text());
   }
   return fields;
+}
+
+bool FitsJson(std::string_view text) {
+  const auto dump = [&](json::error_handler_t on_error) {
+    return json(text).dump(-1, ' ', false, on_error);
+  };
+  return dump(json::error_handler_t::ignore) ==
+         dump(json::error_handler_t::replace);
 }
 
 std::string JsonString(std::string_view text) { return json(text).dump(); }

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/encoding.h"
+#include "formats/text.h"
 
 namespace mortise::cloud {
 
@@ -24,18 +24,20 @@ class Json {
   // Of a string, a number or a boolean.
   std::string text() const;
   std::vector<Json> items() const;
-  Fields fields() const;
+  objects::Fields fields() const;
 
  private:
   std::shared_ptr<const nlohmann::json> value_;
 };
 
-// The text must be UTF-8.
+// Whether JSON can hold the text, which is so if it is UTF-8.
+bool FitsJson(std::string_view text);
+// The text must fit.
 std::string JsonString(std::string_view text);
 // `["text",...]`.
 std::string JsonList(const std::vector<std::string>& texts);
 // `"name":"value",...`, without braces.
-std::string JsonMembers(const Fields& fields);
+std::string JsonMembers(const objects::Fields& fields);
 
 }  // namespace mortise::cloud
 

@@ -1,13 +1,13 @@
 #include "formats/settings.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
+#include <memory>
 
 #include "absl/strings/numbers.h"
-#include "base/descriptor.h"
-#include "formats/encoding.h"
+#include "formats/text.h"
 
 namespace mortise::cloud {
 
@@ -33,14 +33,24 @@ std::string ExpandHome(std::string_view path) {
                                 : Cat(path);
 }
 
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(fopen(path.c_str(), "re"),
+                                                   fclose);
+  if (!file) return ErrorForErrno(errno);
+  std::string bytes;
+  for (char piece[4096]; !feof(file.get());) {
+    bytes.append(piece, fread(piece, 1, sizeof piece, file.get()));
+    if (ferror(file.get())) return ErrorForErrno(errno);
+    if (bytes.size() > kMiB)
+      return Error(MORTISE_RESOURCE_EXHAUSTED, "it has more than ", kMiB,
+                   " bytes");
+  }
+  return bytes;
+}
+
 absl::StatusOr<std::string> ReadSettingsFile(const std::string& path) {
   const auto read = [&]() -> absl::StatusOr<std::string> {
-    constexpr size_t kLargest = 1 << 20;
-    MORTISE_ASSIGN_OR_RETURN(
-        const Descriptor file,
-        Descriptor::Check(open(path.c_str(), O_RDONLY | O_CLOEXEC)));
-    MORTISE_ASSIGN_OR_RETURN(std::string text,
-                             ReadToEnd({}, file.get(), kLargest));
+    MORTISE_ASSIGN_OR_RETURN(std::string text, ReadSmallFile(path));
     if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
     if (text.find('\0') == std::string::npos) return text;
     return Error(MORTISE_INVALID_ARGUMENT,

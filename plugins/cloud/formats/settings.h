@@ -22,7 +22,9 @@ std::string FirstOf(std::initializer_list<std::string_view> choices);
 // Replaces a leading "~/".
 std::string ExpandHome(std::string_view path);
 
-// A file of at most 1 MiB, without a UTF-8 byte-order mark. NOT_FOUND if it is
+// The bytes of a file of at most 1 MiB.
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path);
+// The text of such a file, without a UTF-8 byte-order mark. NOT_FOUND if it is
 // missing.
 absl::StatusOr<std::string> ReadSettingsFile(const std::string& path);
 // A file that holds one token, which has to be there.

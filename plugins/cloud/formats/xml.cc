@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <sstream>
 
-#include "client/message.h"
+#include "mortise/objects/object.h"
 
 namespace mortise::cloud {
+
+using namespace objects;
 
 absl::StatusOr<pugi::xml_node> ParseXml(std::string_view text,
                                         std::string_view root,

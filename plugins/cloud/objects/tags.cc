@@ -4,7 +4,9 @@
 
 namespace mortise::cloud {
 
-absl::Status ReplaceCountWithTags(const Context& context, Bucket& bucket,
+using namespace objects;
+
+absl::Status ReplaceCountWithTags(const Context& context, FullBucket& bucket,
                                   Request request, const TagNames& names,
                                   StoredAttributes& attributes) {
   const auto count =

@@ -15,9 +15,10 @@ struct TagNames {
 };
 
 // Implements Bucket::FetchTags. It sends `request` only if the object has tags.
-absl::Status ReplaceCountWithTags(const Context& context, Bucket& bucket,
-                                  Request request, const TagNames& names,
-                                  StoredAttributes& attributes);
+absl::Status ReplaceCountWithTags(const Context& context, FullBucket& bucket,
+                                  objects::Request request,
+                                  const TagNames& names,
+                                  objects::StoredAttributes& attributes);
 
 }  // namespace mortise::cloud
 

@@ -1,11 +1,8 @@
-#include "client/call.h"
+#include "calls/attempts.h"
 
 #include <thread>
 
-#include "absl/strings/str_replace.h"
-#include "base/urls.h"
-
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 using Clock = Context::Clock;
@@ -17,19 +14,6 @@ constexpr std::string_view kInDoubt = "in_doubt";
 // How often a call goes again at once before it counts as a failure.
 constexpr int kMostHurried = 12;
 constexpr int kMostFailuresUnconnected = 3;
-
-// A server may quote what it was sent.
-absl::Status WithoutSecrets(const absl::Status& status,
-                            const Request& request) {
-  if (!request.credentials) return status;
-  std::string message(MessageOf(status));
-  for (const auto& [name, value] : request.credentials->values) {
-    if (value.size() < 8) continue;  // It would blank ordinary words.
-    absl::StrReplaceAll({{value, Cat(kBlank)}, {Escape(value), Cat(kBlank)}},
-                        &message);
-  }
-  return WithMessage(status, message);
-}
 
 }  // namespace
 
@@ -55,29 +39,30 @@ bool InDoubt(const absl::Status& status) {
   return DetailOf(status, kInDoubt).has_value();
 }
 
-bool Call::WaitBriefly(const Context& context) {
+bool internal::Attempts::RunBriefly(const Context& context) {
   return Run(
       context,
       std::min(context.deadline(),
                Clock::now() + std::chrono::milliseconds(kCheckIntervalMs)));
 }
 
-absl::Status Call::Wait(const Context& context) {
-  while (!WaitBriefly(context)) {
+absl::Status internal::Attempts::Wait(const Context& context) {
+  while (!RunBriefly(context)) {
     if (absl::Status ended = context.Check(); !ended.ok()) {
-      in_doubt_ |= attempt_ && attempt_->request().publishes;
+      in_doubt_ |= under_way_ && publishes();
       return Doubted(ended);
     }
   }
   return *result_;
 }
 
-bool Call::Run(const Context& context, Clock::time_point limit) {
+bool internal::Attempts::Run(const Context& context, Clock::time_point limit) {
   while (!result_) {
-    if (attempt_) {
-      std::optional<Reply> reply = attempt_->WaitUntil(limit);
-      if (!reply) return false;
-      Judge(context, *std::move(reply));
+    if (under_way_) {
+      const std::optional<Outcome> outcome = Await(limit);
+      if (!outcome) return false;
+      under_way_ = false;
+      Judge(context, *outcome);
       continue;
     }
     if (failures_ > 0 && next_attempt_ > Clock::now()) {
@@ -85,31 +70,20 @@ bool Call::Run(const Context& context, Clock::time_point limit) {
       if (next_attempt_ > Clock::now()) return false;
     }
     if (context.CheckCode() != MORTISE_OK) return false;
-    auto request = prepare_(context);
+    const absl::Status begun = Begin(context);
+    under_way_ = begun.ok();
+    if (under_way_) continue;
     // That this caller has given up does not end it for a later one.
-    if (!request.ok() && context.CheckCode() != MORTISE_OK) return false;
-    auto sent =
-        request.ok() ? client_->Send(*std::move(request)) : request.status();
-    if (sent.ok()) {
-      attempt_ = *std::move(sent);
-    } else {
-      result_ = Doubted(sent.status());
-    }
+    if (context.CheckCode() != MORTISE_OK) return false;
+    result_ = Doubted(begun);
   }
   return true;
 }
 
-void Call::Judge(const Context& context, Reply reply) {
-  std::unique_ptr<Attempt> attempt = std::move(attempt_);
-  const Request& request = attempt->request();
-  if (reply.sendings > 0 && !request.on_link) client_->has_connected = true;
-  // Only a refusal shows that nothing was done.
-  const bool refused = reply.status / 100 == 3 || reply.status / 100 == 4;
-  in_doubt_ |= request.publishes && reply.sendings > (refused ? 1 : 0);
-
-  absl::Status status = conclude_(request, reply);
+void internal::Attempts::Judge(const Context& context, const Outcome& outcome) {
+  in_doubt_ |= outcome.in_doubt;
+  absl::Status status = outcome.status;
   if (status.ok()) {
-    if (request.streams) attempt_ = std::move(attempt);
     result_ = status;
     return;
   }
@@ -126,13 +100,13 @@ void Call::Judge(const Context& context, Reply reply) {
   }
   ++failures_;
   const bool hopeless =
-      reply.sendings == 0 &&
-      (request.on_link ||
-       (!client_->has_connected && failures_ >= kMostFailuresUnconnected));
+      outcome.contact == Contact::kNoneAndFinal ||
+      (outcome.contact == Contact::kNone && !resources_.has_connected &&
+       failures_ >= kMostFailuresUnconnected);
   if (absl::IsUnavailable(status) && !hopeless) {
     if (const auto next =
-            backoff_.Next(status, reply.ended, context.deadline())) {
-      client_->Count("retries");
+            backoff_.Next(status, outcome.ended, context.deadline())) {
+      resources_.Count("retries");
       next_attempt_ = *next;
       hurried_ = 0;
       return;
@@ -142,69 +116,11 @@ void Call::Judge(const Context& context, Reply reply) {
     status = WithMessage(status,
                          Cat(status.message(), " (", failures_, " attempts)"));
   }
-  result_ = Doubted(WithoutSecrets(status, request));
+  result_ = Doubted(status);
 }
 
-absl::Status Call::Doubted(const absl::Status& status) const {
+absl::Status internal::Attempts::Doubted(const absl::Status& status) const {
   return in_doubt_ ? WithDetail(status, kInDoubt, "true") : status;
 }
 
-absl::Status Calls::Add(const Context& context, Call call, size_t most) {
-  if (size() >= most) MORTISE_RETURN_IF_ERROR(WaitForFewerThan(context, most));
-  calls_.emplace_back(std::move(call))->Poll(context);
-  return absl::OkStatus();
-}
-
-absl::Status Calls::Poll(const Context& context) {
-  absl::Status first_failure;
-  for (std::optional<Call>& call : calls_) {
-    if (!call->Poll(context)) continue;
-    first_failure.Update(call->Wait(context));
-    call.reset();
-  }
-  std::erase_if(calls_, [](const auto& call) { return !call; });
-  return first_failure;
-}
-
-absl::Status Calls::WaitForFewerThan(const Context& context, size_t count) {
-  while (true) {
-    MORTISE_RETURN_IF_ERROR(Poll(context));
-    if (size() < count) return absl::OkStatus();
-    MORTISE_RETURN_IF_ERROR(context.Check());
-    calls_.front()->WaitBriefly(context);
-  }
-}
-
-absl::Status Service::Check(const Request&, const Reply& reply) {
-  return reply.succeeded() ? absl::OkStatus() : ErrorForReply(reply);
-}
-
-absl::Status Service::Verdict(const Request& request, const Reply& reply) {
-  // A refusal whose body is cut short may lack the name that says to try again.
-  return reply.failure.ok() ? Check(request, reply) : reply.failure;
-}
-
-Call Service::Start(Request request, Parse parse) {
-  return {client_,
-          [this, request = std::move(request)](
-              const Context& context) -> absl::StatusOr<Request> {
-            Request attempt = request;
-            MORTISE_RETURN_IF_ERROR(Authorize(context, attempt));
-            return attempt;
-          },
-          [this, parse = std::move(parse)](const Request& sent, Reply& reply) {
-            MORTISE_RETURN_IF_ERROR(Verdict(sent, reply));
-            return parse ? parse(reply) : absl::OkStatus();
-          }};
-}
-
-absl::StatusOr<Reply> Service::Fetch(const Context& context, Request request) {
-  Reply whole;
-  MORTISE_RETURN_IF_ERROR(Start(std::move(request), [&](Reply& reply) {
-                            whole = std::move(reply);
-                            return absl::OkStatus();
-                          }).Wait(context));
-  return whole;
-}
-
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

@@ -1,4 +1,4 @@
-#include "client/memory.h"
+#include "calls/memory.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -8,9 +8,9 @@
 
 #include "base/allowance.h"
 #include "base/per_process.h"
-#include "formats/settings.h"
+#include "calls/text.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 // Kept when nothing is in use, so that small files cost no system call.
@@ -22,7 +22,7 @@ constexpr std::chrono::milliseconds kTurn{30};
 
 absl::StatusOr<Descriptor> OpenSpillFile() {
   // /tmp is often memory itself.
-  const std::string directory = FirstOf({Variable("TMPDIR"), "/var/tmp"});
+  const std::string directory = VariableOr("TMPDIR", "/var/tmp");
   std::string path = directory + "/mortise-XXXXXX";
   Descriptor file(mkostemp(path.data(), O_CLOEXEC));
   if (!file) {
@@ -137,6 +137,12 @@ void Budget::AskHoarders() {
   }
 }
 
+uint64_t SizeOf(std::span<const Piece> pieces) {
+  uint64_t total = 0;
+  for (const Piece& piece : pieces) total += piece.size;
+  return total;
+}
+
 uint64_t Spool::Append(std::string_view data, Need need) {
   const uint64_t before = size_;
   while (!data.empty() && !spilled()) {
@@ -217,4 +223,4 @@ absl::Status Spool::ForEachPiece(
   return absl::OkStatus();
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

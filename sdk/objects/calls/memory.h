@@ -1,7 +1,7 @@
 // The memory that an instance spends on the bytes of files.
 
-#ifndef MORTISE_PLUGINS_CLOUD_CLIENT_MEMORY_H_
-#define MORTISE_PLUGINS_CLOUD_CLIENT_MEMORY_H_
+#ifndef MORTISE_SDK_OBJECTS_CALLS_MEMORY_H_
+#define MORTISE_SDK_OBJECTS_CALLS_MEMORY_H_
 
 #include <atomic>
 #include <cstdint>
@@ -12,9 +12,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/descriptor.h"
+#include "mortise/objects/object.h"
 #include "mortise/sdk/fork.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 inline constexpr uint64_t kKiB = 1024;
 inline constexpr uint64_t kMiB = 1024 * kKiB;
@@ -91,15 +92,18 @@ struct Piece {
   uint64_t size;
 };
 
+// How many bytes the pieces have together.
+uint64_t SizeOf(std::span<const Piece> pieces);
+
 // A run of bytes: in slabs, and past them in an unnamed temporary file.
-class Spool {
+class Spool final : public Content {
  public:
   explicit Spool(Budget& budget) : budget_(budget) {}
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
-  ~Spool() { budget_.Give(slabs_); }
+  ~Spool() override { budget_.Give(slabs_); }
 
-  uint64_t size() const { return size_; }
+  uint64_t size() const override { return size_; }
   bool spilled() const { return static_cast<bool>(file_); }
 
   // Adds as much as the budget has room for, and gives that count.
@@ -112,10 +116,9 @@ class Spool {
   std::vector<Piece> Reserve(uint64_t size, Need need);
   void Truncate(uint64_t size);
 
-  // The range must lie within the spool.
-  absl::Status Read(uint64_t offset, std::span<char> data) const;
+  absl::Status Read(uint64_t offset, std::span<char> data) const override;
   absl::Status ForEachPiece(
-      absl::FunctionRef<absl::Status(std::string_view)> visit) const;
+      absl::FunctionRef<absl::Status(std::string_view)> visit) const override;
 
  private:
   Budget& budget_;
@@ -125,6 +128,6 @@ class Spool {
   uint64_t in_file_ = 0;
 };
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_CLIENT_MEMORY_H_
+#endif  // MORTISE_SDK_OBJECTS_CALLS_MEMORY_H_

@@ -1,13 +1,13 @@
-#include "objects/attributes.h"
+#include "files/attributes.h"
 
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
 #include "base/write_options.h"
-#include "formats/media_types.h"
-#include "objects/publish.h"
+#include "files/media_types.h"
+#include "files/publish.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 constexpr std::string_view kContentType = "content-type";
@@ -109,7 +109,7 @@ absl::StatusOr<Fields> PairsFor(const Bucket& bucket, Kind kind,
 absl::StatusOr<Fields> ChangedMetadata(const Bucket& bucket, Kind kind,
                                        const Fields& old,
                                        FileAttributes given) {
-  const Bucket::AttributeRules& rules = bucket.traits().attributes;
+  const AttributeRules& rules = bucket.traits().attributes;
   Recorded recorded = RecordedIn(bucket, old, kind);
   if (recorded.is_link && given.mode)
     return Error(MORTISE_INVALID_ARGUMENT, "a symlink cannot be given a mode");
@@ -166,7 +166,7 @@ absl::StatusOr<StoredAttributes> Changed(const Bucket& bucket,
 // time already or has no room for one.
 void KeepTime(const Bucket& bucket, const ObjectInfo& object,
               StoredAttributes& stored) {
-  const Bucket::AttributeRules& rules = bucket.traits().attributes;
+  const AttributeRules& rules = bucket.traits().attributes;
   if (object.file.kind != Kind::kFile || object.file.modified_ns == 0) return;
   Fields without = stored.custom;
   EraseRecorded(without, MORTISE_FILE_TIME);
@@ -179,10 +179,14 @@ void KeepTime(const Bucket& bucket, const ObjectInfo& object,
 
 }  // namespace
 
+bool IsProperty(std::string_view header) {
+  return std::ranges::count(kPropertyNames, header) > 0;
+}
+
 Recorded RecordedIn(const Bucket& bucket, const Fields& metadata, Kind kind) {
   Recorded recorded = ReadRecorded(metadata, kind);
   for (auto& pair : std::exchange(recorded.users, {})) {
-    const bool own = Lower(pair.first) == kTokenName ||
+    const bool own = Lower(pair.first) == kWriteToken ||
                      HasName(bucket.traits().directory_metadata, pair.first);
     (own ? recorded.own : recorded.users).push_back(std::move(pair));
   }
@@ -288,8 +292,10 @@ absl::Status ChangeAttributes(const Context& context, Bucket& bucket,
   Target target{std::string(key), {}, object.file.version};
   MORTISE_ASSIGN_OR_RETURN(target.attributes,
                            AttributesForChange(bucket, key, object, given));
-  if (SamePairs(target.attributes.headers, object.attributes.headers) &&
-      SamePairs(target.attributes.custom, object.attributes.custom)) {
+  if (std::ranges::is_permutation(target.attributes.headers,
+                                  object.attributes.headers) &&
+      std::ranges::is_permutation(target.attributes.custom,
+                                  object.attributes.custom)) {
     return absl::OkStatus();
   }
   KeepTime(bucket, object, target.attributes);
@@ -299,4 +305,4 @@ absl::Status ChangeAttributes(const Context& context, Bucket& bucket,
   return raced ? VersionChanged() : status;
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

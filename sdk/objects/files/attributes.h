@@ -1,12 +1,16 @@
 // The attributes that an object is to be stored with: those that a caller
 // gives, those of the options, and those that it inherits, in that order.
 
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_ATTRIBUTES_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_ATTRIBUTES_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_ATTRIBUTES_H_
+#define MORTISE_SDK_OBJECTS_FILES_ATTRIBUTES_H_
 
-#include "objects/bucket.h"
+#include "files/claims.h"
+#include "files/recorded.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
+
+// Whether a header is among FileAttributes::properties.
+bool IsProperty(std::string_view header);
 
 // These give INVALID_ARGUMENT for a name or a value that the service cannot
 // hold. They leave the checksums among `given` to the writer.
@@ -52,6 +56,6 @@ inline constexpr int kMostAttributeRaces = 20;
 // such as a write's token, counted among `own`.
 Recorded RecordedIn(const Bucket& bucket, const Fields& metadata, Kind kind);
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_ATTRIBUTES_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_ATTRIBUTES_H_

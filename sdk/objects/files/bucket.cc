@@ -1,68 +1,15 @@
-#include "objects/bucket.h"
+// What a bucket does where its store does not say otherwise.
+
+#include "mortise/objects/bucket.h"
 
 #include <algorithm>
 
-#include "base/capabilities.h"
+#include "files/relay.h"
 
-namespace mortise::cloud {
-
-bool IsProperty(std::string_view header) {
-  return std::ranges::count(kPropertyNames, header) > 0;
-}
-
-StoredAttributes AttributesOf(const Reply& reply, std::string_view prefix) {
-  StoredAttributes attributes;
-  for (const auto& [name, value] : reply.headers) {
-    if (name.starts_with(prefix)) {
-      attributes.custom.emplace_back(name.substr(prefix.size()), value);
-    } else if (IsProperty(name)) {
-      attributes.headers.emplace_back(name, value);
-    }
-  }
-  return attributes;
-}
-
-bool SamePairs(const Fields& one, const Fields& other) {
-  return std::ranges::is_permutation(one, other);
-}
-
-bool SameProperties(const Fields& one, const Fields& other) {
-  return std::ranges::all_of(kPropertyNames, [&](std::string_view name) {
-    return ValueOf(one, name) == ValueOf(other, name);
-  });
-}
-
-absl::StatusOr<FileInfo> FileInfoOf(const Reply& reply) {
-  MORTISE_ASSIGN_OR_RETURN(const int64_t size, FileSizeOf(reply));
-  if (size < 0) return Malformed("it does not give the object's size");
-  if (reply["etag"].empty()) return Malformed("it has no ETag");
-  return FileInfo{Kind::kFile, size, ParseHttpTime(reply["last-modified"]),
-                  Unquote(reply["etag"])};
-}
-
-Service::Parse Source::DescribeInto(ObjectInfo& info) {
-  return [this, &info](Reply& reply) {
-    MORTISE_ASSIGN_OR_RETURN(info, Describe(reply));
-    return absl::OkStatus();
-  };
-}
-
-Service::Parse VersionFromTag(std::string& version) {
-  return [&version](Reply& reply) {
-    version = Unquote(reply["etag"]);
-    return version.empty() ? Malformed("it has no ETag") : absl::OkStatus();
-  };
-}
-
-void AddCondition(Request& request, const Target& target) {
-  if (target.create_only()) {
-    request.Add("if-none-match", "*");
-  } else if (target.condition) {
-    request.Add("if-match", Cat("\"", *target.condition, "\""));
-  }
-}
+namespace mortise::objects {
 
 uint64_t UploadLimits::PartSize(uint64_t index, uint64_t size_hint) const {
+  if (part_size == 0) return UINT64_MAX;
   // Half of the parts are left over, in case the hint is too low.
   const uint64_t for_hint = size_hint / (most_parts / 2) / kMiB * kMiB + kMiB;
   const uint64_t doublings = equal_parts ? 0 : index / (most_parts / 10);
@@ -71,28 +18,84 @@ uint64_t UploadLimits::PartSize(uint64_t index, uint64_t size_hint) const {
       std::max(for_hint, part_size << std::min<uint64_t>(doublings, 20)));
 }
 
-void Bucket::AddVersionId(Request& request, std::string_view version_id) const {
-  if (!version_id.empty())
-    request.query.emplace_back(traits_.version_parameter, version_id);
+absl::StatusOr<uint64_t> Upload::Keep(const Context&, const ObjectInfo&) {
+  return 0;
 }
 
-absl::Status OutOfReach(std::string_view why) {
-  return WithMessage(ErrorForReason(MORTISE_REASON_CROSS_DEVICE),
-                     Cat("the target's service cannot copy the source: ", why));
+Bucket::Bucket(Traits traits, std::unique_ptr<internal::Source> source)
+    : traits_(std::move(traits)), source_(std::move(source)) {}
+
+Bucket::~Bucket() = default;
+
+Call Bucket::Stat(const ObjectRef& object, ObjectInfo& info) {
+  return source_->Open(object, 0, {{nullptr, 1}},
+                       [&info](ObjectInfo found, uint64_t, uint64_t) {
+                         info = std::move(found);
+                       });
 }
 
-absl::Status HoldsOldVersions() {
-  return WithMessage(
-      ErrorForReason(MORTISE_REASON_NOT_EMPTY),
-      "it is not empty: it holds old versions or snapshots of objects");
+absl::Status Bucket::CheckKey(std::string_view) const {
+  return absl::OkStatus();
 }
 
-absl::Status SourceChanged() {
-  return Error(MORTISE_ABORTED, "the source changed while it was being copied");
+absl::StatusOr<std::unique_ptr<Upload>> Bucket::BeginUpload(const Context&,
+                                                            const Target&,
+                                                            uint64_t, bool) {
+  return NotOverridden("BeginUpload");
 }
 
-absl::Status VersionChanged() {
-  return ErrorForReason(MORTISE_REASON_VERSION_CHANGED);
+Call Bucket::RemoveMany(std::span<const std::string>, std::span<absl::Status>) {
+  return Call(NotOverridden("RemoveMany"));
 }
 
-}  // namespace mortise::cloud
+absl::StatusOr<std::string> Bucket::Copy(const Context& context,
+                                         std::string_view from,
+                                         const ObjectInfo& source,
+                                         const Target& target) {
+  if (!source.other_bucket.empty()) return NotOverridden("Copy");
+  return RelayCopy(context, *this, from, source, target);
+}
+
+std::string Bucket::ServiceName() const { return ""; }
+
+std::string Bucket::name() const { return source_->resources().authority(); }
+
+absl::Status Bucket::Update(const Context& context, const ObjectInfo& object,
+                            const Target& target) {
+  Target again = target;
+  if (!Claims(*this, MORTISE_FS_IF_VERSION)) again.condition.reset();
+  return Copy(context, target.key, object, again).status();
+}
+
+absl::Status Bucket::FetchTags(const Context&, const ObjectRef&,
+                               StoredAttributes&) {
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Fields::value_type> Bucket::EncodeMetadata(
+    const std::string& name, const std::string& value) const {
+  return Fields::value_type(name, value);
+}
+
+std::string Bucket::DecodeMetadata(const std::string& value) const {
+  return value;
+}
+
+std::unique_ptr<Checksum> Bucket::NewChecksum(std::string_view) {
+  return nullptr;
+}
+
+absl::Status Bucket::MakeBucket(const Context&) {
+  return NotOverridden("MakeBucket");
+}
+
+absl::Status Bucket::RemoveBucket(const Context&) {
+  return NotOverridden("RemoveBucket");
+}
+
+absl::StatusOr<std::string> Bucket::SignUrl(const Context&, std::string_view,
+                                            const SignOptions&) {
+  return NotOverridden("SignUrl");
+}
+
+}  // namespace mortise::objects

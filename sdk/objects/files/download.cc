@@ -1,9 +1,9 @@
-#include "objects/download.h"
+#include "files/download.h"
 
 #include <algorithm>
 #include <cstring>
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 // A gap that is read through. It costs a few ms, and a request costs tens.
@@ -12,97 +12,48 @@ constexpr uint64_t kLargestGap = 128 * kKiB;
 // request at once, though an earlier reply is slow.
 constexpr size_t kMostRangesAsked = 256;
 
-// What a fetch has still to fill.
-struct Remainder {
-  uint64_t offset;
-  std::vector<Piece> sink;
+}  // namespace
 
-  uint64_t size() const {
-    uint64_t total = 0;
-    for (const Piece& piece : sink) total += piece.size;
-    return total;
+void Remainder::Drop(uint64_t count) {
+  offset += count;
+  auto piece = sink.begin();
+  for (; piece != sink.end() && piece->size <= count; ++piece) {
+    count -= piece->size;
   }
-
-  void Advance(uint64_t count) {
-    offset += count;
-    auto piece = sink.begin();
-    for (; piece != sink.end() && piece->size <= count; ++piece) {
-      count -= piece->size;
-    }
-    if (piece != sink.end()) {
-      *piece = {piece->data ? piece->data + count : nullptr,
-                piece->size - count};
-    }
-    sink.erase(sink.begin(), piece);
+  if (piece != sink.end()) {
+    *piece = {piece->data ? piece->data + count : nullptr, piece->size - count};
   }
-};
+  sink.erase(sink.begin(), piece);
+}
 
-absl::Status CheckSameObject(const RemoteFile& file, const Request& request,
-                             const Reply& reply) {
-  const absl::Status status = file.source->Check(request, reply);
-  if (GoesAgain(status)) return status;
+absl::Status Remainder::Advance(uint64_t count) {
+  if (count == 0)
+    return Error(MORTISE_UNAVAILABLE, "the server sent none of the bytes");
+  Drop(count);
+  return sink.empty() ? absl::OkStatus() : Progress();
+}
+
+absl::Status AsFailureOfOpenFile(const absl::Status& status) {
   if (absl::IsNotFound(status) || absl::IsOutOfRange(status) ||
       ReasonOf(status) == MORTISE_REASON_VERSION_CHANGED) {
     return WithPrefix(VersionChanged(),
                       "it was replaced or removed while open");
   }
-  MORTISE_RETURN_IF_ERROR(status);
-  MORTISE_ASSIGN_OR_RETURN(const ObjectInfo now, file.source->Describe(reply));
-  // A size that differs under the same version is the reply's own fault.
-  if (now.file.version != file.info.version) {
-    return WithPrefix(VersionChanged(), "it was replaced while open");
-  }
-  return CheckHasRange(reply, request.sink_offset, file.info.size);
+  return status;
 }
 
-}  // namespace
-
-std::string RangeHeader(uint64_t offset, uint64_t size) {
-  return Cat("bytes=", offset, "-", offset + size - 1);
+ObjectRef RemoteFile::Ref() const {
+  // An id settles the content, so the request then needs no condition.
+  return {key, version_id.empty() ? info.version : "", version_id};
 }
 
-absl::Status CheckHasRange(const Reply& reply, uint64_t offset, int64_t size) {
-  MORTISE_ASSIGN_OR_RETURN(const auto part, PartOf(reply));
-  if (part && !part->Has(offset)) {
-    return Malformed(
-        Cat("it starts at byte ", part->first, " and not at ", offset));
-  }
-  const int64_t stated = part ? part->total : BodyLengthOf(reply);
-  if (stated >= 0 && stated != size) {
-    return Malformed(
-        Cat("it gives the size ", stated, " for a file of ", size, " bytes"));
-  }
-  if (!part && stated < 0 && offset > 0) {
-    return Malformed("it does not say which bytes of the file it has");
-  }
-  return absl::OkStatus();
-}
-
-Call RemoteFile::Fetch(uint64_t offset, std::vector<Piece> sink) const {
-  const auto left =
-      std::make_shared<Remainder>(Remainder{offset, std::move(sink)});
-  const auto prepare = [this, left,
-                        unranged = source->ReadRequest(key, info.version)](
-                           const Context& context) -> absl::StatusOr<Request> {
-    Request request = unranged;
-    request.Add("range", RangeHeader(left->offset, left->size()));
-    request.sink = left->sink;
-    request.sink_offset = left->offset;
-    MORTISE_RETURN_IF_ERROR(source->Authorize(context, request));
-    return request;
-  };
-  const auto conclude = [this, left](const Request& request, Reply& reply) {
-    if (!reply.succeeded() && !reply.failure.ok()) return reply.failure;
-    MORTISE_RETURN_IF_ERROR(CheckSameObject(*this, request, reply));
-    source->client().Count("bytes_received", reply.delivered);
-    left->Advance(reply.delivered);
-    if (left->sink.empty()) return absl::OkStatus();
-    if (reply.delivered > 0) return Progress();
-    return reply.failure.ok()
-               ? Error(MORTISE_UNAVAILABLE, "the server sent none of the bytes")
-               : reply.failure;
-  };
-  return {source->client(), prepare, conclude};
+absl::Status RemoteFile::CheckUnchanged(const FileInfo& now) const {
+  const bool changed =
+      now.version != info.version ||
+      (info.version.empty() &&
+       (now.size != info.size || now.modified_ns != info.modified_ns));
+  return changed ? WithPrefix(VersionChanged(), "it was replaced while open")
+                 : absl::OkStatus();
 }
 
 absl::Status RemoteFile::FetchInto(const Context& context, uint64_t offset,
@@ -165,4 +116,4 @@ absl::Status RemoteFile::FetchRanges(const Context& context,
   return absl::OkStatus();
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

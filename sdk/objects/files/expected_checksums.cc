@@ -1,21 +1,20 @@
-#include "objects/expected_checksums.h"
+#include "files/expected_checksums.h"
 
 #include "absl/strings/escaping.h"
-#include "formats/digest.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 absl::StatusOr<ExpectedChecksums> ExpectedChecksums::Of(
     Bucket& bucket, const FileAttributes& given) {
   ExpectedChecksums expected(bucket);
   if (!given.checksums) return expected;
-  const bool has_crc = bucket.NewChecksum() != nullptr;
+  const bool has_crc = bucket.NewChecksum("crc32c") != nullptr;
   for (const auto& [name, value] : *given.checksums) {
     if (name != "md5" && (name != "crc32c" || !has_crc)) {
       return Error(MORTISE_UNIMPLEMENTED, "the store has no checksum named ",
                    Quote(name), "; it has md5", has_crc ? " and crc32c" : "");
     }
-    const size_t size = name == "md5" ? kMd5Size : 4;
+    const size_t size = name == "md5" ? 16 : 4;
     std::string bytes = FromHex(value);
     if (bytes.size() != size) {
       return Error(MORTISE_INVALID_ARGUMENT, "the checksum ", name, " has ",
@@ -25,6 +24,9 @@ absl::StatusOr<ExpectedChecksums> ExpectedChecksums::Of(
     expected.digests_.push_back({name, std::move(bytes)});
   }
   expected.Restart();
+  for (const Expected& digest : expected.digests_) {
+    if (!digest.running) return NotOverridden("NewChecksum");
+  }
   return expected;
 }
 
@@ -37,7 +39,7 @@ std::string ExpectedChecksums::md5() const {
 
 void ExpectedChecksums::Restart() {
   for (Expected& digest : digests_)
-    digest.running = digest.name == "md5" ? NewMd5() : bucket_->NewChecksum();
+    digest.running = bucket_->NewChecksum(digest.name);
 }
 
 absl::Status ExpectedChecksums::Add(const Spool& bytes) {
@@ -61,4 +63,4 @@ absl::Status ExpectedChecksums::Verify() {
   return absl::OkStatus();
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

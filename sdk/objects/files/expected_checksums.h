@@ -1,12 +1,12 @@
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_EXPECTED_CHECKSUMS_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_EXPECTED_CHECKSUMS_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_EXPECTED_CHECKSUMS_H_
+#define MORTISE_SDK_OBJECTS_FILES_EXPECTED_CHECKSUMS_H_
 
 #include <memory>
 #include <vector>
 
-#include "objects/bucket.h"
+#include "files/claims.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // The checksums that a writer was given, and those of the bytes that it has
 // sent. One thread at a time.
@@ -40,6 +40,6 @@ class ExpectedChecksums {
   std::vector<Expected> digests_;
 };
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_EXPECTED_CHECKSUMS_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_EXPECTED_CHECKSUMS_H_

@@ -1,9 +1,9 @@
-#include "objects/listing.h"
+#include "files/listing.h"
 
 #include <list>
 #include <set>
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 constexpr size_t kMostInFlight = 32;
@@ -79,10 +79,12 @@ class ObjectCursor final : public Cursor {
       : bucket_(bucket),
         directory_(std::move(directory)),
         start_(start),
-        when_empty_(std::move(when_empty)) {
+        when_empty_(std::move(when_empty)),
+        delimits_(bucket.traits().delimits),
+        folds_(!recursive && !delimits_) {
     // MinIO refuses these as the end of a prefix.
     if (start == "." || start == "..") start = "";
-    waiting_.push_back({Cat(directory_, start), !recursive});
+    waiting_.push_back({Cat(directory_, start), !recursive && delimits_});
   }
 
   absl::StatusOr<std::vector<Entry>> Next(const Context& context) override {
@@ -94,7 +96,7 @@ class ObjectCursor final : public Cursor {
       MORTISE_RETURN_IF_ERROR(failure_);
       if (!batch_.empty() || tasks_.empty()) break;
       MORTISE_RETURN_IF_ERROR(context.Check());
-      tasks_.front().call->WaitBriefly(context);
+      WaitBriefly(context, *tasks_.front().call);
     }
     if (!found_any_) MORTISE_RETURN_IF_ERROR(when_empty_(context));
     return std::exchange(batch_, {});
@@ -143,8 +145,8 @@ class ObjectCursor final : public Cursor {
   absl::StatusOr<bool> TakePage(Task& task) {
     MORTISE_ASSIGN_OR_RETURN(const bool more, task.pager.Turn(task.page));
     const ListQuery& query = task.pager.query();
-    if (std::exchange(task.first_page, false) && more && !query.delimited &&
-        WorthSplitting(query.prefix, task.page)) {
+    if (std::exchange(task.first_page, false) && more && delimits_ &&
+        !query.delimited && WorthSplitting(query.prefix, task.page)) {
       task.held = std::move(task.page);
       Ask(task, {query.prefix, true});
       return true;
@@ -194,6 +196,7 @@ class ObjectCursor final : public Cursor {
 
   void Emit(Entry entry) {
     found_any_ = true;
+    if (folds_) entry.name.resize(ChildOf(directory_, entry.name).size());
     std::string& name = entry.name.erase(0, directory_.size());
     // The first is the directory's own marker.
     if (name.empty() || !name.starts_with(start_)) return;
@@ -206,8 +209,9 @@ class ObjectCursor final : public Cursor {
       return;
     }
     // A directory may have a marker as well as keys. Every key between the two
-    // begins with its name, so no other need be remembered.
-    if (directories_.size() == kMostRemembered) {
+    // begins with its name, so if keys come in order, no other need be
+    // remembered.
+    if (delimits_ && directories_.size() == kMostRemembered) {
       std::erase_if(directories_, [&](const std::string& old) {
         return !name.starts_with(old);
       });
@@ -220,6 +224,10 @@ class ObjectCursor final : public Cursor {
   const std::string directory_;
   const std::string start_;
   const std::function<absl::Status(const Context&)> when_empty_;
+  const bool delimits_;
+  // Whether the store gives the whole tree where one level is wanted. A key
+  // below that level then stands for the directory that it lies in.
+  const bool folds_;
   std::vector<ListQuery> waiting_;
   std::list<Task> tasks_;
   std::vector<Entry> batch_;
@@ -237,7 +245,8 @@ bool IsFolderMarker(std::string_view key) {
 
 absl::StatusOr<Page> FirstKeys(const Context& context, Bucket& bucket,
                                std::string_view prefix, size_t count) {
-  Pager pager(bucket.ProbeQuery(prefix, static_cast<int>(count)));
+  Pager pager(
+      {Cat(prefix), bucket.traits().delimits, "", static_cast<int>(count)});
   Page all;
   for (bool more = true;
        more && all.objects.size() + all.prefixes.size() < count;) {
@@ -259,4 +268,4 @@ std::unique_ptr<Cursor> NewObjectCursor(
                                         recursive, std::move(when_empty));
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

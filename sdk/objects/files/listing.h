@@ -1,18 +1,19 @@
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_LISTING_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_LISTING_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_LISTING_H_
+#define MORTISE_SDK_OBJECTS_FILES_LISTING_H_
 
 #include <functional>
 #include <memory>
 
-#include "objects/bucket.h"
+#include "files/claims.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // Hadoop's mark of the directory "dir" is the empty object "dir_$folder$".
 inline constexpr std::string_view kFolderSuffix = "_$folder$";
 bool IsFolderMarker(std::string_view key);
 
-// At least `count` of the keys and prefixes directly under `prefix`, or all.
+// At least `count` of the keys and prefixes under `prefix`, or all. They are
+// those of one level if the store delimits.
 absl::StatusOr<Page> FirstKeys(const Context& context, Bucket& bucket,
                                std::string_view prefix, size_t count);
 
@@ -23,6 +24,6 @@ std::unique_ptr<Cursor> NewObjectCursor(
     Bucket& bucket, std::string directory, std::string_view start,
     bool recursive, std::function<absl::Status(const Context&)> when_empty);
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_LISTING_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_LISTING_H_

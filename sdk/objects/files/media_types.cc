@@ -1,21 +1,28 @@
-#include "formats/media_types.h"
+#include "files/media_types.h"
+
+#include <fcntl.h>
 
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
+#include "base/descriptor.h"
 #include "base/per_process.h"
-#include "formats/encoding.h"
-#include "formats/settings.h"
+#include "calls/text.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
+
+std::string ReadSystemTable() {
+  const Descriptor file(open("/etc/mime.types", O_RDONLY | O_CLOEXEC));
+  return file ? ReadToEnd({}, file.get(), 1 << 20).value_or("") : "";
+}
 
 // The system's table, in which each line has a type and then its extensions.
 // A system without one knows no types.
 class MediaTypes {
  public:
-  MediaTypes() : text_(ReadSettingsFile("/etc/mime.types").value_or("")) {
+  MediaTypes() : text_(ReadSystemTable()) {
     for (const absl::string_view line : absl::StrSplit(text_, '\n')) {
       absl::string_view type;
       for (const absl::string_view word :
@@ -53,4 +60,4 @@ std::string_view MediaTypeOf(std::string_view path) {
   return exact.empty() ? types.Find(Lower(extension)) : exact;
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

@@ -1,15 +1,15 @@
-#ifndef MORTISE_PLUGINS_CLOUD_FORMATS_MEDIA_TYPES_H_
-#define MORTISE_PLUGINS_CLOUD_FORMATS_MEDIA_TYPES_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_MEDIA_TYPES_H_
+#define MORTISE_SDK_OBJECTS_FILES_MEDIA_TYPES_H_
 
 #include <string_view>
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // The type that /etc/mime.types gives for the extension of a path, or "". The
 // table is read at the first call that has an extension to look up.
 // Thread-safe.
 std::string_view MediaTypeOf(std::string_view path);
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_FORMATS_MEDIA_TYPES_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_MEDIA_TYPES_H_

@@ -1,14 +1,13 @@
-#include "objects/object_store.h"
+#include "files/object_store.h"
 
-#include "formats/settings.h"
-#include "objects/attributes.h"
-#include "objects/listing.h"
-#include "objects/publish.h"
-#include "objects/reading_attributes.h"
-#include "objects/removal.h"
-#include "objects/writer.h"
+#include "files/attributes.h"
+#include "files/listing.h"
+#include "files/publish.h"
+#include "files/reading_attributes.h"
+#include "files/removal.h"
+#include "files/writer.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 absl::Status IsADirectory() {
@@ -28,8 +27,8 @@ bool MayBeDirectory(const absl::Status& as_object) {
          absl::IsInvalidArgument(as_object);
 }
 
-}  // namespace
-
+// The key that a path stands for, with its final '/' if it has one. Gives
+// INVALID_ARGUMENT if no object of the bucket could have that name.
 absl::StatusOr<std::string_view> KeyOf(const Bucket& bucket,
                                        std::string_view path) {
   if (!path.starts_with('/')) {
@@ -44,43 +43,14 @@ absl::StatusOr<std::string_view> KeyOf(const Bucket& bucket,
   return path;
 }
 
-std::vector<Option> ObjectStore::Options(std::vector<Option> own) {
-  own.push_back({"part_mib", MORTISE_OPTION_INTEGER, "8",
-                 "The size of the first parts of an upload"});
-  return Client::Options(std::move(own));
-}
+}  // namespace
 
-absl::StatusOr<uint64_t> ObjectStore::PartSizeOption(const Config& config,
-                                                     int64_t least_mib) {
-  MORTISE_ASSIGN_OR_RETURN(const int64_t size,
-                           config.IntegerIn("part_mib", least_mib, 4000));
-  return size * kMiB;
-}
-
-uint64_t ObjectStore::capabilities() const {
-  constexpr uint64_t kAlways =
-      MORTISE_FS_LIST | MORTISE_FS_LIST_RECURSIVE | MORTISE_FS_LIST_PREFIX |
-      MORTISE_FS_READ_RANGES | MORTISE_FS_WRITE | MORTISE_FS_APPEND |
-      MORTISE_FS_SYNC | MORTISE_FS_DIRECTORIES | MORTISE_FS_REMOVE |
-      MORTISE_FS_REMOVE_MANY | MORTISE_FS_RENAME | MORTISE_FS_COPY |
-      MORTISE_FS_ATOMIC_COMMIT | MORTISE_FS_PINNED_READS | MORTISE_FS_VERSIONS |
-      MORTISE_FS_SHARED | MORTISE_FS_FORK_SAFE | MORTISE_FS_INTERRUPTIBLE |
-      MORTISE_FS_ATOMIC_RENAME;
-  constexpr uint64_t kAttributes =
-      MORTISE_FS_ATTRIBUTES | MORTISE_FS_SET_ATTRIBUTES |
-      MORTISE_FS_DIRECTORY_ATTRIBUTES | MORTISE_FS_LINKS |
-      MORTISE_FS_KEEPS_MODE | MORTISE_FS_KEEPS_TIME | MORTISE_FS_KEEPS_OWNER |
-      MORTISE_FS_KEEPS_PROPERTIES | MORTISE_FS_KEEPS_METADATA |
-      MORTISE_FS_KEEPS_CHECKSUMS;
-  constexpr uint64_t kService = MORTISE_FS_COPY_BETWEEN |
-                                MORTISE_FS_OLD_VERSIONS | MORTISE_FS_BUCKETS |
-                                MORTISE_FS_SIGN;
-  constexpr uint64_t kConditional = MORTISE_FS_CREATE_ONLY |
-                                    MORTISE_FS_IF_VERSION |
-                                    MORTISE_FS_RENAME_NO_REPLACE;
-  const Bucket::Traits& traits = bucket_->traits();
-  return kAlways | kAttributes | kService |
-         (traits.conditional_writes ? kConditional : 0);
+absl::StatusOr<std::unique_ptr<FileSystem>> ObjectStore::Create(
+    std::shared_ptr<Bucket> bucket) {
+  MORTISE_ASSIGN_OR_RETURN(const uint64_t capabilities,
+                           CapabilitiesOf(*bucket));
+  return std::unique_ptr<FileSystem>(
+      new ObjectStore(std::move(bucket), capabilities));
 }
 
 absl::StatusOr<ObjectStore::Name> ObjectStore::Parse(
@@ -147,15 +117,15 @@ absl::Status ObjectStore::FindDirectory(const Context& context,
   return absl::IsNotFound(as_object) ? Missing() : as_object;
 }
 
-absl::StatusOr<ObjectInfo> ObjectStore::Find(const Context& context,
-                                             const Name& name) {
-  const ObjectInfo directory{{Kind::kDirectory}};
+absl::StatusOr<ObjectStore::Found> ObjectStore::Find(const Context& context,
+                                                     const Name& name) {
+  const Found directory{{{Kind::kDirectory}}};
   const auto object =
       name.is_directory ? Missing() : StatObject(context, *bucket_, name.key);
   if (object.ok() && object->file.kind == Kind::kDirectory)
-    return ObjectInfo{directory.file, object->attributes};
-  if (object.ok()) return object;
-  if (!MayBeDirectory(object.status())) return object;
+    return Found{{directory.file, object->attributes}};
+  if (object.ok()) return Found{*object};
+  if (!MayBeDirectory(object.status())) return object.status();
   const absl::Status as_directory =
       FindDirectory(context, name, object.status());
   if (as_directory.ok()) return directory;
@@ -163,14 +133,14 @@ absl::StatusOr<ObjectInfo> ObjectStore::Find(const Context& context,
     return as_directory;
   // One who may list but not read finds the object in a listing.
   const auto page = FirstKeys(context, *bucket_, name.key, 1);
-  if (!page.ok()) return object;
+  if (!page.ok()) return object.status();
   if (page->objects.empty() || page->objects[0].name != name.key)
     return Missing();
-  return ObjectInfo{.file = page->objects[0].info, .only_listed = true};
+  return Found{{page->objects[0].info}, true};
 }
 
-absl::StatusOr<ObjectInfo> ObjectStore::FindFile(const Context& context,
-                                                 const Name& name) {
+absl::StatusOr<ObjectStore::Found> ObjectStore::FindFile(const Context& context,
+                                                         const Name& name) {
   auto found = Find(context, name);
   if (found.ok() && found->file.kind != Kind::kFile) return IsADirectory();
   return found;
@@ -196,7 +166,12 @@ absl::StatusOr<std::unique_ptr<Reader>> ObjectStore::OpenReader(
     const Context& context, std::string_view path, const ReadHints& hints) {
   MORTISE_ASSIGN_OR_RETURN(const Name name, Parse(context, path));
   if (name.is_directory) return IsADirectory();
-  auto reader = OpenWithAttributes(context, *bucket_, name.key, hints);
+  // Only a store with versions promises that a read agrees with a listing on
+  // one.
+  ReadHints trusted = hints;
+  if (!Claims(*bucket_, MORTISE_FS_VERSIONS)) trusted.version = "";
+  if (!(capabilities_ & MORTISE_FS_ATTRIBUTES)) trusted.attributes = 0;
+  auto reader = OpenWithAttributes(context, *bucket_, name.key, trusted);
   if (!absl::IsNotFound(reader.status())) return reader;
   const absl::Status found = FindDirectory(context, name, reader.status());
   return found.ok() ? IsADirectory() : found;
@@ -270,12 +245,15 @@ absl::Status ObjectStore::RemoveDirectory(const Context& context,
   MORTISE_ASSIGN_OR_RETURN(auto markers, SiblingMarkers(context, name));
   if (marked) markers.push_back(name.prefix);
   if (markers.empty()) {
-    const bool file =
-        !name.is_directory && StatObject(context, *bucket_, name.key).ok();
-    return file ? NotADirectory() : Missing();
+    if (name.is_directory) return Missing();
+    const absl::Status object =
+        StatObject(context, *bucket_, name.key).status();
+    return object.ok()              ? NotADirectory()
+           : MayBeDirectory(object) ? Missing()
+                                    : object;
   }
   for (const std::string& marker : markers) {
-    MORTISE_RETURN_IF_ERROR(RemoveObject(context, *bucket_, marker, ""));
+    MORTISE_RETURN_IF_ERROR(RemoveObject(context, *bucket_, marker));
   }
   return absl::OkStatus();
 }
@@ -286,7 +264,7 @@ absl::Status ObjectStore::RemoveFile(const Context& context,
   const absl::Status found = FindFile(context, name).status();
   // The right to remove an object needs no right to look at it.
   if (!found.ok() && (name.is_directory || !IsForbidden(found))) return found;
-  return RemoveObject(context, *bucket_, name.key, "");
+  return RemoveObject(context, *bucket_, name.key);
 }
 
 absl::Status ObjectStore::RemoveFiles(const Context& context,
@@ -305,4 +283,4 @@ absl::Status ObjectStore::RemoveFiles(const Context& context,
   return paths.empty() ? context.Check() : status;
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

@@ -1,33 +1,23 @@
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_OBJECT_STORE_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_OBJECT_STORE_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_OBJECT_STORE_H_
+#define MORTISE_SDK_OBJECTS_FILES_OBJECT_STORE_H_
 
 #include <memory>
 
-#include "objects/bucket.h"
+#include "files/claims.h"
 
-namespace mortise::cloud {
-
-// The key that a path stands for, with its final '/' if it has one. Gives
-// INVALID_ARGUMENT if no object of the bucket could have that name.
-absl::StatusOr<std::string_view> KeyOf(const Bucket& bucket,
-                                       std::string_view path);
+namespace mortise::objects {
 
 // A bucket as a filesystem. The path "/a/b" is the key "a/b". A directory is a
 // prefix that some key has, or that a marker stands for. Where an object and a
 // directory have one name, "/a" is the object and "/a/" the directory.
-//
-// A plugin derives from it or decorates it, and adds Create.
-class ObjectStore : public FileSystem {
+// Thread-safe.
+class ObjectStore final : public FileSystem {
  public:
-  // With the options of Client, and those that PartSizeOption reads.
-  static std::vector<Option> Options(std::vector<Option> own);
-  static absl::StatusOr<uint64_t> PartSizeOption(const Config& config,
-                                                 int64_t least_mib);
+  // It fails if the bucket's traits are wrong.
+  static absl::StatusOr<std::unique_ptr<FileSystem>> Create(
+      std::shared_ptr<Bucket> bucket);
 
-  ObjectStore(std::unique_ptr<Client> client, std::unique_ptr<Bucket> bucket)
-      : client_(std::move(client)), bucket_(std::move(bucket)) {}
-
-  uint64_t capabilities() const override;
+  uint64_t capabilities() const override { return capabilities_; }
   absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,
                                 uint64_t flags) override;
   absl::StatusOr<std::unique_ptr<Reader>> OpenReader(
@@ -86,12 +76,21 @@ class ObjectStore : public FileSystem {
     bool is_directory;   // As it is written.
   };
 
+  // What is at a path.
+  struct Found : ObjectInfo {
+    // The caller may not read the object, and a listing has given `file` alone.
+    bool only_listed = false;
+  };
+
+  ObjectStore(std::shared_ptr<Bucket> bucket, uint64_t capabilities)
+      : bucket_(std::move(bucket)), capabilities_(capabilities) {}
+
   absl::StatusOr<Name> Parse(const Context& context,
                              std::string_view path) const;
   absl::StatusOr<std::string> KeyToWrite(const Context& context,
                                          std::string_view path) const;
-  absl::StatusOr<ObjectInfo> Find(const Context& context, const Name& name);
-  absl::StatusOr<ObjectInfo> FindFile(const Context& context, const Name& name);
+  absl::StatusOr<Found> Find(const Context& context, const Name& name);
+  absl::StatusOr<Found> FindFile(const Context& context, const Name& name);
   absl::Status FindDirectory(const Context& context, const Name& name,
                              const absl::Status& as_object);
   absl::StatusOr<std::vector<std::string>> SiblingMarkers(
@@ -109,10 +108,10 @@ class ObjectStore : public FileSystem {
                              const ObjectInfo& found,
                              const FileAttributes& given);
 
-  std::unique_ptr<Client> client_;
-  std::unique_ptr<Bucket> bucket_;
+  const std::shared_ptr<Bucket> bucket_;
+  const uint64_t capabilities_;
 };
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_OBJECT_STORE_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_OBJECT_STORE_H_

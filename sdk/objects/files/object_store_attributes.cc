@@ -1,11 +1,11 @@
 // The operations of ObjectStore that are about attributes and links.
 
-#include "objects/attributes.h"
-#include "objects/object_store.h"
-#include "objects/publish.h"
-#include "objects/reading_attributes.h"
+#include "files/attributes.h"
+#include "files/object_store.h"
+#include "files/publish.h"
+#include "files/reading_attributes.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // The object that holds a directory's attributes. `found` is the
 // directory as Find gave it, which stands in if there is no marker "dir/".
@@ -81,7 +81,7 @@ absl::Status ObjectStore::SetAttributes(const Context& context,
                                         uint64_t) {
   MORTISE_ASSIGN_OR_RETURN(const Name name, Parse(context, path));
   for (int races = 0;; ++races) {
-    MORTISE_ASSIGN_OR_RETURN(const ObjectInfo found, Find(context, name));
+    MORTISE_ASSIGN_OR_RETURN(const Found found, Find(context, name));
     if (found.only_listed) {
       return Error(MORTISE_PERMISSION_DENIED,
                    "setting attributes takes the right to read the object");
@@ -114,14 +114,14 @@ absl::Status ObjectStore::MakeLink(const Context& context,
       AttributesForNew(*bucket_, link.key, Kind::kSymlink, attributes));
   if (flags & MORTISE_NO_REPLACE) {
     link.condition = "";
-    Mark(link);
+    Mark(*bucket_, link);
   }
-  const auto content = std::make_shared<Spool>(client_->budget());
+  const auto content = std::make_shared<Spool>(ResourcesOf(*bucket_).budget());
   target.remove_prefix(content->Append(target, Need::kWrite));
   if (!target.empty()) MORTISE_RETURN_IF_ERROR(content->Spill(context, target));
   return Settle(context, *bucket_, link,
-                bucket_->Put(context, link, {.spool = content}))
+                bucket_->Put(context, link, {.content = content}))
       .status();
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

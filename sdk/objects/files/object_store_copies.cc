@@ -1,18 +1,24 @@
 // The operations of ObjectStore that have the service copy an object: within
 // the bucket, as the first step of a rename, or from another bucket by ticket.
 
-#include "objects/attributes.h"
-#include "objects/listing.h"
-#include "objects/object_store.h"
-#include "objects/publish.h"
-#include "objects/removal.h"
-#include "objects/ticket.h"
+#include "files/attributes.h"
+#include "files/listing.h"
+#include "files/object_store.h"
+#include "files/publish.h"
+#include "files/removal.h"
+#include "files/ticket.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 // How often a copy starts again because its source was replaced.
 constexpr int kMostCopyRaces = 3;
+
+// Reason CROSS_DEVICE, for a source that the service cannot copy by itself.
+absl::Status OutOfReach(std::string_view why) {
+  return WithMessage(ErrorForReason(MORTISE_REASON_CROSS_DEVICE),
+                     Cat("the target's service cannot copy the source: ", why));
+}
 
 absl::Status SameObject() {
   return Error(MORTISE_FAILED_PRECONDITION, "they are the same object");
@@ -26,7 +32,7 @@ absl::Status CopyObject(const Context& context, Bucket& bucket,
                                        flags & MORTISE_KEEP_ATTRIBUTES)};
   if (flags & MORTISE_NO_REPLACE) target.condition = "";
   for (int conflicts = 0;; ++conflicts) {
-    Mark(target);
+    Mark(bucket, target);
     const absl::Status status =
         Settle(context, bucket, target,
                bucket.Copy(context, from, source, target))
@@ -77,14 +83,13 @@ absl::Status ObjectStore::Rename(const Context& context, std::string_view from,
   const auto copied =
       CopyFile(context, source, to, flags | MORTISE_KEEP_ATTRIBUTES);
   if (ReasonOf(copied.status()) == MORTISE_REASON_IS_A_DIRECTORY &&
-      Find(context, source).value_or(ObjectInfo()).file.kind ==
-          Kind::kDirectory) {
+      Find(context, source).value_or(Found()).file.kind == Kind::kDirectory) {
     return Error(MORTISE_UNIMPLEMENTED,
                  "a directory cannot be moved in one step");
   }
   if (!copied.ok() || from == to) return copied.status();
   const absl::Status removed =
-      RemoveObject(context, *bucket_, source.key, copied->file.version);
+      RemoveIfUnchanged(context, *bucket_, source.key, copied->file);
   // The rename has happened, and another writer has made the source anew.
   if (ReasonOf(removed) == MORTISE_REASON_VERSION_CHANGED)
     return absl::OkStatus();
@@ -95,13 +100,13 @@ absl::Status ObjectStore::Rename(const Context& context, std::string_view from,
 absl::StatusOr<std::string> ObjectStore::IssueTicket(const Context& context,
                                                      std::string_view path) {
   MORTISE_ASSIGN_OR_RETURN(const Name name, Parse(context, path));
-  MORTISE_ASSIGN_OR_RETURN(ObjectInfo source, FindFile(context, name));
+  MORTISE_ASSIGN_OR_RETURN(Found source, FindFile(context, name));
   if (source.only_listed) {
     return Error(MORTISE_PERMISSION_DENIED,
                  "a copy takes the right to read the object");
   }
   const absl::Status tagged =
-      bucket_->FetchTags(context, name.key, "", source.attributes);
+      bucket_->FetchTags(context, {name.key}, source.attributes);
   if (IsForbidden(tagged))
     return OutOfReach(Cat("its tags cannot be read: ", tagged.message()));
   MORTISE_RETURN_IF_ERROR(tagged);
@@ -138,4 +143,4 @@ absl::Status ObjectStore::CopyByTicket(const Context& context,
   return MayBlameSource(status) ? OutOfReach(MessageOf(status)) : status;
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

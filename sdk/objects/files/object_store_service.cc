@@ -4,17 +4,18 @@
 #include <algorithm>
 
 #include "base/capabilities.h"
-#include "objects/object_store.h"
-#include "objects/old_versions.h"
-#include "objects/reader.h"
-#include "objects/reading_attributes.h"
+#include "files/attributes.h"
+#include "files/object_store.h"
+#include "files/old_versions.h"
+#include "files/reader.h"
+#include "files/reading_attributes.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 constexpr std::string_view kSignedMethods[] = {"GET", "HEAD", "PUT", "DELETE"};
 
-absl::Status CheckSignOptions(const Bucket::Traits& traits,
+absl::Status CheckSignOptions(const Traits& traits,
                               const SignOptions& options) {
   if (!std::ranges::count(kSignedMethods, options.method)) {
     return Error(MORTISE_INVALID_ARGUMENT,
@@ -22,7 +23,7 @@ absl::Status CheckSignOptions(const Bucket::Traits& traits,
                  Quote(options.method));
   }
   if (options.lifetime_s < 1 ||
-      options.lifetime_s > traits.most_signed_days * kSecondsPerDay) {
+      options.lifetime_s > traits.most_signed_days * 86'400) {
     return Error(MORTISE_INVALID_ARGUMENT,
                  "a signed URL lasts from 1 second to ",
                  traits.most_signed_days, " days");
@@ -56,8 +57,8 @@ absl::StatusOr<std::unique_ptr<Reader>> ObjectStore::OpenVersion(
       ObjectInfo object, FindVersion(context, *bucket_, name.key, version_id));
   MORTISE_RETURN_IF_ERROR(ReadAttributes(context, *bucket_, name.key,
                                          hints.attributes, object, version_id));
-  return NewObjectReader(SourceAt(*bucket_, version_id), name.key,
-                         std::move(object), hints.access, {});
+  return NewObjectReader(SourceOf(*bucket_), name.key, std::move(object),
+                         hints.access, {}, version_id);
 }
 
 absl::StatusOr<std::string> ObjectStore::SignUrl(const Context& context,
@@ -79,7 +80,13 @@ absl::Status ObjectStore::MakeBucket(const Context& context,
                                      std::string_view path) {
   MORTISE_RETURN_IF_ERROR(CheckBucketPath(capabilities(), path));
   MORTISE_RETURN_IF_ERROR(CheckNamesBucket(context, *bucket_));
-  return bucket_->MakeBucket(context);
+  const absl::Status status = bucket_->MakeBucket(context);
+  if (!absl::IsAlreadyExists(status) || !InDoubt(status)) return status;
+  return WithReason(
+      Error(
+          MORTISE_ABORTED,
+          "the bucket is there, and it is not known whether this call made it"),
+      MORTISE_REASON_OUTCOME_UNKNOWN);
 }
 
 absl::Status ObjectStore::RemoveBucket(const Context& context,
@@ -92,4 +99,4 @@ absl::Status ObjectStore::RemoveBucket(const Context& context,
                                                      : status;
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

@@ -1,13 +1,13 @@
 // Reading an object by the id of one of its versions.
 
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_OLD_VERSIONS_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_OLD_VERSIONS_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_OLD_VERSIONS_H_
+#define MORTISE_SDK_OBJECTS_FILES_OLD_VERSIONS_H_
 
 #include <memory>
 
-#include "objects/bucket.h"
+#include "files/claims.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // Describes that version of a file. Gives NOT_FOUND unless the service says
 // that it is that very version, since some servers ignore the id.
@@ -15,10 +15,6 @@ absl::StatusOr<ObjectInfo> FindVersion(const Context& context, Bucket& bucket,
                                        std::string_view key,
                                        std::string_view version_id);
 
-// A source whose reads name that version, or the bucket itself if the id is
-// empty. The bucket must outlive it.
-std::shared_ptr<Source> SourceAt(Bucket& bucket, std::string_view version_id);
+}  // namespace mortise::objects
 
-}  // namespace mortise::cloud
-
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_OLD_VERSIONS_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_OLD_VERSIONS_H_

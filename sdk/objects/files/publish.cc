@@ -1,12 +1,23 @@
-#include "objects/publish.h"
+#include "files/publish.h"
 
-#include "formats/digest.h"
+#include <sys/random.h>
+
+#include <stdexcept>
+
 #include "mortise/services.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 constexpr std::chrono::seconds kCleanUpTime{10};
+
+void WarnIfLeft(Bucket& bucket, std::string_view key,
+                const absl::Status& cleaned) {
+  if (cleaned.ok() || absl::IsNotFound(cleaned)) return;
+  ResourcesOf(bucket).services().Log(
+      MORTISE_LOG_WARNING, Cat("parts of an upload to ", Quote(key),
+                               " are left in the store: ", cleaned.message()));
+}
 
 // Whether a look at the object shows that the target's condition does not hold.
 bool ConditionIsBroken(const Context& context, Bucket& bucket,
@@ -21,18 +32,17 @@ bool ConditionIsBroken(const Context& context, Bucket& bucket,
 
 void Unmark(StoredAttributes& attributes) {
   std::erase_if(attributes.custom,
-                [](const auto& field) { return field.first == kTokenName; });
+                [](const auto& field) { return field.first == kWriteToken; });
 }
 
-void Mark(Target& target) {
+void Mark(const Bucket& bucket, Target& target) {
+  if (!Claims(bucket, MORTISE_FS_SET_ATTRIBUTES)) return;
+  char bytes[16];
+  if (getentropy(bytes, sizeof bytes) != 0)
+    throw std::runtime_error("the system gives no random bytes");
   Unmark(target.attributes);
-  target.attributes.custom.emplace_back(kTokenName, NewToken());
-}
-
-absl::Status UploadConflict() {
-  return Error(MORTISE_ABORTED,
-               "another write to the object spoilt the upload (HTTP 409); "
-               "write it again");
+  target.attributes.custom.emplace_back(kWriteToken,
+                                        Hex({bytes, sizeof bytes}));
 }
 
 bool IsForbidden(const absl::Status& status) {
@@ -42,7 +52,7 @@ bool IsForbidden(const absl::Status& status) {
 absl::StatusOr<ObjectInfo> StatObject(const Context& context, Bucket& bucket,
                                       std::string_view key) {
   ObjectInfo info;
-  MORTISE_RETURN_IF_ERROR(bucket.Stat(key, info).Wait(context));
+  MORTISE_RETURN_IF_ERROR(bucket.Stat({Cat(key)}, info).Wait(context));
   return info;
 }
 
@@ -57,10 +67,10 @@ absl::StatusOr<std::string> Settle(const Context& context, Bucket& bucket,
                         ConditionIsBroken(context, bucket, target));
   if (InDoubt(failure)) {
     const std::string_view token =
-        ValueOf(target.attributes.custom, kTokenName);
+        ValueOf(target.attributes.custom, kWriteToken);
     const auto found = token.empty() ? absl::UnknownError("")
                                      : StatObject(context, bucket, target.key);
-    if (found.ok() && ValueOf(found->attributes.custom, kTokenName) == token) {
+    if (found.ok() && ValueOf(found->attributes.custom, kWriteToken) == token) {
       return found->file.version;
     }
     // One who had won and been replaced since could not tell, and a caller who
@@ -84,13 +94,18 @@ absl::StatusOr<std::string> Settle(const Context& context, Bucket& bucket,
   return result;
 }
 
-void CleanUp(Bucket& bucket, Upload& upload, std::string_view key) {
-  const absl::Status status =
-      upload.CleanUp(Context().WithTimeout(kCleanUpTime));
-  if (status.ok() || absl::IsNotFound(status)) return;
-  bucket.client().services().Log(
-      MORTISE_LOG_WARNING, Cat("parts of an upload to ", Quote(key),
-                               " are left in the store: ", status.message()));
+bool CleanUp(const Context& context, Bucket& bucket, Upload& upload,
+             std::string_view key) {
+  const absl::Status status = upload.CleanUp(context.WithTimeout(kCleanUpTime));
+  if (!status.ok() && context.CheckCode() != MORTISE_OK) return false;
+  WarnIfLeft(bucket, key, status);
+  return true;
 }
 
-}  // namespace mortise::cloud
+void CleanUpWithin(std::chrono::milliseconds grace, const Context& context,
+                   Bucket& bucket, Upload& upload, std::string_view key) {
+  if (!CleanUp(context, bucket, upload, key))
+    WarnIfLeft(bucket, key, upload.CleanUp(Context().WithTimeout(grace)));
+}
+
+}  // namespace mortise::objects

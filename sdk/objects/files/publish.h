@@ -1,19 +1,16 @@
 // Learning whether a write took effect, when its reply was lost.
 
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_PUBLISH_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_PUBLISH_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_PUBLISH_H_
+#define MORTISE_SDK_OBJECTS_FILES_PUBLISH_H_
 
-#include "objects/bucket.h"
+#include "files/claims.h"
 
-namespace mortise::cloud {
-
-// The name of the pair that holds a write's token. Azure allows no '-' in a
-// name, and proxies drop a header that has a '_'.
-inline constexpr std::string_view kTokenName = "mortisetoken";
+namespace mortise::objects {
 
 // Puts a token in the target's metadata that no other write has, in place of
-// any that it had. A write needs one unless repeating it does no harm.
-void Mark(Target& target);
+// any that it had. A write needs one unless repeating it does no harm. A
+// store that keeps no metadata gets none, and cannot tell whose write won.
+void Mark(const Bucket& bucket, Target& target);
 void Unmark(StoredAttributes& attributes);
 
 // The outcome of a request that was to publish `target`, in the terms of the
@@ -22,10 +19,7 @@ absl::StatusOr<std::string> Settle(const Context& context, Bucket& bucket,
                                    const Target& target,
                                    absl::StatusOr<std::string> result);
 
-// What Upload::Complete gives if another write to the key has spoilt the
-// upload, so that only a new one can succeed.
-absl::Status UploadConflict();
-// How often a copy or an append begins a new upload after that.
+// How often a copy or an append begins a new upload after UploadConflict.
 inline constexpr int kMostUploadConflicts = 5;
 
 // Whether the store answered 403. For a look at an object that tells nothing
@@ -36,9 +30,15 @@ bool IsForbidden(const absl::Status& status);
 absl::StatusOr<ObjectInfo> StatObject(const Context& context, Bucket& bucket,
                                       std::string_view key);
 
-// Cleans up whether or not the caller has given up, and logs what is left.
-void CleanUp(Bucket& bucket, Upload& upload, std::string_view key);
+// Has the store discard what it holds for an upload, and logs what is left. If
+// the context ends first, it logs nothing and gives false.
+bool CleanUp(const Context& context, Bucket& bucket, Upload& upload,
+             std::string_view key);
+// For a caller that has no later chance. If its context has ended, this tries
+// for `grace` all the same.
+void CleanUpWithin(std::chrono::milliseconds grace, const Context& context,
+                   Bucket& bucket, Upload& upload, std::string_view key);
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_PUBLISH_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_PUBLISH_H_

@@ -1,8 +1,8 @@
-#include "objects/read_ahead.h"
+#include "files/read_ahead.h"
 
 #include <algorithm>
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 constexpr uint64_t kSmallestWindow = 64 * kKiB;
@@ -18,7 +18,7 @@ constexpr uint64_t kChunksInWindow = 8;
 ReadAhead::ReadAhead(const RemoteFile& file, int64_t access, Opening opening)
     : file_(file),
       access_(access),
-      budget_(file.source->client().budget()),
+      budget_(file.source->resources().budget()),
       end_(opening.offset) {
   if (!opening.bytes || opening.bytes->size() == 0) return;
   chunks_.push_back({end_, std::move(opening.bytes), Call(absl::OkStatus())});
@@ -58,7 +58,7 @@ void ReadAhead::Extend(const Context& context, uint64_t to,
 
 absl::Status ReadAhead::WaitFor(const Context& context, Chunk& chunk) {
   for (bool ended = chunk.fetch.Poll(context); !ended;
-       ended = chunk.fetch.WaitBriefly(context)) {
+       ended = WaitBriefly(context, chunk.fetch)) {
     MORTISE_RETURN_IF_ERROR(context.Check());
     // Those behind it may have failed, and be due for another attempt.
     for (Chunk& other : chunks_) other.fetch.Poll(context);
@@ -110,4 +110,4 @@ absl::Status ReadAhead::Read(const Context& context, uint64_t offset,
   return direct.Wait(context);
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

@@ -1,13 +1,13 @@
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_READ_AHEAD_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_READ_AHEAD_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_READ_AHEAD_H_
+#define MORTISE_SDK_OBJECTS_FILES_READ_AHEAD_H_
 
 #include <deque>
 #include <memory>
 #include <optional>
 
-#include "objects/download.h"
+#include "files/download.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // Bytes that came with opening.
 struct Opening {
@@ -61,6 +61,6 @@ class ReadAhead {
   uint64_t consumed_ = 0;
 };
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_READ_AHEAD_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_READ_AHEAD_H_

@@ -1,4 +1,4 @@
-#include "objects/reader.h"
+#include "files/reader.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -6,7 +6,7 @@
 
 #include "base/mutex.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 using Clock = Context::Clock;
@@ -149,9 +149,11 @@ class Verifier {
 class ObjectReader final : public Reader {
  public:
   ObjectReader(std::shared_ptr<Source> source, std::string_view key,
-               ObjectInfo object, int64_t access, Opening opening)
+               ObjectInfo object, int64_t access, Opening opening,
+               std::string_view version_id)
       : Reader(object.file),
-        file_{std::move(source), std::string(key), object.file},
+        file_{std::move(source), std::string(key), object.file,
+              std::string(version_id)},
         object_(std::move(object)),
         access_(access) {
     if (!opening.bytes) return;
@@ -203,10 +205,10 @@ class ObjectReader final : public Reader {
   struct Local {
     explicit Local(const ObjectReader* reader) {
       Source& source = *reader->file_.source;
-      source.client().budget().Enrol(runs);
-      if (!reader->object_.checksum.empty()) {
-        verifier.emplace(source.NewChecksum(), reader->object_);
-      }
+      source.resources().budget().Enrol(runs);
+      if (reader->object_.checksum.empty()) return;
+      if (auto checksum = source.NewChecksum())
+        verifier.emplace(std::move(checksum), reader->object_);
     }
     // The budget may hold the runs for a moment longer than the file lasts.
     ~Local() { runs->Clear(); }
@@ -249,46 +251,19 @@ absl::StatusOr<OpenedObject> FetchFirstRange(const Context& context,
                                              std::string_view key,
                                              FirstRange first) {
   Opening opening{first.offset,
-                  std::make_unique<Spool>(source.client().budget())};
+                  std::make_unique<Spool>(source.resources().budget())};
   std::vector<Piece> sink =
       opening.bytes->Reserve(first.size, Need::kReadAhead);
   if (sink.empty()) sink = {{nullptr, 1}};
-  bool ranged = true;
   ObjectInfo object;
-  const auto prepare = [&](const Context& own) -> absl::StatusOr<Request> {
-    Request request = source.ReadRequest(key, "");
-    const uint64_t size = std::max<uint64_t>(opening.bytes->size(), 1);
-    if (ranged) request.Add("range", RangeHeader(opening.offset, size));
-    request.sink = sink;
-    request.sink_offset = opening.offset;
-    MORTISE_RETURN_IF_ERROR(source.Authorize(own, request));
-    return request;
-  };
-  const auto conclude = [&](const Request& request, Reply& reply) {
-    // If the headers have come, the object is open, however the body fared.
-    const absl::Status status = reply.succeeded()
-                                    ? source.Check(request, reply)
-                                    : source.Verdict(request, reply);
-    // A refusal of the range means that the object is empty or ends before the
-    // hint, and does not give its version. A reply with no Content-Range may be
-    // the whole object or only the range, so its length proves nothing.
-    if (ranged && (absl::IsOutOfRange(status) ||
-                   (status.ok() && reply["content-range"].empty() &&
-                    (opening.offset > 0 || BodyLengthOf(reply) != 0)))) {
-      ranged = false;
-      opening.offset = 0;
-      return Again(status.ok() ? Malformed("it has no Content-Range") : status);
-    }
-    MORTISE_RETURN_IF_ERROR(status);
-    MORTISE_ASSIGN_OR_RETURN(object, source.Describe(reply));
-    source.client().Count("bytes_received", reply.delivered);
-    const auto size = static_cast<uint64_t>(object.file.size);
-    opening.bytes->Truncate(
-        std::min(reply.delivered, size - std::min(size, opening.offset)));
-    return CheckHasRange(reply, opening.offset, object.file.size);
+  const auto opened = [&](ObjectInfo found, uint64_t offset, uint64_t count) {
+    object = std::move(found);
+    opening.offset = offset;
+    opening.bytes->Truncate(count);
   };
   MORTISE_RETURN_IF_ERROR(
-      Call(source.client(), prepare, conclude).Wait(context));
+      source.Open({Cat(key)}, first.offset, std::move(sink), opened)
+          .Wait(context));
   if (object.file.kind == Kind::kDirectory) {
     return ErrorForReason(MORTISE_REASON_IS_A_DIRECTORY);
   }
@@ -311,9 +286,10 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenObject(
 
 std::unique_ptr<Reader> NewObjectReader(std::shared_ptr<Source> source,
                                         std::string_view key, ObjectInfo info,
-                                        int64_t access, Opening opening) {
+                                        int64_t access, Opening opening,
+                                        std::string_view version_id) {
   return std::make_unique<ObjectReader>(std::move(source), key, std::move(info),
-                                        access, std::move(opening));
+                                        access, std::move(opening), version_id);
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

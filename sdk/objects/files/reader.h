@@ -1,11 +1,11 @@
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_READER_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_READER_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_READER_H_
+#define MORTISE_SDK_OBJECTS_FILES_READER_H_
 
 #include <memory>
 
-#include "objects/read_ahead.h"
+#include "files/read_ahead.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // The range that opening should fetch. Its size is not 0.
 struct FirstRange {
@@ -33,11 +33,13 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenObject(
     const Context& context, std::shared_ptr<Source> source,
     std::string_view key, const ReadHints& hints);
 
-// For an object that has been opened in another way.
+// For an object that has been opened in another way. `version_id` is empty
+// unless an old version is meant.
 std::unique_ptr<Reader> NewObjectReader(std::shared_ptr<Source> source,
                                         std::string_view key, ObjectInfo info,
-                                        int64_t access, Opening opening);
+                                        int64_t access, Opening opening,
+                                        std::string_view version_id = "");
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_READER_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_READER_H_

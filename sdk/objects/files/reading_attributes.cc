@@ -1,14 +1,13 @@
-#include "objects/reading_attributes.h"
+#include "files/reading_attributes.h"
 
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
-#include "objects/attributes.h"
-#include "objects/old_versions.h"
-#include "objects/publish.h"
-#include "objects/reader.h"
+#include "files/attributes.h"
+#include "files/publish.h"
+#include "files/reader.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 FileAttributes::Pairs ChecksumsOf(const ObjectInfo& object) {
@@ -55,7 +54,7 @@ absl::StatusOr<std::optional<std::string>> ReadLinkTarget(
     std::string_view version_id, const FileInfo& file) {
   if (file.size <= 0 || file.size > kLongestLinkTarget) return std::nullopt;
   std::string target(file.size, '\0');
-  const RemoteFile remote{SourceAt(bucket, version_id), std::string(key), file};
+  const RemoteFile remote{SourceOf(bucket), Cat(key), file, Cat(version_id)};
   MORTISE_RETURN_IF_ERROR(
       remote.Fetch(0, {{target.data(), target.size()}}).Wait(context));
   if (target.find('\0') != target.npos) return std::nullopt;
@@ -73,13 +72,14 @@ absl::StatusOr<std::unique_ptr<Reader>> TryOpening(const Context& context,
   std::optional<Call> stat;
   if (!downloads ||
       (hints.attributes & bucket.traits().attributes.not_in_downloads)) {
-    stat.emplace(bucket.Stat(key, object));
+    stat.emplace(bucket.Stat({Cat(key)}, object));
     stat->Poll(context);
   }
   OpenedObject opened;
   if (downloads) {
     MORTISE_ASSIGN_OR_RETURN(
-        opened, FetchFirstRange(context, bucket, key, FirstRangeFor(hints)));
+        opened,
+        FetchFirstRange(context, *SourceOf(bucket), key, FirstRangeFor(hints)));
   }
   if (stat) {
     MORTISE_RETURN_IF_ERROR(stat->Wait(context));
@@ -92,8 +92,8 @@ absl::StatusOr<std::unique_ptr<Reader>> TryOpening(const Context& context,
   }
   MORTISE_RETURN_IF_ERROR(
       ReadAttributes(context, bucket, key, hints.attributes, object));
-  return NewObjectReader(SourceAt(bucket, ""), key, std::move(object),
-                         hints.access, std::move(opened.opening));
+  return NewObjectReader(SourceOf(bucket), key, std::move(object), hints.access,
+                         std::move(opened.opening));
 }
 
 }  // namespace
@@ -102,8 +102,8 @@ absl::Status ReadAttributes(const Context& context, Bucket& bucket,
                             std::string_view key, uint64_t wanted,
                             ObjectInfo& object, std::string_view version_id) {
   if (wanted & MORTISE_FILE_NATIVE) {
-    const absl::Status status =
-        bucket.FetchTags(context, key, version_id, object.attributes);
+    const absl::Status status = bucket.FetchTags(
+        context, {Cat(key), "", Cat(version_id)}, object.attributes);
     MORTISE_RETURN_IF_ERROR(absl::IsNotFound(status) ? VersionChanged()
                                                      : status);
   }
@@ -126,7 +126,7 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenWithAttributes(
     const Context& context, Bucket& bucket, std::string_view key,
     const ReadHints& hints) {
   if (!hints.attributes)
-    return OpenObject(context, SourceAt(bucket, ""), key, hints);
+    return OpenObject(context, SourceOf(bucket), key, hints);
   for (int races = 0;; ++races) {
     auto reader = TryOpening(context, bucket, key, hints);
     if (ReasonOf(reader.status()) != MORTISE_REASON_VERSION_CHANGED ||
@@ -136,4 +136,4 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenWithAttributes(
   }
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

@@ -1,13 +1,13 @@
 // Giving a caller the attributes of an object.
 
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_READING_ATTRIBUTES_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_READING_ATTRIBUTES_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_READING_ATTRIBUTES_H_
+#define MORTISE_SDK_OBJECTS_FILES_READING_ATTRIBUTES_H_
 
 #include <memory>
 
-#include "objects/bucket.h"
+#include "files/claims.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // Sets `object.file.attributes` to those among the MORTISE_FILE_ bits `wanted`.
 // It makes a request only for a link's target and for tags, and only if the
@@ -23,6 +23,6 @@ absl::StatusOr<std::unique_ptr<Reader>> OpenWithAttributes(
     const Context& context, Bucket& bucket, std::string_view key,
     const ReadHints& hints);
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_READING_ATTRIBUTES_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_READING_ATTRIBUTES_H_

@@ -1,4 +1,4 @@
-#include "objects/recorded.h"
+#include "files/recorded.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "absl/time/time.h"
 #include "base/integers.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 // An attribute's pair by rclone's name, which goes first, and by gsutil's.
@@ -27,7 +27,8 @@ constexpr PairNames kTime{MORTISE_FILE_TIME, "mtime",
 constexpr PairNames kUser{MORTISE_FILE_OWNER, "uid", "goog-reserved-posix-uid"};
 constexpr PairNames kGroup{MORTISE_FILE_OWNER, "gid",
                            "goog-reserved-posix-gid"};
-constexpr PairNames kMd5{MORTISE_FILE_CHECKSUMS, kMd5Pair, kMd5Pair};
+// rclone keeps an MD5 here where the store has no place for one.
+constexpr PairNames kMd5{MORTISE_FILE_CHECKSUMS, "md5chksum", "md5chksum"};
 
 // The parts of a stored mode. They are those of Linux's st_mode.
 constexpr uint32_t kPermissionBits = 07777;
@@ -101,11 +102,14 @@ std::string FormatSeconds(int64_t ns) {
 
 Fields PairsForTime(int64_t ns, TimeFormat format) {
   const std::string name(kTime.rclone);
-  if (format == TimeFormat::kS3) return {{name, FormatSeconds(ns)}};
-  if (format == TimeFormat::kAzure)
-    return {{name, FormatTime("%Y-%m-%dT%H:%M:%E9SZ", ns)}};
-  return {{name, FormatTime("%Y-%m-%dT%H:%M:%E*SZ", ns)},
-          {Cat(kTime.gsutil), FormatTime("%s", ns)}};
+  const auto as = [ns](const char* pattern) {
+    return absl::FormatTime(pattern, absl::FromUnixNanos(ns),
+                            absl::UTCTimeZone());
+  };
+  if (format == TimeFormat::kSeconds) return {{name, FormatSeconds(ns)}};
+  if (format == TimeFormat::kRfc3339)
+    return {{name, as("%Y-%m-%dT%H:%M:%E9SZ")}};
+  return {{name, as("%Y-%m-%dT%H:%M:%E*SZ")}, {Cat(kTime.gsutil), as("%s")}};
 }
 
 // The value of the first of the two pairs that `parse` accepts.
@@ -170,4 +174,4 @@ void EraseRecorded(Fields& own, uint64_t attributes) {
   }
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

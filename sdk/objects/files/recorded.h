@@ -2,26 +2,17 @@
 // We write them as rclone does, and also read those of s3fs-fuse and gsutil.
 // Objects outlive releases, so what is written here never changes.
 
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_RECORDED_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_RECORDED_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_RECORDED_H_
+#define MORTISE_SDK_OBJECTS_FILES_RECORDED_H_
 
 #include <optional>
 #include <string>
 
-#include "formats/encoding.h"
+#include "calls/text.h"
+#include "mortise/objects/traits.h"
 #include "mortise/sdk/filesystem.h"
 
-namespace mortise::cloud {
-
-// rclone writes a time in another way for each service.
-enum class TimeFormat {
-  kS3,     // Seconds: 1700000000.5
-  kGcs,    // 2023-11-14T22:13:20.5Z, and whole seconds in gsutil's pair.
-  kAzure,  // 2023-11-14T22:13:20.500000000Z
-};
-
-// The pair that holds an MD5 in base64 where an S3 object's ETag is not one.
-inline constexpr std::string_view kMd5Pair = "md5chksum";
+namespace mortise::objects {
 
 // A link is an object whose content is its target, which Linux limits so.
 inline constexpr int64_t kLongestLinkTarget = 4095;
@@ -50,6 +41,6 @@ Fields PairsToRecord(const FileAttributes& attributes, Kind kind,
 // Removes every pair that could record one of these MORTISE_FILE_ attributes.
 void EraseRecorded(Fields& own, uint64_t attributes);
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_RECORDED_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_RECORDED_H_

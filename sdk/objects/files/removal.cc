@@ -1,12 +1,21 @@
-#include "objects/removal.h"
+#include "files/removal.h"
 
 #include <list>
 
-namespace mortise::cloud {
+#include "files/download.h"
+#include "files/publish.h"
+
+namespace mortise::objects {
 namespace {
 
 constexpr size_t kBatchesInFlight = 8;
+// For a store that has no batches.
+constexpr size_t kSinglesInFlight = 32;
 constexpr size_t kMostNamed = 10;
+
+absl::Status GoneIsOk(const absl::Status& status) {
+  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+}
 
 // Keys that are removed by one request, and their places among all.
 struct Batch {
@@ -26,7 +35,7 @@ class Remover {
       results_[i] = keys_[i].status();
       if (!keys_[i].ok()) continue;
       // XML cannot hold most control characters.
-      if (HasControlCharacter(*keys_[i])) {
+      if (!has_batches() || HasControlCharacter(*keys_[i])) {
         singles_.push_back(i);
         continue;
       }
@@ -47,10 +56,13 @@ class Remover {
   }
 
  private:
+  bool has_batches() const { return bucket_.traits().removals_at_once > 0; }
+
   void Drain(const Context& context) {
+    const size_t width = has_batches() ? kBatchesInFlight : kSinglesInFlight;
     for (; !waiting_.empty(); waiting_.pop_front()) {
       auto batch = waiting_.begin();
-      for (size_t i = 0; i < kBatchesInFlight && batch != waiting_.end(); ++i) {
+      for (size_t i = 0; i < width && batch != waiting_.end(); ++i) {
         Start(context, *batch++);
       }
       Finish(context, waiting_.front());
@@ -61,7 +73,7 @@ class Remover {
     if (!batch.call) {
       batch.results.resize(batch.places.size());
       batch.call.emplace(batch.keys.empty()
-                             ? bucket_.Remove(*keys_[batch.places[0]], "")
+                             ? bucket_.Remove({*keys_[batch.places[0]]})
                              : bucket_.RemoveMany(batch.keys, batch.results));
     }
     batch.call->Poll(context);
@@ -93,9 +105,22 @@ class Remover {
 }  // namespace
 
 absl::Status RemoveObject(const Context& context, Bucket& bucket,
-                          std::string_view key, std::string_view version) {
-  const absl::Status status = bucket.Remove(key, version).Wait(context);
-  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+                          std::string_view key) {
+  return GoneIsOk(bucket.Remove({Cat(key)}).Wait(context));
+}
+
+absl::Status RemoveIfUnchanged(const Context& context, Bucket& bucket,
+                               std::string_view key, const FileInfo& seen) {
+  if (Claims(bucket, MORTISE_FS_IF_VERSION))
+    return GoneIsOk(bucket.Remove({Cat(key), seen.version}).Wait(context));
+  const auto now = StatObject(context, bucket, key);
+  if (now.ok()) {
+    const RemoteFile file{SourceOf(bucket), Cat(key), seen};
+    MORTISE_RETURN_IF_ERROR(file.CheckUnchanged(now->file));
+  } else if (!IsForbidden(now.status())) {
+    return GoneIsOk(now.status());
+  }
+  return RemoveObject(context, bucket, key);
 }
 
 absl::Status RemoveObjects(const Context& context, Bucket& bucket,
@@ -119,4 +144,4 @@ absl::Status RemoveObjects(const Context& context, Bucket& bucket,
       first, Cat(first.message(), others, others.empty() ? "" : " removed"));
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

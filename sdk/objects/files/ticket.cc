@@ -1,16 +1,16 @@
-#include "objects/ticket.h"
+#include "files/ticket.h"
 
 #include "absl/strings/numbers.h"
-#include "formats/digest.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 // A ticket is its fields as a query, then '#' and this digest of them. The
 // digest shows damage and a ticket of another format. It is no signature, since
 // a ticket gives no rights.
 std::string SealOf(std::string_view fields) {
-  return Hex(Sha256(Cat("mortise object ticket 1\n", fields)));
+  return Cat(absl::Hex(
+      std::hash<std::string>()(Cat("mortise object ticket 2\n", fields))));
 }
 
 }  // namespace
@@ -51,4 +51,4 @@ std::optional<Ticket> Ticket::Decode(std::string_view text) {
                 {std::move(file), std::move(attributes), field("checksum")}};
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

@@ -1,14 +1,14 @@
 // What one instance tells another about an object that is to be copied.
 
-#ifndef MORTISE_PLUGINS_CLOUD_OBJECTS_TICKET_H_
-#define MORTISE_PLUGINS_CLOUD_OBJECTS_TICKET_H_
+#ifndef MORTISE_SDK_OBJECTS_FILES_TICKET_H_
+#define MORTISE_SDK_OBJECTS_FILES_TICKET_H_
 
 #include <optional>
 #include <string>
 
-#include "objects/bucket.h"
+#include "files/claims.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // A ticket describes the object in full, so the target's instance need not look
 // at it. It holds no credentials: the copy is made with those of the target.
@@ -23,6 +23,6 @@ struct Ticket {
   static std::optional<Ticket> Decode(std::string_view text);
 };
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_OBJECTS_TICKET_H_
+#endif  // MORTISE_SDK_OBJECTS_FILES_TICKET_H_

@@ -1,18 +1,28 @@
-#include "objects/writer.h"
+#include "files/writer.h"
 
 #include <algorithm>
 
-#include "objects/attributes.h"
-#include "objects/download.h"
-#include "objects/expected_checksums.h"
-#include "objects/publish.h"
+#include "files/attributes.h"
+#include "files/download.h"
+#include "files/expected_checksums.h"
+#include "files/publish.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 // How often an append starts again because another got in first.
 constexpr int kMostAppendRaces = 100;
 constexpr std::chrono::seconds kLandingTime{5};
+// How much of a file that goes up in one put is kept in memory. The rest waits
+// on disk, so that one large file does not take the whole budget.
+constexpr uint64_t kLargestHeld = 32 * kMiB;
+
+// Whether a store could have given this version. Some would take another text
+// for a wildcard or a list.
+bool CouldBeVersion(std::string_view text) {
+  return !text.empty() && IsAscii(text) && !HasControlCharacter(text) &&
+         text.find_first_of(" \"*,\\") == text.npos;
+}
 
 // Collects bytes into parts, and publishes them as one version of an object.
 // Bytes that follow a sync, like those of an append, make a new version that
@@ -23,7 +33,7 @@ class ObjectWriter final : public Writer {
                ExpectedChecksums checksums, const WriteOptions& options)
       : bucket_(bucket),
         limits_(bucket.traits().upload),
-        budget_(bucket.client().budget()),
+        budget_(ResourcesOf(bucket).budget()),
         target_(std::move(target)),
         given_(GivenToWriter(bucket, options)),
         plain_(std::move(plain)),
@@ -35,7 +45,11 @@ class ObjectWriter final : public Writer {
   }
 
   ~ObjectWriter() override {
-    if (!stamp_.inherited()) EndUpload();
+    if (stamp_.inherited()) return;
+    const Context unlimited;
+    EndUpload(unlimited);
+    for (const auto& upload : unswept_)
+      CleanUp(unlimited, bucket_, *upload, target_.key);
   }
 
   absl::Status Write(const Context& context, std::string_view data) override {
@@ -74,6 +88,11 @@ class ObjectWriter final : public Writer {
     return std::exchange(buffer_, std::make_shared<Spool>(budget_));
   }
 
+  // Whether adding to an object of this size sends it again.
+  bool Resends(uint64_t size) const {
+    return !TakesParts(bucket_) || size < limits_.resend_below;
+  }
+
   // Keeps bytes for the next part: in memory, waiting for its own parts to give
   // some back if need be, and failing that on disk.
   absl::Status Hold(const Context& context, std::string_view data) {
@@ -82,13 +101,17 @@ class ObjectWriter final : public Writer {
     }
     while (true) {
       const size_t flying = parts_.size();
-      data.remove_prefix(
-          buffer_->Append(data, flying ? Need::kWriteBehind : Need::kWrite));
+      const uint64_t room =
+          TakesParts(bucket_)
+              ? data.size()
+              : kLargestHeld - std::min(kLargestHeld, buffer_->size());
+      data.remove_prefix(buffer_->Append(
+          data.substr(0, room), flying ? Need::kWriteBehind : Need::kWrite));
       if (data.empty()) return absl::OkStatus();
       if (flying == 0 || buffer_->spilled()) break;
       MORTISE_RETURN_IF_ERROR(parts_.WaitForFewerThan(context, flying));
     }
-    bucket_.client().Count("bytes_spilled", data.size());
+    ResourcesOf(bucket_).Count("bytes_spilled", data.size());
     return buffer_->Spill(context, data);
   }
 
@@ -98,7 +121,7 @@ class ObjectWriter final : public Writer {
         StatObject(context, bucket_, target_.key).ok()) {
       return Error(MORTISE_ALREADY_EXISTS, "it exists");
     }
-    Mark(target_);
+    Mark(bucket_, target_);
     auto begun = bucket_.BeginUpload(context, target_, size_hint_, extends);
     // A store may look at the condition now already.
     if (!begun.ok())
@@ -112,31 +135,34 @@ class ObjectWriter final : public Writer {
     if (!upload_) MORTISE_RETURN_IF_ERROR(BeginUpload(context, false));
     if (parts_sent_ >= limits_.most_parts) {
       return Error(MORTISE_RESOURCE_EXHAUSTED, "the store takes at most ",
-                   limits_.most_parts, " parts; raise part_mib");
+                   limits_.most_parts,
+                   " parts; they must be larger (part_mib)");
     }
     MORTISE_RETURN_IF_ERROR(checksums_.Add(*buffer_));
     if (last) MORTISE_RETURN_IF_ERROR(checksums_.Verify());
     const uint64_t size = buffer_->size();
-    bucket_.client().Count("bytes_sent", size);
+    ResourcesOf(bucket_).Count("bytes_sent", size);
     size_ += size;
     ++parts_sent_;
     MORTISE_RETURN_IF_ERROR(parts_.WaitForFewerThan(context, upload_->width()));
     MORTISE_RETURN_IF_ERROR(
-        parts_.Add(context, upload_->Send(TakeBuffer(), last)));
+        parts_.Add(context, upload_->Send({.content = TakeBuffer()}, last)));
     if (last) return parts_.Wait(context);
     // The next part is filled once it fits in this writer's share.
     const uint64_t fit = share_->bytes(Need::kWriteBehind) / size;
     return parts_.WaitForFewerThan(context, std::max<uint64_t>(fit, 1));
   }
 
-  void EndUpload() {
+  // What the context leaves no time for is left to the destructor.
+  void EndUpload(const Context& context) {
     if (upload_ && upload_->parts_linger()) {
-      const Context landing = Context().WithTimeout(kLandingTime);
+      const Context landing = context.WithTimeout(kLandingTime);
       while (!parts_.Wait(landing).ok() && landing.Check().ok()) {
       }
     }
     parts_ = {};
-    if (upload_) CleanUp(bucket_, *upload_, target_.key);
+    if (upload_ && !CleanUp(context, bucket_, *upload_, target_.key))
+      unswept_.push_back(std::move(upload_));
     upload_ = nullptr;
     share_.reset();
     parts_sent_ = 0;
@@ -148,7 +174,7 @@ class ObjectWriter final : public Writer {
     if (absl::IsNotFound(found.status())) return absl::OkStatus();
     if (IsForbidden(found.status())) {
       // It may be missing all the same, which a create-only write will show.
-      if (bucket_.traits().conditional_writes && !known_to_exist_)
+      if (WritesConditionally(bucket_) && !known_to_exist_)
         return absl::OkStatus();
       return WithPrefix(found.status(), "an append has to read the object");
     }
@@ -165,7 +191,7 @@ class ObjectWriter final : public Writer {
     const auto write = [&](std::string_view bytes) {
       return Write(context, bytes);
     };
-    if (bucket_.traits().conditional_writes) {
+    if (WritesConditionally(bucket_)) {
       target_.condition = base_ ? base_->file.version : "";
     }
     checksums_.Restart();
@@ -177,7 +203,7 @@ class ObjectWriter final : public Writer {
     if (!base_) return fresh.ForEachPiece(write);
     const auto size = static_cast<uint64_t>(base_->file.size);
     // A checksum can be verified only if every byte passes through here.
-    if (size > 0 && size >= limits_.resend_below && checksums_.empty()) {
+    if (size > 0 && !Resends(size) && checksums_.empty()) {
       MORTISE_RETURN_IF_ERROR(BeginUpload(context, true));
       MORTISE_ASSIGN_OR_RETURN(size_, upload_->Keep(context, *base_));
     }
@@ -191,13 +217,14 @@ class ObjectWriter final : public Writer {
   }
 
   absl::Status Resend(const Context& context, uint64_t from) {
-    const RemoteFile file{
-        {std::shared_ptr<Source>(), &bucket_}, target_.key, base_->file};
+    const RemoteFile file{SourceOf(bucket_), target_.key, base_->file};
     const auto size = static_cast<uint64_t>(base_->file.size);
     while (from < size) {
       Spool piece(budget_);
       std::vector<Piece> sink = piece.Reserve(
-          std::min(size - from, limits_.part_size), Need::kReadAhead);
+          std::min(size - from,
+                   TakesParts(bucket_) ? limits_.part_size : kLargestFetch),
+          Need::kReadAhead);
       std::string spare(sink.empty() ? std::min(size - from, kSlabSize) : 0,
                         '\0');
       if (sink.empty()) sink = {{spare.data(), spare.size()}};
@@ -231,7 +258,7 @@ class ObjectWriter final : public Writer {
                                : version.status() == UploadConflict() &&
                                      ++conflicts <= kMostUploadConflicts;
       if (!again) return version;
-      EndUpload();
+      EndUpload(context);
       TakeBuffer();
       extending_ = true;
       if (raced) base_.reset();
@@ -279,18 +306,18 @@ class ObjectWriter final : public Writer {
       } else {
         target_.attributes.md5.clear();
       }
-      target_.condition ? Mark(target_) : Unmark(target_.attributes);
-      bucket_.client().Count("bytes_sent", size_);
-      result = bucket_.Put(context, target_, {.spool = whole});
+      target_.condition ? Mark(bucket_, target_) : Unmark(target_.attributes);
+      ResourcesOf(bucket_).Count("bytes_sent", size_);
+      result = bucket_.Put(context, target_, {.content = whole});
     }
     result = Settle(context, bucket_, target_, std::move(result));
-    EndUpload();
+    EndUpload(context);
     known_to_exist_ |= absl::IsAlreadyExists(result.status());
     if (!result.ok()) return result;
     base_ = {{Kind::kFile, static_cast<int64_t>(size_), 0, *result},
              target_.attributes};
     extending_ = has_published_ = true;
-    if (size_ < limits_.resend_below) published_ = whole;
+    if (Resends(size_)) published_ = whole;
     return result;
   }
 
@@ -318,6 +345,8 @@ class ObjectWriter final : public Writer {
   uint64_t parts_sent_ = 0;
   std::optional<Budget::Share> share_;
   std::unique_ptr<Upload> upload_;
+  // Uploads that have ended, and that a caller had no time to clean up.
+  std::vector<std::unique_ptr<Upload>> unswept_;
   Calls parts_;
   ProcessStamp stamp_;
 };
@@ -329,10 +358,7 @@ absl::StatusOr<std::unique_ptr<Writer>> NewObjectWriter(
   Target target{std::string(key)};
   if (options.mode == MORTISE_WRITE_CREATE_ONLY) target.condition = "";
   if (options.mode == MORTISE_WRITE_IF_VERSION) {
-    // No store has such a version, and some would take it for a wildcard.
-    if (options.version.empty() || Escape(options.version) != options.version) {
-      return VersionChanged();
-    }
+    if (!CouldBeVersion(options.version)) return VersionChanged();
     target.condition = options.version;
   }
   MORTISE_ASSIGN_OR_RETURN(StoredAttributes plain, PlainPairsOf(options));
@@ -347,4 +373,4 @@ absl::StatusOr<std::unique_ptr<Writer>> NewObjectWriter(
                                         options);
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

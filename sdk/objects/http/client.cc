@@ -1,163 +1,136 @@
-#include "client/client.h"
+// Calls over HTTP: Client and Service.
 
-#include <unistd.h>
+#include "absl/strings/str_replace.h"
+#include "base/urls.h"
+#include "http/transport.h"
 
-#include <algorithm>
-
-#include "client/event_loop.h"
-#include "client/library_gate.h"
-#include "formats/settings.h"
-#include "mortise/services.h"
-
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
-using std::chrono::milliseconds;
-
-constexpr int64_t kDayMs = 86'400'000;
-
-absl::Status CheckHeaders(const Fields& headers) {
-  for (const auto& [name, value] : headers) {
-    if (!IsHeaderName(name)) {
-      return Error(MORTISE_INVALID_ARGUMENT, Quote(name),
-                   " cannot be the name of a header");
-    }
-    if (HasControlCharacter(value)) {
-      return Error(MORTISE_INVALID_ARGUMENT, "the value for the header ", name,
-                   " has a line break or another control character");
-    }
+// A server may quote what it was sent.
+absl::Status WithoutSecrets(const absl::Status& status,
+                            const Request& request) {
+  if (status.ok() || !request.credentials) return status;
+  std::string message(MessageOf(status));
+  for (const auto& [name, value] : request.credentials->values) {
+    if (value.size() < 8) continue;  // It would blank ordinary words.
+    absl::StrReplaceAll({{value, Cat(kBlank)}, {Escape(value), Cat(kBlank)}},
+                        &message);
   }
-  return absl::OkStatus();
+  return WithMessage(status, message);
 }
 
-void ChooseTrust(const Config& config, std::string_view of_store,
-                 TransportSettings& settings) {
-  const std::string chosen = FirstOf({config.Text("ca_bundle"), of_store});
-  settings.ca_file = ExpandHome(
-      FirstOf({chosen, Variable("CURL_CA_BUNDLE"), Variable("SSL_CERT_FILE"),
-               Variable("REQUESTS_CA_BUNDLE")}));
-  if (chosen.empty()) settings.ca_directory = Variable("SSL_CERT_DIR");
-  settings.verify_tls = config.Bool("verify_tls");
-  if (!settings.verify_tls) {
-    config.services().Log(
-        MORTISE_LOG_WARNING,
-        Cat("verify_tls is false: ", config.name(),
-            ":// will talk to any server that claims the name"));
+class HttpAttempts final : public internal::Attempts {
+ public:
+  HttpAttempts(internal::Transport& transport, Client::Prepare prepare,
+               Client::Conclude conclude)
+      : Attempts(transport.resources()),
+        transport_(transport),
+        prepare_(std::move(prepare)),
+        conclude_(std::move(conclude)) {}
+
+  std::unique_ptr<Attempt> TakeStream() { return std::move(attempt_); }
+
+ private:
+  absl::Status Begin(const Context& context) override {
+    MORTISE_ASSIGN_OR_RETURN(Request request, prepare_(context));
+    MORTISE_ASSIGN_OR_RETURN(attempt_, transport_.Send(std::move(request)));
+    return absl::OkStatus();
   }
-}
+
+  std::optional<Outcome> Await(Context::Clock::time_point limit) override {
+    std::optional<Reply> reply = attempt_->WaitUntil(limit);
+    if (!reply) return std::nullopt;
+    std::unique_ptr<Attempt> attempt = std::move(attempt_);
+    const Request& request = attempt->request();
+    const int sendings = ReceiptOf(*reply).sendings;
+    if (sendings > 0 && !request.on_link)
+      transport_.resources().has_connected = true;
+    // Only a refusal shows that nothing was done.
+    const bool refused = reply->status / 100 == 3 || reply->status / 100 == 4;
+    Outcome outcome{
+        .status = {},
+        .ended = ReceiptOf(*reply).ended,
+        .contact = sendings > 0      ? Contact::kMade
+                   : request.on_link ? Contact::kNoneAndFinal
+                                     : Contact::kNone,
+        .in_doubt = request.publishes && sendings > (refused ? 1 : 0)};
+    outcome.status = WithoutSecrets(conclude_(request, *reply), request);
+    if (outcome.status.ok() && ReceptionOf(request).streams)
+      attempt_ = std::move(attempt);
+    return outcome;
+  }
+
+  bool publishes() const override { return attempt_->request().publishes; }
+
+  internal::Transport& transport_;
+  const Client::Prepare prepare_;
+  const Client::Conclude conclude_;
+  std::unique_ptr<Attempt> attempt_;
+};
 
 }  // namespace
 
-Attempt::~Attempt() {
-  if (stamp_.inherited()) {
-    // Its mutex and condition may be in use by threads that are gone.
-    [[maybe_unused]] const auto* const leaked = transfer_.release();
-  } else if ((*transfer_)->Abandon()) {
-    loop_.Wake();
-  }
+std::unique_ptr<Attempt> TakeStream(Call& call) {
+  return static_cast<HttpAttempts*>(internal::Access::AttemptsOf(call))
+      ->TakeStream();
 }
 
-const Request& Attempt::request() const { return (*transfer_)->request(); }
-
-std::optional<Reply> Attempt::WaitUntil(Context::Clock::time_point limit) {
-  if (!(*transfer_)->WaitUntil(limit)) return {};
-  return (*transfer_)->TakeReply();
-}
-
-absl::StatusOr<size_t> Attempt::Read(const Context& context,
-                                     std::span<char> data) {
-  Transfer& transfer = **transfer_;
-  size_t done = 0;
-  while (done < data.size()) {
-    MORTISE_RETURN_IF_ERROR(context.Check());
-    MORTISE_ASSIGN_OR_RETURN(
-        const std::optional<size_t> count,
-        transfer.Read(data.subspan(done),
-                      Context::Clock::now() + milliseconds(kCheckIntervalMs)));
-    if (transfer.CanResume()) loop_.Wake();
-    if (count == 0) break;
-    done += count.value_or(0);
-  }
-  return done;
-}
-
-std::vector<Option> Client::Options(std::vector<Option> own) {
-  constexpr int32_t kInteger = MORTISE_OPTION_INTEGER;
-  own.insert(own.end(),
-             {{"memory_mib", kInteger, "256",
-               "The memory for the bytes of all open files"},
-              {"connections", kInteger, "128", "The most requests in flight"},
-              {"connect_timeout_ms", kInteger, "10000",
-               "How long a connection may take to open"},
-              {"stall_timeout_ms", kInteger, "30000",
-               "How long a request may go with no byte moving"},
-              {"retries", kInteger, "10",
-               "How often a request that makes no progress is repeated"},
-              {"retry_wait_ms", kInteger, "50",
-               "The first wait before a repeat; it doubles up to 10 s"},
-              {"ca_bundle", MORTISE_OPTION_TEXT, "",
-               "A file of the certificates to trust"},
-              {"verify_tls", MORTISE_OPTION_BOOL, "true",
-               "Check the server's certificate"}});
-  return own;
-}
-
-// The instance's place on an event loop.
-struct Client::Link {
-  explicit Link(const TransportSettings& settings)
-      : queue(EventLoop::NewQueue(settings)) {}
-
-  const std::shared_ptr<EventLoop::Queue> queue;
-  const std::shared_ptr<EventLoop> loop = EventLoop::Join();
-};
-
-Client::Client(const Config& config)
-    : services_(config.services()),
-      scheme_(config.name()),
-      transport_(std::make_unique<TransportSettings>()) {}
+Client::Client(std::unique_ptr<internal::Transport> transport)
+    : transport_(std::move(transport)) {}
 
 Client::~Client() = default;
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Create(
     const Config& config, std::string_view ca_file) {
-  std::unique_ptr<Client> client(new Client(config));
-  TransportSettings& transport = *client->transport_;
-  absl::Status status;
-  const auto get = [&](std::string_view name, int64_t least, int64_t most) {
-    const auto value = config.IntegerIn(name, least, most);
-    status.Update(value.status());
-    return value.value_or(least);
-  };
-  client->memory_ = get("memory_mib", 1, 1 << 24) * kMiB;
-  client->policy_.retries = get("retries", 0, 1000);
-  client->policy_.first = milliseconds(get("retry_wait_ms", 0, 10'000));
-  transport.connections = get("connections", 1, 1024);
-  transport.connect_timeout =
-      milliseconds(get("connect_timeout_ms", 1, kDayMs));
-  transport.stall_timeout = milliseconds(get("stall_timeout_ms", 1, kDayMs));
-  MORTISE_RETURN_IF_ERROR(status);
-  ChooseTrust(config, ca_file, transport);
-  return client;
+  MORTISE_ASSIGN_OR_RETURN(auto transport,
+                           internal::Transport::Create(config, ca_file));
+  return std::unique_ptr<Client>(new Client(std::move(transport)));
 }
 
-absl::StatusOr<std::unique_ptr<Attempt>> Client::Send(Request request) {
-  if (LibrariesAreGone()) {
-    return Error(MORTISE_FAILED_PRECONDITION, "OpenSSL has been shut down");
-  }
-  MORTISE_RETURN_IF_ERROR(CheckHeaders(request.headers));
-  Count("requests");
-  const Link& link = link_.Get(*transport_);
-  auto transfer = std::make_shared<Transfer>(std::move(request));
-  MORTISE_RETURN_IF_ERROR(link.loop->Add(link.queue, transfer));
-  return std::make_unique<Attempt>(*link.loop, std::move(transfer));
+Call Client::Start(Prepare prepare, Conclude conclude) {
+  return internal::Access::CallOf(std::make_unique<HttpAttempts>(
+      *transport_, std::move(prepare), std::move(conclude)));
 }
 
-Backoff Client::NewBackoff() const {
-  return {policy_, static_cast<uint64_t>(NowNs())};
+const Services& Client::services() const {
+  return transport_->resources().services();
 }
 
-void Client::Count(std::string_view name, uint64_t amount) const {
-  services_.Count(Cat(scheme_, ".", name), static_cast<int64_t>(amount));
+absl::Status Service::Authorize(const Context&, Request&) {
+  return absl::OkStatus();
 }
 
-}  // namespace mortise::cloud
+absl::Status Service::Check(const Request&, const Reply& reply) {
+  return reply.succeeded() ? absl::OkStatus() : ErrorForReply(reply);
+}
+
+absl::Status Service::Verdict(const Request& request, const Reply& reply) {
+  // A refusal whose body is cut short may lack the name that says to try again.
+  return reply.failure.ok() ? Check(request, reply) : reply.failure;
+}
+
+Call Service::Start(Request request, Parse parse) {
+  return client_.Start(
+      [this, request = std::move(request)](
+          const Context& context) -> absl::StatusOr<Request> {
+        Request attempt = request;
+        MORTISE_RETURN_IF_ERROR(Authorize(context, attempt));
+        return attempt;
+      },
+      [this, parse = std::move(parse)](const Request& sent, Reply& reply) {
+        MORTISE_RETURN_IF_ERROR(Verdict(sent, reply));
+        return parse ? parse(reply) : absl::OkStatus();
+      });
+}
+
+absl::StatusOr<Reply> Service::Fetch(const Context& context, Request request) {
+  Reply whole;
+  MORTISE_RETURN_IF_ERROR(Start(std::move(request), [&](Reply& reply) {
+                            whole = std::move(reply);
+                            return absl::OkStatus();
+                          }).Wait(context));
+  return whole;
+}
+
+}  // namespace mortise::objects

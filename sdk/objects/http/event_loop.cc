@@ -1,4 +1,4 @@
-#include "client/event_loop.h"
+#include "http/event_loop.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -12,10 +12,10 @@
 #include "base/allowance.h"
 #include "base/per_process.h"
 #include "base/thread.h"
-#include "client/library_gate.h"
-#include "client/resolver.h"
+#include "http/library_gate.h"
+#include "http/resolver.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 // The loops of this plugin in this process.
@@ -378,7 +378,7 @@ void EventLoop::Tend() {
 void EventLoop::SetStreamsAside() {
   for (const auto& job : running_) {
     Transfer& transfer = *job->transfer;
-    if (job->streaming || !transfer.request().streams ||
+    if (job->streaming || !ReceptionOf(transfer.request()).streams ||
         !transfer.WaitUntil({}))
       continue;
     job->streaming = true;
@@ -411,4 +411,4 @@ void EventLoop::End(Job& job, CURLcode code) {
   Remove(job)->transfer->Finish(code);
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

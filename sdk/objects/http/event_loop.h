@@ -1,5 +1,5 @@
-#ifndef MORTISE_PLUGINS_CLOUD_CLIENT_EVENT_LOOP_H_
-#define MORTISE_PLUGINS_CLOUD_CLIENT_EVENT_LOOP_H_
+#ifndef MORTISE_SDK_OBJECTS_HTTP_EVENT_LOOP_H_
+#define MORTISE_SDK_OBJECTS_HTTP_EVENT_LOOP_H_
 
 #include <array>
 #include <atomic>
@@ -10,9 +10,9 @@
 #include <thread>
 #include <vector>
 
-#include "client/transfer.h"
+#include "http/transfer.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 // One thread that drives transfers over one pool of connections. It starts with
 // the first transfer. The instances of a plugin share a few loops, so that an
@@ -85,6 +85,6 @@ class EventLoop {
   std::thread thread_;
 };
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_CLIENT_EVENT_LOOP_H_
+#endif  // MORTISE_SDK_OBJECTS_HTTP_EVENT_LOOP_H_

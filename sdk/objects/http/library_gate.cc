@@ -1,4 +1,4 @@
-#include "client/library_gate.h"
+#include "http/library_gate.h"
 
 #include <curl/curl.h>
 #include <openssl/crypto.h>
@@ -10,7 +10,7 @@
 
 #include "mortise/sdk/fork.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 using std::chrono::steady_clock;
@@ -75,4 +75,4 @@ bool LibrariesAreBarred() { return bars > 0; }
 
 bool LibrariesAreGone() { return gone; }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

@@ -1,19 +1,11 @@
-#ifndef MORTISE_PLUGINS_CLOUD_CLIENT_LIBRARY_GATE_H_
-#define MORTISE_PLUGINS_CLOUD_CLIENT_LIBRARY_GATE_H_
+// The gate behind LibraryPass.
 
-namespace mortise::cloud {
+#ifndef MORTISE_SDK_OBJECTS_HTTP_LIBRARY_GATE_H_
+#define MORTISE_SDK_OBJECTS_HTTP_LIBRARY_GATE_H_
 
-// Held while a thread is inside libcurl or OpenSSL. They take locks of their
-// own, so fork() waits until no pass is held, and so does OpenSSL's clean-up at
-// exit. Any number of threads may hold one. Do not take one while holding a
-// ForkSafeMutex.
-class LibraryPass {
- public:
-  LibraryPass();
-  LibraryPass(const LibraryPass&) = delete;
-  LibraryPass& operator=(const LibraryPass&) = delete;
-  ~LibraryPass();
-};
+#include "mortise/objects/http_client.h"
+
+namespace mortise::objects {
 
 // Whether a fork, or the exit, is waiting for passes to be given up.
 bool LibrariesAreBarred();
@@ -22,6 +14,6 @@ bool LibrariesAreBarred();
 // than the one that did it then get no pass, ever.
 bool LibrariesAreGone();
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_CLIENT_LIBRARY_GATE_H_
+#endif  // MORTISE_SDK_OBJECTS_HTTP_LIBRARY_GATE_H_

@@ -1,12 +1,13 @@
-#include "client/message.h"
+#include "http/message.h"
 
 #include "absl/strings/match.h"
 #include "mortise/filesystem.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
-constexpr std::string_view kNameDetail = "service_error";
+// It is never destroyed, since a file may be written during exit.
+const internal::Reception* const kPlain = new internal::Reception;
 
 mortise_code CodeFor(int status) {
   switch (status) {
@@ -54,40 +55,18 @@ std::chrono::nanoseconds WaitAskedBy(const Reply& reply) {
 
 }  // namespace
 
-uint64_t Body::size() const {
-  return head.size() + (spool ? spool->size() - skip : 0) + tail.size();
+const internal::Reception& ReceptionOf(const Request& request) {
+  return request.internal_reception ? *request.internal_reception : *kPlain;
 }
 
-absl::StatusOr<size_t> Body::Read(uint64_t offset, std::span<char> data) const {
-  const uint64_t tail_start = size() - tail.size();
-  size_t done =
-      offset < head.size() ? head.copy(data.data(), data.size(), offset) : 0;
-  if (offset + done >= head.size() && offset + done < tail_start) {
-    const size_t count =
-        std::min(data.size() - done, tail_start - offset - done);
-    MORTISE_RETURN_IF_ERROR(spool->Read(offset + done - head.size() + skip,
-                                        data.subspan(done, count)));
-    done += count;
-  }
-  if (offset + done >= tail_start && offset + done < size()) {
-    done += tail.copy(data.data() + done, data.size() - done,
-                      offset + done - tail_start);
-  }
-  return done;
+internal::Reception& ChangeReception(Request& request) {
+  const auto own = std::make_shared<internal::Reception>(ReceptionOf(request));
+  request.internal_reception = own;
+  return *own;
 }
 
-absl::Status Body::ForEachPiece(
-    absl::FunctionRef<absl::Status(std::string_view)> visit) const {
-  MORTISE_RETURN_IF_ERROR(visit(head));
-  if (spool) {
-    uint64_t left = skip;
-    MORTISE_RETURN_IF_ERROR(spool->ForEachPiece([&](std::string_view piece) {
-      const uint64_t dropped = std::min(left, piece.size());
-      left -= dropped;
-      return visit(piece.substr(dropped));
-    }));
-  }
-  return visit(tail);
+std::string RangeHeader(uint64_t offset, uint64_t size) {
+  return Cat("bytes=", offset, "-", offset + size - 1);
 }
 
 std::string Request::Target() const {
@@ -177,31 +156,11 @@ absl::Status ErrorForReply(const Reply& reply, std::string_view name,
   status = WithDetail(status, "http_status", Cat(reply.status));
   if (reply.status == 414)
     status = WithDetail(status, "errno", Cat(ENAMETOOLONG));
-  if (!name.empty()) status = WithDetail(status, kNameDetail, Printable(name));
+  if (!name.empty())
+    status = WithDetail(status, "service_error", Printable(name));
   if (kind.reason) status = WithReason(status, kind.reason);
   const std::chrono::nanoseconds wait = WaitAskedBy(reply);
   return wait.count() > 0 ? WithRetryAfter(status, wait) : status;
 }
 
-std::string NameOf(const absl::Status& status) {
-  return DetailOf(status, kNameDetail).value_or("");
-}
-
-absl::Status WithCode(const absl::Status& status, mortise_code code) {
-  absl::Status changed = Error(code, status.message());
-  status.ForEachPayload([&](absl::string_view name, const absl::Cord& value) {
-    changed.SetPayload(name, value);
-  });
-  return changed;
-}
-
-absl::StatusOr<Json> JsonOf(const Reply& reply) {
-  auto body = Json::Parse(reply.body);
-  return body.ok() ? body : Malformed(MessageOf(body.status()));
-}
-
-absl::Status Malformed(std::string_view how) {
-  return Error(MORTISE_INTERNAL, "the server's reply is malformed: ", how);
-}
-
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

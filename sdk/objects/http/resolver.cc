@@ -1,10 +1,10 @@
-#include "client/resolver.h"
+#include "http/resolver.h"
 
 #include <netdb.h>
 
 #include "mortise/sdk/text.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 Addresses LookUpHere(const std::string& origin) {
   const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl_url(),
@@ -34,4 +34,4 @@ Addresses LookUpHere(const std::string& origin) {
   return Addresses(curl_slist_append(nullptr, entry.c_str()));
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

@@ -1,12 +1,12 @@
-#ifndef MORTISE_PLUGINS_CLOUD_CLIENT_RESOLVER_H_
-#define MORTISE_PLUGINS_CLOUD_CLIENT_RESOLVER_H_
+#ifndef MORTISE_SDK_OBJECTS_HTTP_RESOLVER_H_
+#define MORTISE_SDK_OBJECTS_HTTP_RESOLVER_H_
 
 #include <curl/curl.h>
 
 #include <memory>
 #include <string>
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 struct FreeCurlList {
   void operator()(curl_slist* list) const { curl_slist_free_all(list); }
@@ -17,6 +17,6 @@ using Addresses = std::unique_ptr<curl_slist, FreeCurlList>;
 // thread to do so. Gives a value for CURLOPT_RESOLVE, or null.
 Addresses LookUpHere(const std::string& origin);
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_CLIENT_RESOLVER_H_
+#endif  // MORTISE_SDK_OBJECTS_HTTP_RESOLVER_H_

@@ -1,10 +1,10 @@
-#include "client/transfer.h"
+#include "http/transfer.h"
 
 #include <openssl/ssl.h>
 
 #include <cstring>
 
-namespace mortise::cloud {
+namespace mortise::objects {
 namespace {
 
 using Clock = Context::Clock;
@@ -44,9 +44,10 @@ bool Transfer::WaitUntil(Clock::time_point limit) {
 
 Reply Transfer::TakeReply() {
   const std::lock_guard lock(mutex_);
-  if (!streaming()) return std::move(reply_);
-  return {{}, reply_.sendings, Clock::now(), reply_.status, reply_.headers, "",
-          0};
+  Reply reply = streaming() ? Reply{{}, reply_.status, reply_.headers, ""}
+                            : std::move(reply_);
+  reply.internal_receipt = std::make_shared<internal::Receipt>(receipt_);
+  return reply;
 }
 
 absl::StatusOr<std::optional<size_t>> Transfer::Read(std::span<char> data,
@@ -75,10 +76,10 @@ bool Transfer::CanResume() {
 }
 
 bool Transfer::Abandon() {
-  std::shared_ptr<const Spool> spool;
+  std::shared_ptr<const Content> content;
   const std::lock_guard lock(mutex_);
   abandoned_ = true;
-  spool.swap(request_.body.spool);
+  content.swap(request_.body.content);
   return !done_;
 }
 
@@ -167,8 +168,8 @@ void Transfer::SetMessage() {
     set(CURLOPT_UPLOAD_BUFFERSIZE,
         static_cast<long>(std::min(body_size_, kLargestBuffer)));
   }
-  uint64_t expected = request_.streams ? kLargestBuffer : 0;
-  for (const Piece& piece : request_.sink) expected += piece.size;
+  const uint64_t expected =
+      (reception_.streams ? kLargestBuffer : 0) + SizeOf(reception_.sink);
   if (expected > 0) {
     // With room for the headers, a small reply is one call to the kernel.
     set(CURLOPT_BUFFERSIZE,
@@ -181,9 +182,9 @@ void Transfer::SetMessage() {
                       Cat(name, value.empty() ? ";" : ": ", value).c_str());
   }
   set(CURLOPT_HTTPHEADER, header_list_);
-  if (!request_.route) return;
+  if (!reception_.route) return;
   set(CURLOPT_COOKIEFILE, "");  // This starts the cookie engine, with no file.
-  for (const std::string& cookie : request_.cookies)
+  for (const std::string& cookie : reception_.cookies)
     set(CURLOPT_COOKIELIST, cookie.c_str());
 }
 
@@ -197,7 +198,7 @@ bool Transfer::OnConnected() {
                            Quote(request_.thumbprint));
     return false;
   }
-  ++reply_.sendings;
+  ++receipt_.sendings;
   return true;
 }
 
@@ -233,25 +234,26 @@ bool Transfer::OnEndOfHeaders() {
   curl_easy_getinfo(easy_, CURLINFO_RESPONSE_CODE, &status);
   if (status < 200) return true;
   reply_.status = static_cast<int>(status);
+  receipt_.ended = Clock::now();  // For a stream, which is judged by now.
   if (streaming()) changed_.notify_all();
-  if (request_.route && reply_.redirects()) {
+  if (reception_.route && Redirects(reply_)) {
     curl_slist* cookies = nullptr;
     curl_easy_getinfo(easy_, CURLINFO_COOKIELIST, &cookies);
     for (const curl_slist* each = cookies; each; each = each->next)
-      reply_.cookies.emplace_back(each->data);
+      receipt_.cookies.emplace_back(each->data);
     curl_slist_free_all(cookies);
     // Its body is read only so that the connection can be used again.
     has_enough_ = true;
     return !EndsByClosing(reply_) && Lower(reply_["connection"]) != "close";
   }
-  if (!reply_.succeeded() || request_.sink.empty()) return true;
+  if (!reply_.succeeded() || reception_.sink.empty()) return true;
   // A reply that does not have the first byte wanted fills nothing. The caller
   // finds out why from the headers.
   const auto part = PartOf(reply_);
-  has_enough_ = !part.ok() || (*part && !(*part)->Has(request_.sink_offset));
+  has_enough_ = !part.ok() || (*part && !(*part)->Has(reception_.sink_offset));
   if (has_enough_) return false;
   part_ = *part;
-  to_skip_ = request_.sink_offset - (part_ ? part_->first : 0);
+  to_skip_ = reception_.sink_offset - (part_ ? part_->first : 0);
   return true;
 }
 
@@ -259,7 +261,7 @@ size_t Transfer::OnData(std::string_view data) {
   const std::lock_guard lock(mutex_);
   last_moved_ = Clock::now();
   if (abandoned_) return 0;
-  if (reply_.succeeded() && !request_.sink.empty()) {
+  if (reply_.succeeded() && !reception_.sink.empty()) {
     return Deliver(data) ? data.size() : 0;
   }
   std::string& body = reply_.body;
@@ -270,9 +272,9 @@ size_t Transfer::OnData(std::string_view data) {
   } else if (!reply_.succeeded() && body.size() >= kLargestErrorBody) {
     has_enough_ = true;
     return 0;
-  } else if (body.size() + data.size() > Reply::kLargest) {
+  } else if (body.size() + data.size() > kLargestBody) {
     reply_.failure =
-        Malformed(Cat("it has more than ", Reply::kLargest / kMiB, " MiB"));
+        Malformed(Cat("it has more than ", kLargestBody / kMiB, " MiB"));
     return 0;
   }
   body += data;
@@ -283,10 +285,10 @@ bool Transfer::Deliver(std::string_view data) {
   body_bytes_ += data.size();
   if (part_ && body_bytes_ > static_cast<uint64_t>(part_->count)) {
     reply_.failure = Malformed("its body is longer than its Content-Range");
-    reply_.delivered = 0;
+    receipt_.delivered = 0;
     return false;
   }
-  if (to_skip_ > request_.most_skipped) {
+  if (to_skip_ > reception_.most_skipped) {
     reply_.failure = Error(MORTISE_UNIMPLEMENTED,
                            "the server ignores Range, and would send the ",
                            to_skip_, " bytes before those that are wanted");
@@ -295,12 +297,12 @@ bool Transfer::Deliver(std::string_view data) {
   const uint64_t skipped = std::min(to_skip_, data.size());
   to_skip_ -= skipped;
   data.remove_prefix(skipped);
-  while (!data.empty() && piece_ < request_.sink.size()) {
-    const Piece& piece = request_.sink[piece_];
+  while (!data.empty() && piece_ < reception_.sink.size()) {
+    const Piece& piece = reception_.sink[piece_];
     const uint64_t count = std::min(data.size(), piece.size - in_piece_);
     if (piece.data) std::memcpy(piece.data + in_piece_, data.data(), count);
     data.remove_prefix(count);
-    reply_.delivered += count;
+    receipt_.delivered += count;
     in_piece_ += count;
     if (in_piece_ == piece.size) {
       ++piece_;
@@ -373,7 +375,7 @@ void Transfer::ConfirmPart(CURLcode code) {
        body_bytes_ == static_cast<uint64_t>(part_->count))) {
     return;
   }
-  reply_.delivered = 0;
+  receipt_.delivered = 0;
   if (has_enough_)
     reply_.failure = Malformed("it has no length, and more than was asked for");
 }
@@ -396,7 +398,7 @@ void Transfer::Finish(CURLcode code) {
                 ": the connection closed before the end of the headers");
     }
     if (part_) ConfirmPart(code);
-    reply_.ended = Clock::now();
+    receipt_.ended = Clock::now();
     done_ = true;
   }
   changed_.notify_all();
@@ -404,4 +406,4 @@ void Transfer::Finish(CURLcode code) {
   curl_slist_free_all(header_list_);
 }
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects

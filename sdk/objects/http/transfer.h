@@ -1,16 +1,16 @@
 // One attempt at a request, as libcurl sees it and as its caller does.
 
-#ifndef MORTISE_PLUGINS_CLOUD_CLIENT_TRANSFER_H_
-#define MORTISE_PLUGINS_CLOUD_CLIENT_TRANSFER_H_
+#ifndef MORTISE_SDK_OBJECTS_HTTP_TRANSFER_H_
+#define MORTISE_SDK_OBJECTS_HTTP_TRANSFER_H_
 
 #include <curl/curl.h>
 
 #include <condition_variable>
 #include <mutex>
 
-#include "client/message.h"
+#include "http/message.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
 struct TransportSettings {
   int64_t connections = 128;
@@ -26,7 +26,9 @@ struct TransportSettings {
 class Transfer {
  public:
   explicit Transfer(Request request)
-      : request_(std::move(request)), body_size_(request_.body.size()) {}
+      : request_(std::move(request)),
+        reception_(ReceptionOf(request_)),
+        body_size_(request_.body.size()) {}
 
   // For the caller.
 
@@ -69,15 +71,17 @@ class Transfer {
   size_t OnSend(std::span<char> room);
   void ConfirmPart(CURLcode code);
   absl::Status Explain(CURLcode code) const;
-  bool streaming() const { return request_.streams && reply_.succeeded(); }
+  bool streaming() const { return reception_.streams && reply_.succeeded(); }
 
   Request request_;
+  const internal::Reception& reception_;
   // Abandon takes the body away, and what is left must not go out as a whole.
   const uint64_t body_size_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   Reply reply_;
+  internal::Receipt receipt_;
   size_t body_taken_ = 0;  // By Read.
   bool done_ = false;
   bool abandoned_ = false;
@@ -99,6 +103,6 @@ class Transfer {
   uint64_t in_piece_ = 0;
 };
 
-}  // namespace mortise::cloud
+}  // namespace mortise::objects
 
-#endif  // MORTISE_PLUGINS_CLOUD_CLIENT_TRANSFER_H_
+#endif  // MORTISE_SDK_OBJECTS_HTTP_TRANSFER_H_

@@ -63,9 +63,9 @@ class AzureIdentity : public ::testing::Test {
 
 TEST_F(AzureIdentity, EachManagedIdentityGivesWayToThoseBeforeIt) {
   const auto query = [](const char* version, const char* id_parameter) {
-    return "?" + cloud::EncodeFields({{"api-version", version},
-                                      {"resource", kStorage},
-                                      {id_parameter, "app"}});
+    return "?" + objects::EncodeFields({{"api-version", version},
+                                        {"resource", kStorage},
+                                        {id_parameter, "app"}});
   };
   const Message machine = AskedWith({});
   EXPECT_EQ(machine.target, "/metadata/identity/oauth2/token" +
@@ -113,7 +113,7 @@ TEST_F(AzureIdentity,
        {"IDENTITY_SERVER_THUMBPRINT", printed.substr(printed.find('=') + 1)}});
   EXPECT_EQ(Must(Who()),
             "Bearer proof api-version=2019-07-01-preview&resource=" +
-                cloud::Escape(kStorage));
+                objects::Escape(kStorage));
   environment_.Set({{"IDENTITY_SERVER_THUMBPRINT", std::string(40, '0')}});
   EXPECT_ERROR(Who(), UNAUTHENTICATED, "no certificate with the thumbprint");
   environment_.Set({{"IDENTITY_ENDPOINT", issuer_.url()}});

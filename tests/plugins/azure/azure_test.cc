@@ -38,7 +38,7 @@ class Azure : public StoreTest {
     const std::string text =
         Cat(permissions, "\n\n", expiry,
             "\n/blob/account/bucket\n\n\n\n2023-11-03\nc\n\n\n\n\n\n\n");
-    return cloud::EncodeFields(
+    return objects::EncodeFields(
         {{"sp", permissions},
          {"se", expiry},
          {"sv", "2023-11-03"},
@@ -58,7 +58,7 @@ class Azure : public StoreTest {
   }
   void LeaveBlock(std::string_view name, const std::string& id,
                   const std::string& bytes) const {
-    Curl(name, "&comp=block&blockid=" + cloud::Escape(cloud::Base64(id)),
+    Curl(name, "&comp=block&blockid=" + objects::Escape(cloud::Base64(id)),
          {"-XPUT", "-d", bytes});
   }
 

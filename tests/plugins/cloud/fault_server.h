@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
-#include "formats/encoding.h"
+#include "formats/text.h"
 
 namespace mortise {
 
@@ -21,12 +21,13 @@ namespace mortise {
 struct Message {
   int status = 200;
   std::string body{};
-  cloud::Fields headers{};  // A reply gets its Content-Length when it is sent.
+  objects::Fields
+      headers{};  // A reply gets its Content-Length when it is sent.
   std::string method{};
   std::string target{};
 
   std::string operator[](std::string_view header) const {
-    return std::string(cloud::ValueOf(headers, header));
+    return std::string(objects::ValueOf(headers, header));
   }
   // An empty value removes it.
   Message& Set(std::string_view header, std::string_view value);

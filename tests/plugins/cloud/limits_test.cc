@@ -9,7 +9,7 @@
 
 #include <filesystem>
 
-#include "client/memory.h"
+#include "calls/memory.h"
 #include "stores.h"
 
 namespace mortise {
@@ -186,18 +186,18 @@ TEST_F(LimitedCopy, FitsASmallAddressSpace) {
 }
 
 TEST(SharedBudget, StoresTogetherKeepWithinIt) {
-  using cloud::kSlabSize;
-  using cloud::Need;
-  cloud::Budget whole(8 * kSlabSize);
-  cloud::Budget one(6 * kSlabSize, &whole);
-  cloud::Budget other(6 * kSlabSize, &whole);
-  auto first = std::make_unique<cloud::Spool>(one);
+  using objects::kSlabSize;
+  using objects::Need;
+  objects::Budget whole(8 * kSlabSize);
+  objects::Budget one(6 * kSlabSize, &whole);
+  objects::Budget other(6 * kSlabSize, &whole);
+  auto first = std::make_unique<objects::Spool>(one);
   EXPECT_THAT(first->Reserve(9 * kMib, Need::kWrite), SizeIs(6));
-  EXPECT_THAT(cloud::Spool(other).Reserve(9 * kMib, Need::kWrite), SizeIs(2));
+  EXPECT_THAT(objects::Spool(other).Reserve(9 * kMib, Need::kWrite), SizeIs(2));
   first = nullptr;
-  EXPECT_THAT(cloud::Spool(other).Reserve(9 * kMib, Need::kWrite), SizeIs(6));
-  const cloud::Budget::Share share(one);
-  const cloud::Budget::Share rival(other);
+  EXPECT_THAT(objects::Spool(other).Reserve(9 * kMib, Need::kWrite), SizeIs(6));
+  const objects::Budget::Share share(one);
+  const objects::Budget::Share rival(other);
   EXPECT_EQ(share.bytes(Need::kWrite), 4 * kSlabSize);
 }
 

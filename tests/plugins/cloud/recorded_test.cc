@@ -1,7 +1,7 @@
 // The pairs that record a mode, a time and an owner. Users' objects have them,
 // so the values that are written here must never change.
 
-#include "objects/recorded.h"
+#include "files/recorded.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,36 +13,38 @@
 namespace mortise {
 namespace {
 
-using cloud::Fields;
-using cloud::PairsToRecord;
-using cloud::ReadRecorded;
-using cloud::TimeFormat;
+using objects::Fields;
+using objects::PairsToRecord;
+using objects::ReadRecorded;
+using objects::TimeFormat;
 
 TEST(RecordedPairs, AreWrittenAsRcloneWritesThem) {
   const FileAttributes given{.mode = 04750,
                              .modified_ns = 1'700'000'000'500'000'000,
                              .owner = {{12, 34}}};
-  EXPECT_EQ(PairsToRecord(given, Kind::kFile, TimeFormat::kS3),
+  EXPECT_EQ(PairsToRecord(given, Kind::kFile, TimeFormat::kSeconds),
             (Fields{{"mtime", "1700000000.5"},
                     {"mode", "104750"},
                     {"uid", "12"},
                     {"gid", "34"}}));
   const FileAttributes time = given.Only(MORTISE_FILE_TIME);
-  EXPECT_EQ(PairsToRecord(time, Kind::kFile, TimeFormat::kGcs),
+  EXPECT_EQ(PairsToRecord(time, Kind::kFile, TimeFormat::kRfc3339AndSeconds),
             (Fields{{"mtime", "2023-11-14T22:13:20.5Z"},
                     {"goog-reserved-file-mtime", "1700000000"}}));
-  EXPECT_EQ(PairsToRecord(time, Kind::kFile, TimeFormat::kAzure),
+  EXPECT_EQ(PairsToRecord(time, Kind::kFile, TimeFormat::kRfc3339),
             (Fields{{"mtime", "2023-11-14T22:13:20.500000000Z"}}));
   EXPECT_EQ(PairsToRecord({.mode = 0700, .modified_ns = 10'000'000'000},
-                          Kind::kDirectory, TimeFormat::kS3),
+                          Kind::kDirectory, TimeFormat::kSeconds),
             (Fields{{"mtime", "10"}, {"mode", "40700"}}));
-  EXPECT_EQ(PairsToRecord({.modified_ns = -1}, Kind::kSymlink, TimeFormat::kS3),
-            (Fields{{"mtime", "-0.000000001"}, {"mode", "120777"}}));
+  EXPECT_EQ(
+      PairsToRecord({.modified_ns = -1}, Kind::kSymlink, TimeFormat::kSeconds),
+      (Fields{{"mtime", "-0.000000001"}, {"mode", "120777"}}));
 }
 
 TEST(RecordedPairs, EveryTimeComesBackInEveryFormat) {
   for (const TimeFormat format :
-       {TimeFormat::kS3, TimeFormat::kGcs, TimeFormat::kAzure}) {
+       {TimeFormat::kSeconds, TimeFormat::kRfc3339AndSeconds,
+        TimeFormat::kRfc3339}) {
     for (const int64_t ns : {INT64_MIN, int64_t{-1'500'000'000}, int64_t{0},
                              int64_t{1}, INT64_MAX}) {
       const Fields pairs =
@@ -56,10 +58,11 @@ TEST(RecordedPairs, EveryModeComesBackFromOctalAndFromDecimal) {
   for (const auto& [kind, type] : {std::pair(Kind::kFile, S_IFREG),
                                    std::pair(Kind::kDirectory, S_IFDIR)}) {
     for (uint32_t mode = 0; mode <= 07777; ++mode) {
-      ASSERT_EQ(ReadRecorded(
-                    PairsToRecord({.mode = mode}, kind, TimeFormat::kS3), kind)
-                    .mode,
-                mode);
+      ASSERT_EQ(
+          ReadRecorded(
+              PairsToRecord({.mode = mode}, kind, TimeFormat::kSeconds), kind)
+              .mode,
+          mode);
       ASSERT_EQ(ReadRecorded({{"mode", Cat(type | mode)}}, kind).mode, mode);
     }
   }
@@ -70,7 +73,7 @@ TEST(RecordedPairs, ThoseOfGsutilAreReadWhereRclonesAreMissing) {
                   {"goog-reserved-posix-uid", "1"},
                   {"goog-reserved-posix-gid", "2"},
                   {"goog-reserved-file-mtime", "3"}};
-  const cloud::Recorded recorded = ReadRecorded(pairs, Kind::kFile);
+  const objects::Recorded recorded = ReadRecorded(pairs, Kind::kFile);
   EXPECT_EQ(recorded.mode, 0640);
   EXPECT_EQ(recorded.owner, (FileAttributes::Owner{1, 2}));
   EXPECT_EQ(recorded.modified_ns, 3'000'000'000);
@@ -83,7 +86,7 @@ TEST(RecordedPairs, AValueThatMakesNoSenseRecordsNothing) {
   for (const char* mode :
        {"", "7", "-644", "+644", "0x1ff", "644 ", "rwx", "999", "40755",
         "60644", "120644", "1100644", "40000100644"}) {
-    const cloud::Recorded recorded =
+    const objects::Recorded recorded =
         ReadRecorded({{"mode", mode}}, Kind::kFile);
     EXPECT_EQ(recorded.mode, std::nullopt) << mode;
     EXPECT_FALSE(recorded.is_link) << mode;

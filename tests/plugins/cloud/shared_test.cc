@@ -2,12 +2,14 @@
 // choosing.
 
 #include "client/credentials.h"
-#include "client/transfer.h"
+#include "http/transfer.h"
 #include "objects/bucket.h"
 #include "stores.h"
 
 namespace mortise::cloud {
 namespace {
+
+using namespace objects;
 
 constexpr int64_t kMinute = 60'000'000'000;
 
@@ -73,7 +75,7 @@ TEST(Transfer, ThatIsAbandonedBeforeItBeginsSendsNoShorterBody) {
   const auto spool = std::make_shared<Spool>(budget);
   spool->Append("content", Need::kWrite);
   Transfer transfer(
-      {.method = "PUT", .origin = server.url(), .body = {.spool = spool}});
+      {.method = "PUT", .origin = server.url(), .body = {.content = spool}});
   transfer.Abandon();
   const CURLcode code = curl_easy_perform(transfer.Begin({}, nullptr));
   transfer.Finish(code);
@@ -82,8 +84,8 @@ TEST(Transfer, ThatIsAbandonedBeforeItBeginsSendsNoShorterBody) {
 }
 
 TEST(PartSize, GrowsSoThatAStreamOf5TibFitsInTenThousandParts) {
-  const UploadLimits limits;
-  const UploadLimits equal{.equal_parts = true};
+  const UploadLimits limits{.part_size = 8 * kMiB};
+  const UploadLimits equal{.part_size = 8 * kMiB, .equal_parts = true};
   const uint64_t most = uint64_t{5} << 40;
   uint64_t unhinted = 0;
   for (uint64_t i = 0; i < limits.most_parts; ++i) {
@@ -142,9 +144,10 @@ TEST(Encoding, TimesAndNamesAreThoseOfTheStandards) {
   EXPECT_EQ(HttpTime(moment), "Sun, 06 Nov 1994 08:49:37 GMT");
   EXPECT_EQ(ParseHttpTime(HttpTime(moment)), moment);
   EXPECT_EQ(ParseIsoTime("1994-11-06T09:49:37.5+01:00"), moment + 500'000'000);
-  for (const char* text : {"é", "\x01\xC2\x85", "📁"}) EXPECT_TRUE(IsUtf8(text));
+  for (const char* text : {"é", "\x01\xC2\x85", "📁"})
+    EXPECT_TRUE(IsUtf8(text) && FitsJson(text));
   for (const char* text : {"\xC3", "\xC0\x80", "\xED\xA0\x80", "\xC2 "})
-    EXPECT_FALSE(IsUtf8(text));
+    EXPECT_FALSE(IsUtf8(text) || FitsJson(text));
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ class WebAttributes : public ::testing::Test {
       "ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=";
 
   // Serves "abc" with these headers, and gives what stat says.
-  FileAttributes Stat(const cloud::Fields& headers,
+  FileAttributes Stat(const objects::Fields& headers,
                       Ranges ranges = Ranges::kHonoured) {
     site_.Handle([=](Exchange& exchange) {
       exchange.Send(AnswerRange({200, "abc", headers},
@@ -81,14 +81,14 @@ TEST_F(WebAttributes, ChecksumsOfTheWholeFileAreRead) {
 }
 
 TEST_F(WebAttributes, ChecksumsOfOtherBytesOrOfNoneAreLeftOut) {
-  const std::vector<cloud::Fields> cases = {
+  const std::vector<objects::Fields> cases = {
       {{"content-md5", kMd5InBase64}},  // In a reply with one range.
       {{"x-goog-hash", Cat("md5=", kMd5InBase64)},
        {"x-goog-stored-content-encoding", "gzip"}},
       {{"digest", "md5=AAAA, sha-256=:, md5, =, md5=:"}},
       {{"x-checksum-md5", std::string(32, 'z')}},
       {{"etag", Cat("\"", kMd5, "\"")}}};
-  for (const cloud::Fields& headers : cases)
+  for (const objects::Fields& headers : cases)
     EXPECT_EQ(Stat(headers).checksums, std::nullopt) << headers[0].first;
 }
 

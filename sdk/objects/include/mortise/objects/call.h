@@ -1,84 +1,68 @@
-// Requests that are repeated until they have an answer.
+// Requests that run in the background, and are repeated until they have an
+// answer.
 
-#ifndef MORTISE_PLUGINS_CLOUD_CLIENT_CALL_H_
-#define MORTISE_PLUGINS_CLOUD_CLIENT_CALL_H_
+#ifndef MORTISE_OBJECTS_CALL_H_
+#define MORTISE_OBJECTS_CALL_H_
 
 #include <deque>
-#include <functional>
 #include <memory>
+#include <optional>
 
-#include "client/client.h"
+#include "mortise/sdk/context.h"
+#include "mortise/sdk/status.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
-// What a Call may conclude besides success and failure: that it should go again
-// at once, since the cause has been mended, or since a part has been done.
-absl::Status Again(const absl::Status& cause);
-absl::Status Progress();
-// Likewise, to follow a redirect. It is for the service to limit their number.
-absl::Status Redirected();
-// Whether a status is one of those three.
-bool GoesAgain(const absl::Status& status);
+namespace internal {
+struct Access;
+class Attempts;
+}  // namespace internal
 
-// Whether a failed request may have changed the store all the same.
-bool InDoubt(const absl::Status& status);
-
-// A request and its retries. An attempt runs in the background, but is judged,
-// and the next one made, by the thread that calls Poll or Wait. So credentials,
-// signing and parsing may block, and may use the caller's context. One thread
-// at a time. Destroying it abandons the request.
+// A request and its retries. Nothing is sent before the first Poll or Wait. An
+// attempt then runs in the background, but is judged, and the next one is made,
+// by the thread that calls Poll or Wait. UNAVAILABLE is repeated after a
+// back-off, and any other failure ends the call.
+//
+// One thread at a time. Destroying a call abandons its request. It must not
+// outlive the bucket or the client that made it.
 class Call {
  public:
-  // Makes the request for an attempt.
-  using Prepare = std::function<absl::StatusOr<Request>(const Context&)>;
-  // Judges an attempt. UNAVAILABLE is repeated after a back-off.
-  using Conclude = std::function<absl::Status(const Request&, Reply&)>;
+  // Makes one that has already ended, with this result.
+  explicit Call(absl::Status result);
+  Call(Call&& other) noexcept;
+  Call& operator=(Call&& other) noexcept;
+  ~Call();
 
-  Call(Client& client, Prepare prepare, Conclude conclude)
-      : client_(&client),
-        prepare_(std::move(prepare)),
-        conclude_(std::move(conclude)),
-        backoff_(client.NewBackoff()) {}
-  // One that has ended so.
-  explicit Call(absl::Status result)
-      : backoff_({}, 0), result_(std::move(result)) {}
-
-  // Starts it or moves it on, without waiting. Gives whether it has ended.
-  bool Poll(const Context& context) { return Run(context, {}); }
-  // Likewise, but waits for a moment.
-  bool WaitBriefly(const Context& context);
+  // Starts it or moves it on, without waiting for a reply. Gives whether it has
+  // ended.
+  bool Poll(const Context& context);
+  // Gives its result, as often as that is asked for. If the context ends first,
+  // it gives the context's error, and a later Wait may still succeed.
   absl::Status Wait(const Context& context);
 
-  // After success of a request that streams.
-  std::unique_ptr<Attempt> TakeStream() { return std::move(attempt_); }
-
  private:
-  bool Run(const Context& context, Context::Clock::time_point limit);
-  void Judge(const Context& context, Reply reply);
-  absl::Status Doubted(const absl::Status& status) const;
+  friend struct internal::Access;
+  explicit Call(std::unique_ptr<internal::Attempts> attempts);
 
-  Client* client_ = nullptr;
-  Prepare prepare_;
-  Conclude conclude_;
-  Backoff backoff_;
-  std::unique_ptr<Attempt> attempt_;
-  Context::Clock::time_point next_attempt_;
-  int failures_ = 0;
-  int hurried_ = 0;  // Times that it has gone again at once, to no avail.
-  bool in_doubt_ = false;
-  std::optional<absl::Status> result_;
+  std::unique_ptr<internal::Attempts> attempts_;  // Null if it was born ended.
+  absl::Status result_;
 };
 
-// Calls that run together, of which any failure is the failure of all.
+// Calls that run side by side. Each method gives the first failure that it
+// meets, and forgets the calls that have ended. One thread at a time.
+// Destroying it abandons those that are left.
 class Calls {
  public:
+  // How many have not been seen to end.
   size_t size() const { return calls_.size(); }
 
-  // Starts it, once fewer than `most` are running.
+  // Waits until fewer than `most` are running, and starts `call`.
   absl::Status Add(const Context& context, Call call, size_t most = 64);
-  // Moves them all on, and forgets those that have succeeded.
+  // Moves them all on, without waiting.
   absl::Status Poll(const Context& context);
+  // Waits until fewer than `count` are running. `count` is at least 1.
   absl::Status WaitForFewerThan(const Context& context, size_t count);
+  // Waits for all of them.
   absl::Status Wait(const Context& context) {
     return WaitForFewerThan(context, 1);
   }
@@ -87,35 +71,18 @@ class Calls {
   std::deque<std::optional<Call>> calls_;
 };
 
-// A web service: how its requests are authorised, and how it says no.
-// Thread-safe.
-class Service {
- public:
-  using Parse = std::function<absl::Status(Reply&)>;
+// The judge of an attempt may give this to have the call go again at once,
+// since `cause` has been mended, as by a new token. `cause` is a failure, and
+// the call ends with it if this happens a dozen times in a row.
+absl::Status Again(const absl::Status& cause);
 
-  explicit Service(Client& client) : client_(client) {}
-  virtual ~Service() = default;
+// Likewise, since a part of the work has been done. The retries start afresh.
+absl::Status Progress();
 
-  Client& client() const { return client_; }
+// Whether a call that failed with this status may have changed the store all
+// the same, because the reply to one of its attempts was lost.
+bool InDoubt(const absl::Status& status);
 
-  // Completes a request, for each attempt anew.
-  virtual absl::Status Authorize(const Context&, Request&) {
-    return absl::OkStatus();
-  }
-  // OK if a reply with a status is what was asked for. It may be Again.
-  virtual absl::Status Check(const Request& request, const Reply& reply);
+}  // namespace mortise::objects
 
-  // `parse` gets a reply that is whole and has passed Check.
-  Call Start(Request request, Parse parse = {});
-  absl::StatusOr<Reply> Fetch(const Context& context, Request request);
-
-  // The failure of the exchange, or what Check says.
-  absl::Status Verdict(const Request& request, const Reply& reply);
-
- private:
-  Client& client_;
-};
-
-}  // namespace mortise::cloud
-
-#endif  // MORTISE_PLUGINS_CLOUD_CLIENT_CALL_H_
+#endif  // MORTISE_OBJECTS_CALL_H_

@@ -1,80 +1,100 @@
-#ifndef MORTISE_PLUGINS_CLOUD_CLIENT_CLIENT_H_
-#define MORTISE_PLUGINS_CLOUD_CLIENT_CLIENT_H_
+// The HTTP client of the kit. It needs the target Mortise::objects.
 
-#include <atomic>
+#ifndef MORTISE_OBJECTS_HTTP_CLIENT_H_
+#define MORTISE_OBJECTS_HTTP_CLIENT_H_
+
+#include <functional>
 #include <memory>
-#include <vector>
+#include <string_view>
 
-#include "base/backoff.h"
-#include "base/per_process.h"
-#include "client/message.h"
-#include "mortise/sdk/plugin.h"
+#include "mortise/objects/call.h"
+#include "mortise/objects/http_message.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
-class EventLoop;
-class Transfer;
-struct TransportSettings;
+namespace internal {
+class Transport;
+}  // namespace internal
 
-// A request that is under way. Destroying it abandons the request.
-class Attempt {
- public:
-  Attempt(EventLoop& loop, std::shared_ptr<Transfer> transfer)
-      : loop_(loop), transfer_(new auto(std::move(transfer))) {}
-  ~Attempt();
-
-  const Request& request() const;
-  // Nothing if the reply has not ended, or for a stream begun, by that time.
-  std::optional<Reply> WaitUntil(Context::Clock::time_point limit);
-  // For a stream. The count is short only at the end.
-  absl::StatusOr<size_t> Read(const Context& context, std::span<char> data);
-
- private:
-  EventLoop& loop_;
-  std::unique_ptr<std::shared_ptr<Transfer>> transfer_;
-  ProcessStamp stamp_;
-};
-
-// What all the handles of an instance share: its part of the plugin's
-// connections and memory, and the policy on retries. A forked child starts with
-// connections and memory of its own. It needs no shutting down. Thread-safe.
+// The connections, the memory budget and the policy on retries of one instance.
+// It never follows a redirect. A forked child starts with connections and
+// memory of its own. Thread-safe.
 class Client {
  public:
-  // The options that Create reads, with a plugin's own before them.
-  static std::vector<Option> Options(std::vector<Option> own);
+  // Makes the request for an attempt. A failure ends the call.
+  using Prepare = std::function<absl::StatusOr<Request>(const Context&)>;
+  // Judges an attempt, whether or not it had a reply. It may also give Again or
+  // Progress.
+  using Conclude = std::function<absl::Status(const Request&, Reply&)>;
 
-  // `ca_file` is what the store's own settings name, if they do.
+  // Reads the options that HttpBucket::Options declares, and connects to
+  // nothing yet. `ca_file` has the certificates to trust, if the store's own
+  // settings name some and the option ca_bundle does not.
   static absl::StatusOr<std::unique_ptr<Client>> Create(
       const Config& config, std::string_view ca_file = "");
   ~Client();
 
-  // It never follows a redirect.
-  absl::StatusOr<std::unique_ptr<Attempt>> Send(Request request);
+  // Makes a call whose attempts differ from each other. Service::Start is
+  // simpler for the rest. Both functions run on the thread that waits for the
+  // call, so they may block.
+  Call Start(Prepare prepare, Conclude conclude);
 
-  Budget& budget() { return budget_.Get(memory_, &Budget::OfPlugin()); }
-  Backoff NewBackoff() const;
-  const Services& services() const { return services_; }
-  // Adds to the counter "SCHEME.name".
-  void Count(std::string_view name, uint64_t amount = 1) const;
-
-  // Whether any connection has been made. Until then, a failure to connect is
-  // more likely a wrong address than a passing fault.
-  std::atomic<bool> has_connected = false;
+  // The host's log and counters.
+  const Services& services() const;
 
  private:
-  struct Link;
+  friend struct internal::Access;
+  explicit Client(std::unique_ptr<internal::Transport> transport);
 
-  explicit Client(const Config& config);
-
-  Services services_;
-  std::string scheme_;
-  uint64_t memory_ = 0;
-  BackoffPolicy policy_;
-  std::unique_ptr<TransportSettings> transport_;
-  PerProcess<Budget> budget_;
-  PerProcess<Link> link_;
+  const std::unique_ptr<internal::Transport> transport_;
 };
 
-}  // namespace mortise::cloud
+// A web service: how its requests are authorised, and how it says no. As it is,
+// it sends no credentials and judges a reply by its status. Thread-safe, as an
+// override must be.
+class Service {
+ public:
+  // Takes what it needs from a reply that is whole and has passed Check.
+  using Parse = std::function<absl::Status(Reply&)>;
 
-#endif  // MORTISE_PLUGINS_CLOUD_CLIENT_CLIENT_H_
+  // The client must outlive the service, and the service its calls.
+  explicit Service(Client& client) : client_(client) {}
+  virtual ~Service() = default;
+
+  Client& client() const { return client_; }
+
+  // Completes a fresh copy of the request before each attempt, as with a token
+  // or a signature. It may block within the context. A failure ends the call.
+  virtual absl::Status Authorize(const Context& context, Request& request);
+  // Gives OK if a reply is what was asked for, and otherwise its error, or
+  // Again. The default is ErrorForReply for any status but 2xx.
+  virtual absl::Status Check(const Request& request, const Reply& reply);
+
+  // Makes a call of a request, through Authorize and Check. What `parse` refers
+  // to must outlive the call.
+  Call Start(Request request, Parse parse = {});
+  // Starts a request and waits for its reply, which has passed Check.
+  absl::StatusOr<Reply> Fetch(const Context& context, Request request);
+  // For a Client::Conclude: gives the failure of the exchange, or if there was
+  // none what Check says.
+  absl::Status Verdict(const Request& request, const Reply& reply);
+
+ private:
+  Client& client_;
+};
+
+// Hold one while you call OpenSSL or libcurl yourself, as to sign a request.
+// They take locks of their own, so fork() waits until no pass is held, and so
+// does OpenSSL's clean-up at exit. Any number of threads may hold one, and
+// passes may be nested. Do not take one while you hold a ForkSafeMutex.
+class LibraryPass {
+ public:
+  LibraryPass();
+  LibraryPass(const LibraryPass&) = delete;
+  LibraryPass& operator=(const LibraryPass&) = delete;
+  ~LibraryPass();
+};
+
+}  // namespace mortise::objects
+
+#endif  // MORTISE_OBJECTS_HTTP_CLIENT_H_

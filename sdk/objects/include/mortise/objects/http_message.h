@@ -1,167 +1,133 @@
-// One HTTP request, and what came of it.
+// One HTTP request, and what came of it. These are plain data, and the
+// functions are thread-safe.
 
-#ifndef MORTISE_PLUGINS_CLOUD_CLIENT_MESSAGE_H_
-#define MORTISE_PLUGINS_CLOUD_CLIENT_MESSAGE_H_
+#ifndef MORTISE_OBJECTS_HTTP_MESSAGE_H_
+#define MORTISE_OBJECTS_HTTP_MESSAGE_H_
 
-#include <chrono>
+#include <cstdint>
 #include <memory>
-#include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "client/memory.h"
-#include "formats/encoding.h"
-#include "formats/json.h"
+#include "mortise/objects/object.h"
 #include "mortise/sdk/config.h"
 
-namespace mortise::cloud {
+namespace mortise::objects {
 
-// Text, then a spool's bytes from `skip`, then more text.
-struct Body {
-  std::string head{};
-  std::shared_ptr<const Spool> spool{};
-  uint64_t skip = 0;
-  std::string tail{};
+namespace internal {
+struct Receipt;
+struct Reception;
+}  // namespace internal
 
-  uint64_t size() const;
-  // Gives the count, which is short only at the end.
-  absl::StatusOr<size_t> Read(uint64_t offset, std::span<char> data) const;
-  absl::Status ForEachPiece(
-      absl::FunctionRef<absl::Status(std::string_view)> visit) const;
+// An http or https URL, taken apart.
+struct Url {
+  std::string origin;  // "scheme://host[:port]", without a default port.
+  std::string host;    // An IPv6 address is in brackets.
+  std::string path;    // Still encoded.
+  std::string query;   // Likewise.
+  std::string login;   // "user:password", decoded.
+
+  bool secure() const { return origin.starts_with("https:"); }
 };
 
-// Cookies as libcurl keeps them, one line for each.
-using Cookies = std::vector<std::string>;
+// Reads a URL, which may be relative to `base`. The error does not quote it,
+// since a URL may hold a secret.
+absl::StatusOr<Url> ParseUrl(std::string_view text, std::string_view base = "");
 
-// Where the redirects of one call have led. It is defined by the service that
-// follows them.
-struct Route;
+// Reads the address of a service, which is https if it has no scheme. The path
+// has no trailing '/'. `source` names the option or the variable, for the
+// error.
+absl::StatusOr<Url> ParseEndpoint(std::string_view source,
+                                  std::string_view text);
 
+// Reads a date such as Last-Modified has. Gives nanoseconds since the Unix
+// epoch, or 0 if it is no date.
+int64_t ParseHttpTime(std::string_view text);
+
+// A request. Its first fields can be given in order, as in
+// {"GET", endpoint.origin, path, {{"prefix", prefix}}}.
 struct Request {
   std::string method = "GET";
   std::string origin{};  // "scheme://host[:port]"
   // Encoded, and sent as it is. It may have a query, if `query` is empty.
   std::string path{};
-  Fields query{};
-  Fields headers{};
-  Body body{};
+  Fields query{};    // Not encoded.
+  Fields headers{};  // One with a control character fails the request.
+  Body body{};       // Sent with PUT, POST and PATCH.
 
-  // Whether it changes what readers of the store see.
+  // Whether it changes what readers of the store see. If its reply is lost, the
+  // call's failure is then InDoubt.
   bool publishes = false;
-  // Whether the server may work for minutes before it answers.
+  // Whether the server may work for minutes before it answers. It is then given
+  // ten times stall_timeout_ms.
   bool slow = false;
-  // Whether it is for a metadata server, which is never behind a proxy, and
-  // which answers at once if it is there.
+  // Whether it is for a server on the local link, such as one that gives out
+  // credentials. No proxy is used, and a failure to connect is final.
   bool on_link = false;
   // If this is not empty, the server is trusted if and only if its certificate
   // has this SHA-1 hash, in lower-case hex. No other server is sent anything.
   std::string thumbprint{};
 
-  // If this is not empty, it takes the body of a successful reply, and the rest
-  // is not read. It stands for a file's bytes from `sink_offset`. If the reply
-  // starts earlier, up to `most_skipped` bytes are read and dropped.
-  std::vector<Piece> sink{};
-  uint64_t sink_offset = 0;
-  uint64_t most_skipped = 64 * kMiB;
-  // Whether the body of a successful reply is left for Transfer::Read.
-  bool streams = false;
-
-  // What it was authorised with. No message may show these.
+  // Authorize may set these two, for Check to read. Each value of `credentials`
+  // is blanked wherever an error would quote it.
   std::shared_ptr<const Credentials> credentials{};
-  std::string region{};  // That it was signed for.
+  std::string signed_for{};  // Such as a region. The kit does not look at it.
 
-  // Set by a service that follows redirects, and shared by the attempts of one
-  // call. Such a request also sends those of `cookies` that suit its URL, and
-  // does not depend on the body of a redirect.
-  std::shared_ptr<Route> route{};
-  Cookies cookies{};
+  std::shared_ptr<const internal::Reception> internal_reception{};
 
+  // Whether the method is GET or HEAD.
   bool reads() const { return method == "GET" || method == "HEAD"; }
-  std::string Target() const;  // The path and the query.
-  void Add(std::string_view header, std::string_view value);  // Unless empty.
+  // The path and the query, as they are sent.
+  std::string Target() const;
+  // Adds a header, unless `value` is empty.
+  void Add(std::string_view header, std::string_view value);
 };
 
+// What came of one attempt at a request.
 struct Reply {
-  // The largest body that is kept in `body`.
-  static constexpr uint64_t kLargest = 16 * kMiB;
-
   // Why the exchange broke off. There may be a status and bytes all the same.
   absl::Status failure;
-  // How often the request went out. libcurl repeats one that finds its
-  // connection closed.
-  int sendings = 0;
-  Context::Clock::time_point ended;
-
   int status = 0;  // 0 unless all the headers came.
   Fields headers;
+  // A body of more than 16 MiB fails the request. The bytes of an object that
+  // the kit reads are not put here.
   std::string body;
-  uint64_t delivered = 0;  // To the sink.
-  Cookies cookies{};  // Of a redirect: the request's, and those that it sets.
   // The names of the headers in the case that the server gave them.
   std::vector<std::string> spellings{};
 
+  std::shared_ptr<const internal::Receipt> internal_receipt{};
+
+  // Whether the status is 2xx.
   bool succeeded() const { return status / 100 == 2; }
-  bool redirects() const {
-    return status / 100 == 3 && !(*this)["location"].empty();
-  }
+  // Gives the first value of a header that is named in lower case, or "".
   std::string_view operator[](std::string_view header) const {
     return ValueOf(headers, header);
   }
 };
 
-// The length of a reply's body, or MORTISE_UNKNOWN_SIZE if its headers do not
-// settle it.
-int64_t BodyLengthOf(const Reply& reply);
-
-// Whether nothing but the closing of the connection marks the end of the body.
-bool EndsByClosing(const Reply& reply);
-
-// What a Content-Range header says.
-struct ContentRange {
-  int64_t first;
-  int64_t count;
-  int64_t total;  // The file's size, or MORTISE_UNKNOWN_SIZE.
-
-  bool Has(uint64_t offset) const {
-    return offset >= static_cast<uint64_t>(first) &&
-           offset - first < static_cast<uint64_t>(count);
-  }
-};
-// It takes the usual misspellings too, such as "bytes=0-9/10".
-std::optional<ContentRange> ParseContentRange(std::string_view text);
-
-// The part of a file that a successful reply holds, or nothing if it does not
-// claim to be a part. Some servers send a part with status 200, so it is
-// Content-Range that decides. It is an error if the headers contradict each
-// other, since there is then no telling which bytes the body has.
-absl::StatusOr<std::optional<ContentRange>> PartOf(const Reply& reply);
-
-// The size of the file that a reply has all or a part of, or
-// MORTISE_UNKNOWN_SIZE.
+// Gives the size of the object that a reply has all or a part of, by its
+// Content-Range or Content-Length, or MORTISE_UNKNOWN_SIZE. It fails if those
+// contradict each other.
 absl::StatusOr<int64_t> FileSizeOf(const Reply& reply);
 
-// One that the status alone does not give away.
+// An error of a service's whose code its HTTP status does not give away.
 struct KnownError {
   std::string_view name;
   mortise_code code;
   int32_t reason = MORTISE_REASON_NONE;
 };
 
-// The error for a reply that has not succeeded, with the service's name for it
-// and its explanation, if it has those. What is worth repeating is UNAVAILABLE,
-// with the time that Retry-After asks for.
+// Gives the error for a reply that has not succeeded, with the service's name
+// for it and its explanation, if it has those. The code is that of the name in
+// `known`, or else follows from the status: 408, 429 and most of 5xx are
+// UNAVAILABLE, with the wait that Retry-After asks for. The status and the name
+// become the details "http_status" and "service_error".
 absl::Status ErrorForReply(const Reply& reply, std::string_view name = "",
                            std::string_view explanation = "",
                            std::span<const KnownError> known = {});
-// The service's name for an error.
-std::string NameOf(const absl::Status& status);
-// The same message and details under another code.
-absl::Status WithCode(const absl::Status& status, mortise_code code);
 
-absl::Status Malformed(std::string_view how);
+}  // namespace mortise::objects
 
-absl::StatusOr<Json> JsonOf(const Reply& reply);
-
-}  // namespace mortise::cloud
-
-#endif  // MORTISE_PLUGINS_CLOUD_CLIENT_MESSAGE_H_
+#endif  // MORTISE_OBJECTS_HTTP_MESSAGE_H_

@@ -1,0 +1,61 @@
+// The stores of shelves.cc, through the tool.
+
+#include "formats/json.h"
+#include "support/testing.h"
+
+namespace mortise::objects {
+namespace {
+
+// Runs the whole suite, and gives the number of cases that passed.
+int Check(const std::string& scheme, const std::vector<std::string>& required) {
+  const TempDir folder;
+  std::vector<std::string> argv = {Tool(),
+                                   "check",
+                                   TestPlugin("shelves"),
+                                   "--format=json",
+                                   "--seed=1",
+                                   "--timeout=300",
+                                   "--scheme=" + scheme,
+                                   Cat("--root=", scheme, "://bucket/c"),
+                                   "-o",
+                                   "folder=" + folder.path()};
+  for (const std::string& name : required) argv.push_back("--require=" + name);
+  const Outcome outcome = RunProgram(argv);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  const cloud::Json report = Must(cloud::Json::Parse(outcome.out));
+  for (const cloud::Json& each : report["cases"].items()) {
+    EXPECT_THAT(each["outcome"].text(), ::testing::AnyOf("pass", "skip"))
+        << each["name"].text() << ": " << each["message"].text()
+        << each["output"].text();
+  }
+  // No object, draft or part is left.
+  std::vector<std::string> left = Names(folder.path());
+  std::erase(left, "+lock");
+  EXPECT_THAT(left, IsEmpty());
+  return std::stoi(report["summary"]["pass"].text());
+}
+
+TEST(Shelves, GetPutListAndRemoveAreEnoughToConform) {
+  EXPECT_GE(Check("plain", {"list-recursive", "directories", "atomic-commit",
+                            "sync", "remove-many", "reads-ahead"}),
+            150);
+}
+
+TEST(Shelves, TheOptionalPartsConform) {
+  EXPECT_GE(Check("full", {"pinned-reads", "append", "rename-no-replace",
+                           "links", "keeps-metadata", "fork-safe"}),
+            330);
+}
+
+TEST(Shelves, NeedNeitherLibcurlNorOpenSsl) {
+  const auto needs = [](const std::string& plugin) {
+    return RunProgram({"readelf", "--dynamic", plugin}).out;
+  };
+  EXPECT_THAT(needs(TestPlugin("shelves")),
+              AllOf(HasSubstr("libc.so"), Not(HasSubstr("libcurl")),
+                    Not(HasSubstr("libssl")), Not(HasSubstr("libcrypto"))));
+  EXPECT_THAT(needs(BundledPlugin("s3")), HasSubstr("libcurl"));
+}
+
+}  // namespace
+}  // namespace mortise::objects

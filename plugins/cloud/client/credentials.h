@@ -87,8 +87,8 @@ CredentialSource HostCallback(
 // NOT_FOUND, for a source to give.
 absl::Status NotSet(std::string_view what = "not set");
 
+using objects::ValueOf;  // Or else the next would hide it.
 // A value by name, or "".
-using objects::ValueOf;
 std::string_view ValueOf(const Credentials& credentials, const char* name);
 
 // Whether a URL has an IP address in place of the name of a host.

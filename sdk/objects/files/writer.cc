@@ -191,9 +191,9 @@ class ObjectWriter final : public Writer {
     const auto write = [&](std::string_view bytes) {
       return Write(context, bytes);
     };
-    if (WritesConditionally(bucket_)) {
+    target_.condition.reset();
+    if (Claims(bucket_, base_ ? MORTISE_FS_IF_VERSION : MORTISE_FS_CREATE_ONLY))
       target_.condition = base_ ? base_->file.version : "";
-    }
     checksums_.Restart();
     MORTISE_ASSIGN_OR_RETURN(
         target_.attributes,

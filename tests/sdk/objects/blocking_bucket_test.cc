@@ -285,6 +285,17 @@ TEST_F(BlockingThreads, ALostReplyIsNeverTakenForARefusal) {
             MORTISE_REASON_OUTCOME_UNKNOWN);
 }
 
+TEST_F(BlockingThreads, ACreateOnlyWriterIsNotRefusedByWhatItHasSynced) {
+  Start({.capabilities = MORTISE_FS_CREATE_ONLY});
+  const auto writer = Must(
+      files_->OpenWriter(kForever, "/a", {.mode = MORTISE_WRITE_CREATE_ONLY}));
+  EXPECT_OK(writer->Write(kForever, "one "));
+  EXPECT_OK(writer->Sync(kForever));
+  EXPECT_OK(writer->Write(kForever, "two"));
+  EXPECT_OK(writer->Commit(kForever));
+  EXPECT_EQ(shelf_->Content("a"), "one two");
+}
+
 TEST_F(BlockingThreads, SmallReadsInOrderBecomeAFewGetsSideBySide) {
   Start();
   const std::string content = Noise(8 * kMib);

@@ -67,11 +67,6 @@ class Folder {
     return Cat(path_, "/+", name);
   }
 
-  static absl::Status CheckKey(std::string_view key) {
-    if (Escape(key).size() < 250) return absl::OkStatus();
-    return Error(MORTISE_INVALID_ARGUMENT, "the key is too long");
-  }
-
   // Writes a new file, and gives its path.
   absl::StatusOr<std::string> Draft(Bytes bytes) const {
     const std::string path = Aside(NewName());
@@ -142,11 +137,6 @@ class Plain final : public BlockingBucket {
 
   absl::Status Remove(const Context&, const ObjectRef& object) override {
     return Checked(unlink(folder_.PathOf(object.key).c_str()));
-  }
-
-  // The files' names are limited, as the keys of most stores are.
-  absl::Status CheckKey(std::string_view key) const override {
-    return Folder::CheckKey(key);
   }
 
  private:
@@ -222,7 +212,8 @@ class Full final : public BlockingBucket {
   }
 
   absl::Status CheckKey(std::string_view key) const override {
-    return Folder::CheckKey(key);
+    if (Escape(key).size() < 250) return absl::OkStatus();
+    return Error(MORTISE_INVALID_ARGUMENT, "the key is too long");
   }
 
   absl::StatusOr<std::string> BeginUpload(const Context&,

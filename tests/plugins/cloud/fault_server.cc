@@ -11,6 +11,11 @@ namespace mortise {
 namespace {
 
 using namespace cloud;
+using objects::DecodeFields;
+using objects::Fields;
+using objects::ParseCount;
+using objects::Unescape;
+using objects::ValueOf;
 
 sockaddr_in Loopback(int port, int index = 0) {
   return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK + index)}, {}};

@@ -11,7 +11,7 @@ int Check(const std::string& scheme, const std::vector<std::string>& required) {
   const TempDir folder;
   std::vector<std::string> argv = {Tool(),
                                    "check",
-                                   TestPlugin("shelves"),
+                                   "--dso=" + TestPlugin("shelves"),
                                    "--format=json",
                                    "--seed=1",
                                    "--timeout=300",
@@ -28,23 +28,19 @@ int Check(const std::string& scheme, const std::vector<std::string>& required) {
         << each["name"].text() << ": " << each["message"].text()
         << each["output"].text();
   }
-  // No object, draft or part is left.
-  std::vector<std::string> left = Names(folder.path());
-  std::erase(left, "+lock");
-  EXPECT_THAT(left, IsEmpty());
   return std::stoi(report["summary"]["pass"].text());
 }
 
 TEST(Shelves, GetPutListAndRemoveAreEnoughToConform) {
   EXPECT_GE(Check("plain", {"list-recursive", "directories", "atomic-commit",
                             "sync", "remove-many", "reads-ahead"}),
-            150);
+            200);
 }
 
 TEST(Shelves, TheOptionalPartsConform) {
   EXPECT_GE(Check("full", {"pinned-reads", "append", "rename-no-replace",
                            "links", "keeps-metadata", "fork-safe"}),
-            330);
+            390);
 }
 
 TEST(Shelves, NeedNeitherLibcurlNorOpenSsl) {

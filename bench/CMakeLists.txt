@@ -31,3 +31,9 @@ target_link_libraries(local_bench PRIVATE Mortise::host)
 target_compile_definitions(local_bench PRIVATE
   MORTISE_POSIX_PLUGIN="${MORTISE_PLUGIN_DIRECTORY}/posix.so")
 add_dependencies(local_bench mortise_plugins)
+
+# The plugin of slow.py.
+mortise_add_plugin(slow_bench NAME slow DIRECTORY "${PROJECT_BINARY_DIR}/bench"
+                   SOURCES ../tests/support/plugins/slow.c)
+target_include_directories(slow_bench BEFORE PRIVATE ../tests/abi/v1/include)
+target_compile_options(slow_bench PRIVATE -Wno-unused-parameter)

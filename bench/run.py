@@ -17,7 +17,7 @@ from contest import BENCH, ROOT, Failure, Session, run
 from results import SAVED, Results
 from rounds import measure
 
-GROUPS = ("storage", "local", "devices", "models", "growth")
+GROUPS = ("storage", "slow", "local", "devices", "models", "growth")
 PAGE = ROOT / "docs/performance.md"
 
 
@@ -103,7 +103,9 @@ def write_report() -> None:
         for group in GROUPS
     }
     groups = {group: rows for group, rows in groups.items() if rows}
-    parts = {"versions": tables.versions(saved.versions)}
+    # These two speak for every group, so the results of only some leave them alone.
+    whole = len(groups) == len(GROUPS)
+    parts = {"versions": tables.versions(saved.versions)} if whole else {}
     for group, rows in groups.items():
         parts[group] = tables.summary(rows)
         parts[f"{group} details"] = tables.details(rows)
@@ -114,7 +116,10 @@ def write_report() -> None:
             raise Failure(f"{PAGE} lacks <!-- {name} --> and its <!-- end -->")
         text = f"{head}{mark}\n{part}\n{rest[rest.index('<!-- end -->') :]}"
     PAGE.write_text(text)
-    PAGE.with_suffix(".svg").write_text(chart.draw(groups))
+    if whole:
+        PAGE.with_suffix(".svg").write_text(chart.draw(groups))
+    else:
+        print("The chart and the versions are as they were: they need every group.")
 
 
 def main() -> None:

@@ -52,6 +52,10 @@ const Host& Trial::host() {
     if (validate_) {
       setup.options.insert(setup.options.begin(), {"", "validate", "true"});
     }
+    if (!keeps_read_ahead_) {
+      setup.options.insert(setup.options.begin(),
+                           {"", "host_read_ahead_mib", "0"});
+    }
     const mortise_log_service log{sizeof log, this, OnLog};
     const mortise_host_config config{sizeof config, &log, nullptr};
     host_.emplace(Must(SetUpHost(setup, &config), "loading the plugins"));

@@ -76,6 +76,9 @@ class Trial {
   const Host& host();
   // Leaves the validate layer out of the host, which must not exist yet.
   void DoWithoutValidation() { validate_ = false; }
+  // Cases meet the plugin's own read_at, unless the user sets the option. This
+  // leaves the host's read-ahead on, and must also come before the host exists.
+  void KeepReadAhead() { keeps_read_ahead_ = true; }
 
   // Runs the body and records how it failed, if it did.
   bool Attempt(absl::FunctionRef<void()> body);
@@ -112,6 +115,7 @@ class Trial {
   const Journal& journal_;
   std::mt19937_64 random_;
   bool validate_ = true;
+  bool keeps_read_ahead_ = false;
   std::optional<Host> host_;
 };
 

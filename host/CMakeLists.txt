@@ -58,10 +58,17 @@ add_library(mortise_host_private STATIC
   layers/changes.cc
   layers/environment.cc
   layers/faults.cc
+  layers/fetch.cc
+  layers/fetch_pool.cc
+  layers/fetching_reader.cc
   layers/intercept_device.cc
   layers/intercept_filesystem.cc
   layers/metadata_cache.cc
+  layers/pace.cc
+  layers/read_ahead.cc
+  layers/read_runs.cc
   layers/retry.cc
+  layers/split_read.cc
   layers/stack.cc
   layers/throttle.cc
   layers/trace.cc

@@ -54,7 +54,7 @@ mortise_code mortise_host_create(mortise_call* call,
                                  mortise_host** host) {
   return Serve(call, [&](const Context&) {
     ExitGate::WatchThisThread();
-    *host = new mortise_host{std::make_shared<Core>(config)};
+    *host = new mortise_host{Core::Create(config)};
     return absl::OkStatus();
   });
 }

@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
+#include <thread>
+
 #include "absl/strings/ascii.h"
 #include "base/allowance.h"
 #include "base/capabilities.h"
 #include "base/urls.h"
 #include "files/router.h"
 #include "layers/faults.h"
+#include "layers/read_ahead.h"
 
 namespace mortise::host {
 namespace {
@@ -16,6 +19,20 @@ namespace {
 constexpr size_t kMostCounters = 10'000;
 constexpr size_t kLongestCounterName = 256;
 constexpr size_t kStoresAlwaysKept = 8;
+
+// Is counted for as long as it lasts.
+class CountedCall {
+ public:
+  explicit CountedCall(std::atomic<int64_t>& count) : count_(count) {
+    ++count_;
+  }
+  CountedCall(const CountedCall&) = delete;
+  CountedCall& operator=(const CountedCall&) = delete;
+  ~CountedCall() { --count_; }
+
+ private:
+  std::atomic<int64_t>& count_;
+};
 
 std::string LowerScheme(const Uri& uri) {
   return absl::AsciiStrToLower(std::string(uri.scheme));
@@ -56,7 +73,31 @@ Core::Core(const mortise_host_config* config)
                            std::shared_ptr<Core>(), this))),
       registry_({services_.get(), validator_}) {}
 
-Core::~Core() {
+Core::~Core() = default;
+
+std::shared_ptr<Core> Core::Create(const mortise_host_config* config) {
+  return {new Core(config), Release};
+}
+
+// A fetch may have outlasted its reader, and may call the services until it
+// returns. The program never asked for it, and must not hang on a plugin that
+// will not give it up. So after a while, the rest is left to its thread.
+void Core::Release(Core* core) {
+  constexpr std::chrono::seconds kPatience(1);
+  FetchPool& pool = core->fetchers_.Get().pool;
+  const bool all_returned = pool.Close(kPatience);
+  core->ReleaseInstances();
+  if (!all_returned) {
+    core->deserted_ = true;
+    while (core->calls_to_user_ > 0)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    const MutexLock lock(core->traces_mutex_);
+    core->traces_.clear();  // That completes their files.
+  }
+  pool.AfterLastThread([core] { delete core; });
+}
+
+void Core::ReleaseInstances() {
   // The instances are destroyed after the lock is released, since they may
   // still call the services as they go.
   decltype(stores_) stores;
@@ -172,24 +213,26 @@ absl::StatusOr<std::shared_ptr<Driver>> Core::CreateDriver(
   return AddLayers(*std::move(driver), *claim.offer, "");
 }
 
-// Faults are innermost, as if they were the store's own. The trace is
-// outermost, so that it shows what the caller sees.
+// The trace is outermost, so that it shows what the caller sees.
 template <typename T>
 absl::StatusOr<std::shared_ptr<T>> Core::AddLayers(std::shared_ptr<T> instance,
                                                    const OfferSpec& offer,
                                                    std::string_view authority) {
   const LayerSettings settings = options_.LayersFor(offer, authority);
+  std::shared_ptr<Interceptor> faults;
   if (settings.fault_rate != 0) {
     MORTISE_ASSIGN_OR_RETURN(
-        auto faults, NewFaultInjector(settings.fault_rate, settings.fault_seed,
-                                      settings.fault_operations));
-    instance = Intercept(std::move(instance), std::move(faults));
+        faults, NewFaultInjector(settings.fault_rate, settings.fault_seed,
+                                 settings.fault_operations));
   }
   if constexpr (std::is_same_v<T, FileSystem>) {
     MORTISE_ASSIGN_OR_RETURN(
         instance,
-        AddStack(std::move(instance), settings.stack,
+        AddStack(std::move(instance), settings.stack, std::move(faults),
+                 fetchers_,
                  NewEnvironment(offer.name, Services(services_.get()))));
+  } else if (faults) {
+    instance = Intercept(std::move(instance), std::move(faults));
   }
   if (settings.stats || !settings.trace.empty()) {
     MORTISE_ASSIGN_OR_RETURN(auto file, TraceFileAt(settings.trace));
@@ -214,7 +257,8 @@ absl::StatusOr<std::shared_ptr<TraceFile>> Core::TraceFileAt(
 void Core::Log(int32_t level, std::string_view message) {
   const std::string line = options_.Redact(message);
   if (log_.log) {
-    log_.log(log_.self, level, ToC(line));
+    const CountedCall counted(calls_to_user_);
+    if (!deserted_) log_.log(log_.self, level, ToC(line));
   } else if (level >= MORTISE_LOG_WARNING) {
     WriteAll({}, STDERR_FILENO, Cat("mortise: ", Printable(line), "\n"))
         .IgnoreError();
@@ -242,6 +286,8 @@ std::map<std::string, int64_t, std::less<>> Core::Counters() const {
 absl::StatusOr<Credentials> Core::FetchCredentials(const Context& context,
                                                    std::string_view scheme,
                                                    std::string_view authority) {
+  const CountedCall counted(calls_to_user_);
+  if (deserted_) return Error(MORTISE_CANCELLED, "the host has been released");
   // The SDK reads a credential service; give it one that is the user's.
   const mortise_services users{
       sizeof users, &credentials_,

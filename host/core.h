@@ -1,6 +1,7 @@
 #ifndef MORTISE_HOST_CORE_H_
 #define MORTISE_HOST_CORE_H_
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <string_view>
 
 #include "base/mutex.h"
+#include "base/per_process.h"
 #include "layers/intercept.h"
 #include "layers/trace.h"
 #include "loader/registry.h"
@@ -26,8 +28,7 @@ namespace mortise::host {
 // owns, only point to it. Thread-safe, and it calls no plugin under a lock.
 class Core final : public ServiceBackend {
  public:
-  explicit Core(const mortise_host_config* config);
-  ~Core();
+  static std::shared_ptr<Core> Create(const mortise_host_config* config);
 
   Registry& registry() { return registry_; }
   Options& options() { return options_; }
@@ -64,6 +65,12 @@ class Core final : public ServiceBackend {
  private:
   using SharedDriver = Unforked<std::shared_ptr<Driver>>;
 
+  explicit Core(const mortise_host_config* config);
+  ~Core();
+  // Runs when the last owner has let go.
+  static void Release(Core* core);
+  void ReleaseInstances();
+
   absl::StatusOr<Claim> SchemeOf(const Uri& uri);
   absl::StatusOr<std::shared_ptr<FileSystem>> CreateBareFileSystem(
       const Context& context, const Claim& claim, std::string_view authority);
@@ -78,6 +85,10 @@ class Core final : public ServiceBackend {
 
   mortise_log_service log_;
   mortise_credential_service credentials_;
+  // Set if a fetch outlasts the host's last owner. The two services above are
+  // the user's, and must not be called from then on.
+  std::atomic<bool> deserted_ = false;
+  std::atomic<int64_t> calls_to_user_ = 0;
   Options options_;
   mutable ForkSafeMutex counters_mutex_;
   std::map<std::string, int64_t, std::less<>> counters_
@@ -94,6 +105,7 @@ class Core final : public ServiceBackend {
   OpenPlaces places_;
   Catalog catalog_{registry_};
   std::shared_ptr<Validator> validator_;
+  PerProcess<Fetchers> fetchers_;
   ServiceTables services_;
   // Last, so that helper processes end while all that they call is still here.
   Registry registry_;

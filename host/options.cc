@@ -60,6 +60,9 @@ constexpr mortise_option kHostOptions[] = {
                         "Limit the calls to a store; 0 is no limit"),
     MORTISE_HOST_OPTION("bytes_per_second", INTEGER, "0",
                         "Limit the bytes read and written; 0 is no limit"),
+    MORTISE_HOST_OPTION("host_read_ahead_mib", INTEGER, "128",
+                        "Memory for reading ahead in slow stores that do not "
+                        "do so themselves; 0 switches that off"),
     MORTISE_HOST_OPTION(
         "hang_timeout_ms", INTEGER, "300000",
         "End an isolated plugin that leaves a call unanswered this "
@@ -306,7 +309,8 @@ LayerSettings Options::LayersFor(const OfferSpec& offer,
            .attempts = integer("attempts"),
            .backoff_ms = integer("backoff_ms"),
            .requests_per_second = integer("requests_per_second"),
-           .bytes_per_second = integer("bytes_per_second")},
+           .bytes_per_second = integer("bytes_per_second"),
+           .host_read_ahead_mib = integer("host_read_ahead_mib")},
           {get("graph") == "true", integer("graph_bytes"), get("graph_cache"),
            integer("graph_cache_bytes")}};
 }

@@ -13,9 +13,10 @@ void Count(void* self, mortise_string name, int64_t amount) noexcept {
   Of(self).Count(View(name), amount);
 }
 
-mortise_code Fetch(mortise_call* call, void* self, mortise_string scheme,
-                   mortise_string authority, const mortise_pair_sink* sink,
-                   int64_t* expires_ns) {
+mortise_code ServeCredentials(mortise_call* call, void* self,
+                              mortise_string scheme, mortise_string authority,
+                              const mortise_pair_sink* sink,
+                              int64_t* expires_ns) {
   return Serve(call, [&](const Context& context) -> absl::Status {
     MORTISE_ASSIGN_OR_RETURN(
         const Credentials credentials,
@@ -37,7 +38,7 @@ ServiceTables::ServiceTables(ServiceBackend& backend,
       log_{sizeof log_, &backend, Log},
       counters_{sizeof counters_, &backend, Count},
       files_{sizeof files_, ExportedFileSystemTable(), fs_.get()},
-      credentials_{sizeof credentials_, &backend, Fetch} {}
+      credentials_{sizeof credentials_, &backend, ServeCredentials} {}
 
 const void* ServiceTables::Find(const mortise_services* services,
                                 mortise_string id) {

@@ -15,6 +15,7 @@ constexpr uint64_t kPeriod = (4 << 20) + 4099;
 
 FileSystem& UnvalidatedFiles(Trial& trial) {
   trial.DoWithoutValidation();
+  trial.KeepReadAhead();
   return trial.host().files();
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/allowance.h"
 #include "base/thread.h"
+#include "layers/fetch_pool.h"
 #include "unforked.h"
 
 namespace mortise::host {
@@ -64,7 +65,10 @@ class Watch {
     waited_ += step;
     const mortise_code ended = context_.CheckCode();
     if (signals_ && ended == MORTISE_CANCELLED) signals_->cancelled = true;
-    if (ended != MORTISE_OK) overdue_ += step;
+    // The host cancels its own read-ahead at every seek. That must not cost a
+    // plugin its process, and nobody is waiting for it to obey.
+    if (ended != MORTISE_OK && !FetchPool::ThisThreadMayLinger())
+      overdue_ += step;
     if (overdue_ > kGrace) return ended;
     const bool hung = hang_timeout_ms_ > 0 && waited_ms() > hang_timeout_ms_;
     return hung ? MORTISE_DEADLINE_EXCEEDED : MORTISE_OK;

@@ -25,7 +25,7 @@ uint64_t Cost(const std::string& bytes) {
 
 }  // namespace
 
-absl::Status Fetch::Wait(const Context& context) {
+absl::Status BlockFetch::Wait(const Context& context) {
   while (true) {
     MORTISE_RETURN_IF_ERROR(context.Check());
     const auto time = std::min<std::chrono::nanoseconds>(
@@ -37,7 +37,7 @@ absl::Status Fetch::Wait(const Context& context) {
   }
 }
 
-void Fetch::Finish() {
+void BlockFetch::Finish() {
   const MutexLock lock(mutex_);
   finished_ = true;
   finished_changed_.notify_all();
@@ -45,7 +45,7 @@ void Fetch::Finish() {
 
 // One block, which is either cached or being fetched.
 struct BlockTable::Slot {
-  std::shared_ptr<Fetch> fetch;  // Null once the bytes are here.
+  std::shared_ptr<BlockFetch> fetch;  // Null once the bytes are here.
   std::string bytes;
   Environment::Time expires;
   std::atomic<int64_t> used = 0;  // The moment of its last use.

@@ -20,7 +20,7 @@ namespace mortise::host {
 
 // A fetch that one thread has under way. Other threads that want the same
 // blocks wait for it. Thread-safe.
-class Fetch {
+class BlockFetch {
  public:
   // Whether the fetch began in the parent of a fork, and so will never finish.
   bool inherited() const { return stamp_.inherited(); }
@@ -55,7 +55,7 @@ class BlockTable {
 
     const std::vector<uint64_t>& blocks() const { return blocks_; }
     // Another thread's fetch of a wanted block, or null.
-    const std::shared_ptr<Fetch>& rival() const { return rival_; }
+    const std::shared_ptr<BlockFetch>& rival() const { return rival_; }
 
     // Stores the bytes of a block, which must be one of blocks().
     void Fill(uint64_t block, std::string bytes);
@@ -68,8 +68,8 @@ class BlockTable {
     BlockTable& table_;
     File& file_;
     Environment::Time expires_;
-    std::shared_ptr<Fetch> fetch_ = std::make_shared<Fetch>();
-    std::shared_ptr<Fetch> rival_;
+    std::shared_ptr<BlockFetch> fetch_ = std::make_shared<BlockFetch>();
+    std::shared_ptr<BlockFetch> rival_;
     std::vector<uint64_t> blocks_;
   };
 

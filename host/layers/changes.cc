@@ -9,10 +9,11 @@ namespace {
 class WatchedWriter final : public ForwardingWriter {
  public:
   WatchedWriter(std::unique_ptr<Writer> inner, std::string_view path,
-                ChangeListener changed, bool atomic)
+                ChangeListener changed, ChangeListener written, bool atomic)
       : ForwardingWriter(std::move(inner)),
         path_(path),
         changed_(std::move(changed)),
+        written_(std::move(written)),
         atomic_(atomic) {}
 
   ~WatchedWriter() override {
@@ -22,7 +23,7 @@ class WatchedWriter final : public ForwardingWriter {
 
   absl::Status Write(const Context& context, std::string_view data) override {
     absl::Status status = inner_->Write(context, data);
-    if (!atomic_) changed_(path_);
+    if (!atomic_) written_(path_);
     return status;
   }
   absl::Status Sync(const Context& context) override {
@@ -39,14 +40,18 @@ class WatchedWriter final : public ForwardingWriter {
  private:
   std::string path_;
   ChangeListener changed_;
+  ChangeListener written_;
   bool atomic_;  // If not, others may see each write as it happens.
 };
 
 // Reports the paths that each operation changes, according to its description.
 class WatchedFileSystem final : public ForwardingFileSystem {
  public:
-  WatchedFileSystem(std::shared_ptr<FileSystem> inner, ChangeListener changed)
-      : ForwardingFileSystem(std::move(inner)), changed_(std::move(changed)) {}
+  WatchedFileSystem(std::shared_ptr<FileSystem> inner, ChangeListener changed,
+                    ChangeListener written)
+      : ForwardingFileSystem(std::move(inner)),
+        changed_(std::move(changed)),
+        written_(std::move(written)) {}
 
  private:
   absl::Status Perform(const Context& context, FileCall& call) override {
@@ -63,18 +68,21 @@ class WatchedFileSystem final : public ForwardingFileSystem {
     if (!atomic || !call.writer) changed_(call.path());
     if (!call.writer) return;
     call.writer = std::make_unique<WatchedWriter>(
-        std::move(call.writer), call.path(), changed_, atomic);
+        std::move(call.writer), call.path(), changed_, written_, atomic);
   }
 
   ChangeListener changed_;
+  ChangeListener written_;
 };
 
 }  // namespace
 
 std::shared_ptr<FileSystem> WatchChanges(std::shared_ptr<FileSystem> inner,
-                                         ChangeListener changed) {
-  return std::make_shared<WatchedFileSystem>(std::move(inner),
-                                             std::move(changed));
+                                         ChangeListener changed,
+                                         ChangeListener written) {
+  if (!written) written = changed;
+  return std::make_shared<WatchedFileSystem>(
+      std::move(inner), std::move(changed), std::move(written));
 }
 
 }  // namespace mortise::host

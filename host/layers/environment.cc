@@ -16,6 +16,8 @@ class Machine final : public Environment {
   Machine(std::string name, Services services)
       : name_(std::move(name)), services_(services) {}
 
+  std::string_view name() const override { return name_; }
+
   Time Now() override { return Context::Clock::now(); }
 
   Time RoughNow() override {

@@ -20,6 +20,8 @@ class Environment {
 
   virtual ~Environment() = default;
 
+  // The scheme of the store.
+  virtual std::string_view name() const { return ""; }
   virtual Time Now() = 0;
   // A cheaper Now, which may be behind by one tick of the kernel's clock.
   virtual Time RoughNow() { return Now(); }

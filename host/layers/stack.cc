@@ -5,6 +5,7 @@
 #include "base/option_range.h"
 #include "layers/block_cache.h"
 #include "layers/metadata_cache.h"
+#include "layers/read_ahead.h"
 #include "layers/retry.h"
 #include "layers/throttle.h"
 
@@ -31,6 +32,7 @@ absl::Status Check(const StackSettings& settings) {
       {"backoff_ms", settings.backoff_ms, 0, 10'000},
       {"requests_per_second", settings.requests_per_second, 0, 1'000'000'000},
       {"bytes_per_second", settings.bytes_per_second, 0, 1'000'000'000'000},
+      {"host_read_ahead_mib", settings.host_read_ahead_mib, 0, 1 << 20},
   };
   for (const auto& range : ranges) {
     MORTISE_RETURN_IF_ERROR(
@@ -52,10 +54,14 @@ absl::Status Check(const StackSettings& settings) {
 
 }  // namespace
 
-// The throttle is innermost, so that a repeated call waits for it like any
-// other. The caches are outermost, so that a hit neither waits nor is repeated.
+// The throttle is innermost, so that a repeated call or a fetch waits for it
+// like any other. Faults and retries come before read-ahead, so that they apply
+// to the program's reads: a seed then gives the same faults whatever is
+// fetched, and a fetch that nobody wants is not repeated. The caches are
+// outermost, so that a hit neither waits nor is repeated.
 absl::StatusOr<std::shared_ptr<FileSystem>> AddStack(
     std::shared_ptr<FileSystem> fs, const StackSettings& settings,
+    std::shared_ptr<Interceptor> faults, PerProcess<Fetchers>& fetchers,
     const std::shared_ptr<Environment>& environment) {
   MORTISE_RETURN_IF_ERROR(Check(settings));
   if (settings.requests_per_second || settings.bytes_per_second) {
@@ -63,6 +69,10 @@ absl::StatusOr<std::shared_ptr<FileSystem>> AddStack(
                      {settings.requests_per_second, settings.bytes_per_second},
                      environment);
   }
+  fs = AddReadAhead(std::move(fs),
+                    static_cast<uint64_t>(settings.host_read_ahead_mib) << 20,
+                    fetchers, environment);
+  if (faults) fs = Intercept(std::move(fs), std::move(faults));
   if (settings.attempts > 1) {
     fs = AddRetries(std::move(fs),
                     {settings.attempts - 1, milliseconds(settings.backoff_ms)},

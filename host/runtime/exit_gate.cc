@@ -15,6 +15,7 @@ namespace {
 
 // The longest wait for calls to end. A compiler cannot be cancelled.
 constexpr std::chrono::seconds kExitPatience{30};
+constexpr std::chrono::seconds kErrandPatience{2};
 constexpr std::chrono::seconds kExitHold{2};
 constexpr std::chrono::milliseconds kExitPoll{1};
 // Each watched thread that ends leaves an exit handler of a few bytes behind.
@@ -28,6 +29,7 @@ struct Occupancy {
   std::set<DeviceMutex*> devices ABSL_GUARDED_BY(mutex);
   std::set<std::thread::id> passes ABSL_GUARDED_BY(mutex);
   std::set<std::string> covered_kinds ABSL_GUARDED_BY(mutex);
+  std::atomic<int64_t> errands = 0;
 };
 
 // These two are made at load, so that no fork finds them half made, and are
@@ -89,8 +91,12 @@ void ExitGate::Close() {
   hold_until = Context::Clock::time_point::max();
   closed_ = true;
   closing_ = true;
-  const auto limit = Context::Clock::now() + kExitPatience;
-  while (OthersAreInside() && Context::Clock::now() < limit) {
+  const auto start = Context::Clock::now();
+  const auto within = [&](std::chrono::seconds patience) {
+    return Context::Clock::now() - start < patience;
+  };
+  while ((OthersAreInside() && within(kExitPatience)) ||
+         (occupancies.Get().errands > 0 && within(kErrandPatience))) {
     std::this_thread::sleep_for(kExitPoll);
   }
   closing_ = false;
@@ -139,6 +145,9 @@ ExitPass::~ExitPass() {
   }
   if (ExitGate::is_closed()) ExitGate::Hold();
 }
+
+ExitErrand::ExitErrand() { ++occupancies.Get().errands; }
+ExitErrand::~ExitErrand() { --occupancies.Get().errands; }
 
 DeviceMutex::DeviceMutex() {
   Occupancy& occupancy = occupancies.Get();

@@ -59,6 +59,7 @@ class ExitGate {
 
  private:
   friend class DeviceMutex;
+  friend class ExitErrand;
   friend class ExitPass;
 
   static void Close();
@@ -79,6 +80,20 @@ class ExitPass {
   ExitPass(const ExitPass&) = delete;
   ExitPass& operator=(const ExitPass&) = delete;
   ~ExitPass();
+};
+
+// Held while a thread of the host's own is in a store's plugin, for work that
+// the program does not know of and so cannot end before it exits. Such work can
+// be dropped, so the gate waits for it only briefly and holds no thread back.
+class ExitErrand {
+ public:
+  ExitErrand();
+  ExitErrand(const ExitErrand&) = delete;
+  ExitErrand& operator=(const ExitErrand&) = delete;
+  ~ExitErrand();
+
+  // If this is false, the work must not begin.
+  bool admitted() const { return !ExitGate::closed_; }
 };
 
 // The lock that keeps a device to one call at a time. It also serves as the

@@ -88,12 +88,15 @@ class BundleFileSystem final : public FileSystem {
         most_directory_bytes_(cache_rules.most_directory_bytes),
         cache_(*files_, config.services(), cache_rules) {}
 
+  // The archive's store reads ahead, or the host does for it. To do so for an
+  // entry as well would hold each byte twice, and inflate out of order.
   uint64_t capabilities() const override {
     return MORTISE_FS_LIST | MORTISE_FS_LIST_RECURSIVE |
            MORTISE_FS_LIST_PREFIX | MORTISE_FS_READ_RANGES | MORTISE_FS_MAP |
            MORTISE_FS_REAL_DIRECTORIES | MORTISE_FS_PINNED_READS |
            MORTISE_FS_VERSIONS | MORTISE_FS_FORK_SAFE |
-           MORTISE_FS_INTERRUPTIBLE | MORTISE_FS_ATTRIBUTES;
+           MORTISE_FS_INTERRUPTIBLE | MORTISE_FS_ATTRIBUTES |
+           MORTISE_FS_READS_AHEAD;
   }
 
   absl::StatusOr<FileInfo> Stat(const Context& context, std::string_view path,

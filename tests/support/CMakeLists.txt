@@ -17,6 +17,8 @@ mortise_add_test_plugin(async SOURCES plugins/async_device.cc LIBRARIES Mortise:
 mortise_add_test_plugin(limited SOURCES plugins/limited.cc LIBRARIES mortise_host_private)
 mortise_add_test_plugin(odd_ops SOURCES plugins/odd_ops.cc LIBRARIES Mortise::sdk)
 mortise_add_test_plugin(probe SOURCES plugins/probe.cc LIBRARIES Mortise::sdk)
+mortise_add_test_plugin(slow SOURCES plugins/slow.c)
+target_include_directories(test_plugin_slow BEFORE PRIVATE ../abi/v1/include)
 # What `mortise new device scaffold --graph` writes.
 mortise_add_test_plugin(scaffold SOURCES "${PROJECT_SOURCE_DIR}/frontends/cli/templates/device.cc"
                         LIBRARIES Mortise::sdk)

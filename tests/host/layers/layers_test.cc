@@ -200,7 +200,8 @@ TEST(Layers, RefuseSettingsOutOfRange) {
       {"attempts", "0", "from 1 to"},
       {"backoff_ms", "10001", "to 10000"},
       {"requests_per_second", "-1", "from 0 to"},
-      {"bytes_per_second", "-1", "from 0 to"}};
+      {"bytes_per_second", "-1", "from 0 to"},
+      {"host_read_ahead_mib", "-1", "from 0 to"}};
   for (const auto& [name, value, cause] : cases) {
     const Host host = NewHost();
     Must(host.SetOption("", "block_cache_mib", "1"));

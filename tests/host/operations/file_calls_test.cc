@@ -9,6 +9,7 @@
 #include "isolation/server.h"
 #include "layers/changes.h"
 #include "layers/faults.h"
+#include "layers/read_ahead.h"
 #include "layers/stack.h"
 #include "layers/validate.h"
 #include "service_tables.h"
@@ -183,10 +184,12 @@ class EachOperation : public ::testing::TestWithParam<std::string> {
                           .metadata_age_ms = 1000,
                           .metadata_entries = 10,
                           .attempts = 2,
-                          .requests_per_second = 100},
-                         time_));
+                          .requests_per_second = 100,
+                          .host_read_ahead_mib = 1},
+                         nullptr, fetchers_, time_));
   }
 
+  PerProcess<Fetchers> fetchers_;
   const std::shared_ptr<FakeEnvironment> time_ =
       std::make_shared<FakeEnvironment>();
   const std::shared_ptr<EchoingStore> store_ = std::make_shared<EchoingStore>();

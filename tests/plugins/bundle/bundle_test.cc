@@ -67,8 +67,9 @@ TEST_F(Bundle, PassesCheckInProcessAndIsolated) {
   const std::string root = PackWithWeights();
   std::vector<std::string> command = {Tool(), "check", "--root=" + root,
                                       "--expect=" + disk_ / "tree"};
-  for (const char* claim : {"list-recursive", "read-ranges", "map", "versions",
-                            "pinned-reads", "fork-safe", "interruptible"}) {
+  for (const char* claim :
+       {"list-recursive", "read-ranges", "map", "versions", "pinned-reads",
+        "fork-safe", "interruptible", "reads-ahead"}) {
     command.push_back(Cat("--require=", claim));
   }
   for (int run = 0; run < 2; ++run, command.emplace_back("--isolate")) {

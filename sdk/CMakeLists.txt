@@ -5,13 +5,17 @@ add_library(mortise_sdk STATIC
   src/attributes_in_c.cc
   src/composite.cc
   src/config.cc
+  src/connection_pool.cc
+  src/draft.cc
   src/export_device.cc
   src/export_filesystem.cc
   src/filesystem.cc
   src/graph.cc
   src/import_device.cc
   src/import_filesystem.cc
+  src/interruptible.cc
   src/op.cc
+  src/path_codes.cc
   src/plugin.cc
   src/tensor.cc)
 add_library(Mortise::sdk ALIAS mortise_sdk)

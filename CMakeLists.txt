@@ -15,6 +15,7 @@ option(MORTISE_BUILD_BASICS "Build the posix, memory, parallel and reference plu
 option(MORTISE_BUILD_CPU "Build the cpu plugin" ${PROJECT_IS_TOP_LEVEL})
 option(MORTISE_BUILD_BUNDLE "Build the bundle plugin" ${PROJECT_IS_TOP_LEVEL})
 option(MORTISE_BUILD_CLOUD "Build the http, s3, gcs and azure plugins" ${PROJECT_IS_TOP_LEVEL})
+option(MORTISE_BUILD_SFTP "Build the sftp plugin (needs libssh)" OFF)
 option(MORTISE_BUILD_OPENCL "Build the opencl plugin" OFF)
 option(MORTISE_BUILD_MPI "Build the mpi plugin" OFF)
 option(MORTISE_BUILD_TENSORFLOW "Build the library that TensorFlow loads" OFF)
@@ -48,8 +49,8 @@ set(absl_need REQUIRED)
 if(NOT PROJECT_IS_TOP_LEVEL)
   set(if_linked EXCLUDE_FROM_ALL)
   set(absl_need QUIET)
-  foreach(part TOOL EXAMPLES BASICS CPU BUNDLE CLOUD OPENCL MPI TENSORFLOW ONNXRUNTIME
-               PYTHON TESTS BENCH)
+  foreach(part TOOL EXAMPLES BASICS CPU BUNDLE CLOUD SFTP OPENCL MPI TENSORFLOW
+               ONNXRUNTIME PYTHON TESTS BENCH)
     if(MORTISE_BUILD_${part})
       set(absl_need REQUIRED)
     endif()

@@ -44,3 +44,7 @@ if(MORTISE_BUILD_CLOUD)
   add_subdirectory(gcs)
   add_subdirectory(azure)
 endif()
+
+if(MORTISE_BUILD_SFTP)
+  add_subdirectory(sftp)
+endif()

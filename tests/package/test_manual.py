@@ -32,6 +32,9 @@ QUOTED = [
     "tests/host/manual_test.cc",
     "examples/vendor_wheel/pyproject.toml",
     "examples/c_onnxruntime.c",
+    "plugins/sftp/plugin.cc",
+    "plugins/sftp/open_file.cc",
+    "tests/sdk/connection_pool_test.cc",
 ]
 RUN_ELSEWHERE = [
     "python.md",

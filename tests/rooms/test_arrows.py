@@ -32,6 +32,7 @@ SEES = {
     "plugins/bundle": [*BASE, ZIP],
     "plugins/parallel": ["c_api/include"],
     "plugins/reference": [*SDK, OPS],
+    "plugins/sftp": SDK,
     **{
         f"plugins/{name}": BASE
         for name in ["cpu", "memory", "mpi", "opencl", "posix"]

@@ -69,6 +69,7 @@ def test_the_command_has_every_bundled_plugin_and_the_vendors(environment):
         "s3",
         "gcs",
         "azure",
+        "sftp",
         "cpu",
         "opencl",
         "parallel",

@@ -90,8 +90,12 @@ class Run {
             Trial trial(options_, *planned.subject, folder, journal);
             const bool passed = trial.Attempt([&] {
               planned.definition.run(trial);
-              if (!folder.empty())
-                RemoveWork(planned.definition, trial, journal);
+              if (folder.empty()) return;
+              const auto leftover =
+                  RemoveWork(planned.definition, trial, journal);
+              if (leftover && FirstRemovalCounts(*planned.subject)) {
+                trial.Record(*leftover);
+              }
             });
             if (!passed) return;
           }
@@ -123,10 +127,8 @@ class Run {
           journal.Add(Note::kPassed);
         },
         [this, &planned, &result, folder](const Ending& ending) {
-          if (WasCleaned(ending) ||
-              BlameForLeftover(*planned.subject, folder, ending, result)) {
-            return;
-          }
+          if (WasCleaned(ending)) return;
+          BlameForLeftover(*planned.subject, folder, ending, result);
           left_behind_.push_back(BlankUri(folder));
           if (planned.definition.uses_spare_bucket) {
             left_behind_.back() +=

@@ -21,6 +21,12 @@ Rule RuleOfFailedRemoval(const Host& host, const std::string& folder) {
   return holds_file ? Rule::kRemove : Rule::kDirectories;
 }
 
+bool ClaimsRemoval(const Subject& subject) {
+  constexpr uint64_t kNeeded =
+      MORTISE_FS_LIST | MORTISE_FS_REMOVE | MORTISE_FS_DIRECTORIES;
+  return (subject.capabilities & kNeeded) == kNeeded;
+}
+
 }  // namespace
 
 std::optional<Breach> RemoveFolder(const Host& host,
@@ -40,21 +46,22 @@ std::optional<Breach> RemoveFolder(const Host& host,
   return breach;
 }
 
-bool BlameForLeftover(const Subject& subject, const std::string& folder,
+bool FirstRemovalCounts(const Subject& subject) {
+  return ClaimsRemoval(subject) && !(subject.capabilities & MORTISE_FS_SHARED);
+}
+
+void BlameForLeftover(const Subject& subject, const std::string& folder,
                       const Ending& removal, Result& result) {
-  constexpr uint64_t kNeeded =
-      MORTISE_FS_LIST | MORTISE_FS_REMOVE | MORTISE_FS_DIRECTORIES;
-  if (result.bad() || (subject.capabilities & kNeeded) != kNeeded) return false;
+  if (result.bad() || !ClaimsRemoval(subject)) return;
   Result judged;
   Judge(removal, Rule::kRemove, judged);
   // The folder has gone, and it is the spare bucket that was not restored.
-  if (!judged.bad()) return false;
+  if (!judged.bad()) return;
   result.outcome = judged.outcome;
   result.skip_reason.clear();
   result.breach = judged.breach;
   result.breach.step = StepOfRemoving(folder);
   result.output = judged.output;
-  return true;
 }
 
 }  // namespace mortise::conformance

@@ -131,9 +131,12 @@ class RestartableSite {
                " && kill $(cat pid) && while [ -e pid ]; do sleep 0.01; done");
   }
 
-  Outcome CheckWith(const std::string& restart) const {
-    return Check({"--root=http://" + address_, "--expect=" + folder_ / "site",
-                  "--filter=outage/restart/read", "--hook=restart=" + restart});
+  Outcome CheckWith(const std::string& restart, bool relayed = false) const {
+    return Check(
+        (relayed ? Words{"--root=http://{relay}", "--relay=" + address_}
+                 : Words{"--root=http://" + address_}) +
+        Words{"--expect=" + folder_ / "site", "--filter=outage/restart/read",
+              "--hook=restart=" + restart});
   }
 
  private:
@@ -145,8 +148,11 @@ class RestartableSite {
 TEST(Hooks, PassHttpAcrossARestartButOnlyARealOne) {
   const RestartableSite site;
   NEEDS(RunProgram({"sh", "-c", site.Start()}).status == 0, "install nginx");
-  const Outcome real = site.CheckWith(site.Stop() + " && " + site.Start());
-  EXPECT_EQ(real.status, 0) << real.out << real.err;
+  for (const bool relayed : {false, true}) {
+    const Outcome real =
+        site.CheckWith(site.Stop() + " && " + site.Start(), relayed);
+    EXPECT_EQ(real.status, 0) << real.out << real.err;
+  }
   // The server that the hook has started is still there.
   const Outcome idle = site.CheckWith("true");
   EXPECT_EQ(idle.status, 1);

@@ -20,6 +20,18 @@ void RefuseToRemoveDirectories() {
   };
 }
 
+// All instances of a process share their content, which another process lacks.
+void KeepDirectoriesInProcess() {
+  RefuseToRemoveDirectories();
+  offered.fs.release = nullptr;
+  offered.fs.create = [](auto call, auto config, mortise_fs** fs) {
+    static mortise_fs* only = nullptr;
+    const mortise_code code = only ? 0 : real.fs.create(call, config, &only);
+    *fs = only;
+    return code;
+  };
+}
+
 }  // namespace
 
 std::vector<Variant> LeftoverVariants() {
@@ -27,6 +39,8 @@ std::vector<Variant> LeftoverVariants() {
       {"files_stay", "posix", "stat/file", Rule::kRemove, RefuseToRemoveFiles},
       {"directories_stay", "posix", "stat/file", Rule::kDirectories,
        RefuseToRemoveDirectories},
+      {"directories_stay_in_process", "memory", "stat/file", Rule::kDirectories,
+       KeepDirectoriesInProcess},
       {"directories_stay_in_silence", "posix", "stat/file",
        Rule::kNoFalseSuccess,
        [] { offered.fs.remove_directory = [](auto...) { return 0; }; }},

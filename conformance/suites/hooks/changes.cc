@@ -180,9 +180,8 @@ bool Changes::MayLeave(const Change& failed, const Tree& found) const {
     }
     case kRename:
       // A store that renames by copying may have come half of the way.
-      return !store_.claims(MORTISE_FS_ATOMIC_RENAME) &&
-             std::ranges::any_of(
-                 found, [](const auto& entry) { return entry.second == kOld; });
+      return std::ranges::any_of(
+          found, [](const auto& entry) { return entry.second == kOld; });
     case kOther:
       break;
   }

@@ -1,9 +1,13 @@
 // The report for a customer: one page, which needs no other file and no script.
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "report/html_subject.h"
 #include "report/wording.h"
 
@@ -72,6 +76,29 @@ void AddHeading(Element page, const Report& report) {
   }
 }
 
+// The flags that the reasons for skips ask for: "--large or --relay".
+std::string FlagsLacked(const Report& report) {
+  std::set<std::string> flags;
+  for (const Result& result : report.results) {
+    if (result.outcome != Outcome::kSkip) continue;
+    const std::string& reason = result.skip_reason;
+    for (const std::string_view lead : {"needs --", "there is no --"}) {
+      const size_t found = reason.find(lead);
+      if (found == reason.npos) continue;
+      const size_t start = found + lead.size() - 2;
+      flags.insert(
+          reason.substr(start, reason.find_first_of(" ,", start) - start));
+    }
+  }
+  std::string list;
+  size_t left = flags.size();
+  for (const std::string& flag : flags) {
+    --left;
+    list += Cat(flag, left > 1 ? ", " : left == 1 ? " or " : "");
+  }
+  return list;
+}
+
 void AddVerdict(Element page, const Report& report) {
   const Verdict verdict = VerdictOn(report);
   const Element section =
@@ -80,6 +107,10 @@ void AddVerdict(Element page, const Report& report) {
   section.Add("p").Text(verdict.sentence);
   for (const std::string& omission : report.Omissions()) {
     section.Add("p", "omission").Text(Cat("Partial: ", omission, "."));
+  }
+  if (const std::string flags = FlagsLacked(report); !flags.empty()) {
+    section.Add("p").Text(
+        Cat("Some cases were skipped because the run had no ", flags, "."));
   }
   AddTally(section, report, {});
 }
@@ -110,16 +141,17 @@ void AddFacts(Element page, const Report& report) {
   }
   const Machine& machine = report.machine;
   const Element facts = section.Add("dl");
-  facts.Term("Date").Add("time").Text(DateOf(report));
+  facts.Term("Date").Text(
+      absl::StrReplaceAll(DateOf(report), {{"T", " "}, {"Z", " UTC"}}));
   facts.Term("Mortise").Text(MORTISE_VERSION);
   facts.Term("System").Text(SystemOf(machine));
   facts.Term("Machine").Text(Cat(machine.processor,
                                  machine.processor.empty() ? "" : ", ",
                                  ResourcesOf(machine)));
-  facts.Term("Run").Text(Cat(
-      report.Omissions().empty() ? "The whole suite" : "A part of the suite",
-      absl::StrFormat(", in %.1f s, with seed ", report.seconds),
-      report.options.seed.value_or(0)));
+  facts.Term("Run").Text(
+      Cat(report.Omissions().empty() ? "Unfiltered" : "Partial",
+          absl::StrFormat(", in %.1f s, with seed ", report.seconds),
+          report.options.seed.value_or(0)));
   const Element flags = facts.Term("Flags");
   const std::vector<std::string> given = FlagsOf(report.options);
   if (given.empty()) flags.Text("None");
@@ -150,7 +182,14 @@ void AddFailure(Element section, const Result& result) {
   add("Expected", breach.expected);
   add("Actual", breach.actual);
   add("Output", result.output);
-  add("Rerun", result.rerun);
+  if (result.rerun.empty()) return;
+  // Each word is kept whole, since a browser would break a line after "--".
+  const Element command = fields.Term("Rerun").Add("pre");
+  const char* space = "";
+  for (const auto word : absl::StrSplit(result.rerun, ' ')) {
+    command.Text(std::exchange(space, " "));
+    command.Add("span").Text({word.data(), word.size()});
+  }
 }
 
 void AddFailures(Element page, const Report& report) {

@@ -64,6 +64,7 @@ void AddLegend(Element section) {
     item.Add("b", NameOf(support)).Text(NameOf(support));
     item.Text(Cat(": ", meaning));
   }
+  legend.Add("li").Text("An empty cell: the op does not take the dtype");
   legend.Add("li").Text("* a primitive, which has no expansion into other ops");
 }
 
@@ -227,7 +228,9 @@ void AddSubjectSection(Element page, const Report& report,
   }
   const Element section = page.Add("section");
   const Element header = section.Add("header");
-  header.Add("h2").Text(NounFor(subject.type)).Add("bdi").Text(label);
+  const Element title = header.Add("h2");
+  title.Add("span", "noun").Text(NounFor(subject.type));
+  title.Add("bdi").Text(label);
   AddTally(header, report, label);
   if (subject.type == Subject::kStore) {
     AddCapabilities(section, subject.capabilities);

@@ -182,9 +182,10 @@ std::string SpeedText(const Report& report, const Subject& subject) {
     }
     if (rows.size() > 1) text += Aligned(rows);
   };
-  add(Measurement::kThroughput, {"throughput"}, [](const Measurement& one) {
-    return Cells{RateInWords(one.bytes_per_second())};
-  });
+  add(Measurement::kThroughput, {"throughput", "rate"},
+      [](const Measurement& one) {
+        return Cells{RateInWords(one.bytes_per_second())};
+      });
   add(Measurement::kLatency, {"latency", "median", "p95", "count"},
       [](const Measurement& one) {
         return Cells{SecondsInWords(one.median), SecondsInWords(one.p95),

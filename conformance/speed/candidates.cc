@@ -4,6 +4,7 @@
 
 #include "expect.h"
 #include "suites/device/examples.h"
+#include "suites/device/products.h"
 #include "suites/device/vendor_samples.h"
 
 namespace mortise::conformance {
@@ -25,7 +26,7 @@ std::vector<Candidate> LargestFirst(std::vector<Candidate> candidates) {
   std::erase_if(candidates,
                 [](const Candidate& one) { return IsEmpty(one.signature); });
   std::ranges::stable_sort(candidates, std::greater(), [](const auto& one) {
-    return WorkOf(one.signature);
+    return std::pair(MultiplyAdds(one.signature), WorkOf(one.signature));
   });
   return candidates;
 }
@@ -40,8 +41,15 @@ Candidate CandidateOf(const Specimen& specimen) {
 
 std::vector<Candidate> OfModels(const OpDefinition& definition, DType dtype) {
   if (!definition.model_samples) return {};
+  std::vector<Sample> samples = definition.model_samples();
+  // The op's own are thin, to spare the reference. They would show the speed of
+  // a device's memory, and not of its arithmetic.
+  if (definition.name == "MatMul" && IsFloat(dtype)) {
+    const SampleInput square{{1024, 1024}};
+    samples.push_back({{square, square}});
+  }
   std::vector<Candidate> candidates;
-  for (const Sample& sample : definition.model_samples()) {
+  for (const Sample& sample : samples) {
     if (!Applies(sample, dtype)) continue;
     const Signature signature = Must(SignatureOf(definition, sample, dtype),
                                      Cat("a sample of ", definition.name));

@@ -12,6 +12,7 @@
 #include "suites/device/bench.h"
 #include "suites/device/examples.h"
 #include "suites/device/oracle.h"
+#include "suites/device/products.h"
 #include "suites/device/vendor_samples.h"
 
 namespace mortise::conformance {
@@ -29,6 +30,13 @@ absl::StatusOr<std::unique_ptr<Device>> OpenBundledCpu() {
       host.Load((reference.parent_path() / "cpu.so").string()));
   MORTISE_ASSIGN_OR_RETURN(const auto driver, host.CreateDriver({}, "cpu"));
   return driver->Open({}, 0);
+}
+
+// How many times as long a launch may take, if it grows from one to the other.
+double GrowthOf(const Signature& from, const Signature& to) {
+  return std::max(WorkOf(to) / WorkOf(from),
+                  MultiplyAdds(to).value_or(0) /
+                      std::max(MultiplyAdds(from).value_or(0), 1.0));
 }
 
 Trial& Unvalidated(Trial& trial) {
@@ -65,7 +73,7 @@ class OpTimer {
   struct Choice {
     Example example;
     std::unique_ptr<LoadedKernel> kernel;
-    double seconds_per_work;
+    double seconds;  // Of one launch.
   };
 
   static void AddRemark(Measurement& measured, std::string_view remark) {
@@ -93,8 +101,7 @@ class OpTimer {
     }
     Must(kernel.status(), step);
     const double seconds = Must((*kernel)->Launch(1), step);
-    return Choice{std::move(example), *std::move(kernel),
-                  seconds / WorkOf(candidate.signature)};
+    return Choice{std::move(example), *std::move(kernel), seconds};
   }
 
   // Starts from a small sample, and moves to the best one that should be quick
@@ -109,8 +116,9 @@ class OpTimer {
     }
     for (size_t next = 0; next < chosen;) {
       const Candidate& candidate = candidates[next++];
-      if (choice && choice->seconds_per_work * WorkOf(candidate.signature) >
-                        timeout() / 30) {
+      if (choice && choice->seconds * GrowthOf(choice->example.signature,
+                                               candidate.signature) >
+                        timeout() / 60) {
         too_slow = too_slow || Claims(candidate);
       } else if (std::optional<Choice> better = Try(candidate)) {
         choice = std::move(better);

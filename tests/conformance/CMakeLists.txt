@@ -31,6 +31,11 @@ target_link_libraries(ferry_server PRIVATE Mortise::c_api Threads::Threads)
 mortise_add_test_plugin(eccentric SOURCES eccentric.cc LIBRARIES Mortise::sdk)
 if(NOT MORTISE_SANITIZE)
   mortise_add_script_test(reports)
+else()
+  # One run goes through the code of --speed and of the page.
+  add_test(NAME speed COMMAND mortise_cli check "--dso=$<TARGET_FILE:test_plugin_async>"
+           --device=async --scheme=mem --speed --quick --format=html
+           --filter=mem/speed/* --filter=op/Sum)
 endif()
 
 # Linked as mortise_add_plugin() would not allow.

@@ -187,8 +187,8 @@ class Devices(unittest.TestCase):
     def test_outputs_that_a_kernel_sizes_and_scratch_memory_are_served(self):
         flags = [f"--dso={TEST_PLUGINS}/async.so", *BRIEF, "--filter=speed/op/Sum"]
         self.assertRegex(check(*flags), r"Sum +float32 ")
-        flags = ["--device=cpu", *BRIEF, "--filter=speed/op/Where"]
-        self.assertRegex(check(*flags), r"Where +bool ")
+        flags = ["--device=cpu", *BRIEF, "--filter=speed/op/BooleanMask"]
+        self.assertRegex(check(*flags), r"BooleanMask +float32 ")
 
     def test_a_composite_has_none(self):
         text = check(

@@ -50,7 +50,7 @@ function(mortise_install_notices component)
             RENAME ${package} COMPONENT ${component} OPTIONAL)
   endforeach()
 endfunction()
-mortise_install_notices(Main libabsl-dev libcli11-dev libhwy-dev libinih-dev
+mortise_install_notices(Main libabsl-dev libcli11-dev libhwy-dev libinih-dev libmd-dev
                         libprotozero-dev libxxhash-dev nlohmann-json3-dev)
 mortise_install_notices(Carried libdnnl-dev libgomp1 libisal-dev libpugixml-dev
                         ocl-icd-libopencl1)

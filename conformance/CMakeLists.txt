@@ -1,6 +1,10 @@
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
+# For SHA-256. With OpenSSL, every command of the tool would start more slowly, and its
+# symbols would stand in for those that a plugin brings.
+find_path(MD_INCLUDE_DIR sha2.h REQUIRED)
+find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
 
 add_library(mortise_conformance STATIC
   case.cc
@@ -136,12 +140,14 @@ add_library(mortise_conformance STATIC
   suites/resources.cc)
 # The tool sees only what it calls, and not the suites or their runner.
 target_include_directories(mortise_conformance PUBLIC interface PRIVATE .)
+target_include_directories(mortise_conformance SYSTEM PRIVATE "${MD_INCLUDE_DIR}")
 # The time goes into the plugins; optimising further only slows the build.
 target_compile_options(mortise_conformance PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(mortise_conformance
   PUBLIC mortise_host_tooling
   PRIVATE mortise_ops mortise_rules absl::cleanup absl::str_format absl::time
-          nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
+          nlohmann_json::nlohmann_json pugixml::pugixml ZLIB::ZLIB ${MD_LIBRARY}
+          ${CMAKE_DL_LIBS})
 
 # The style sheet of the HTML report becomes a string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.css)

@@ -87,7 +87,7 @@ std::string FlagsLacked(const Report& report) {
       if (found == reason.npos) continue;
       const size_t start = found + lead.size() - 2;
       flags.insert(
-          reason.substr(start, reason.find_first_of(" ,", start) - start));
+          reason.substr(start, reason.find_first_of(" ,=", start) - start));
     }
   }
   std::string list;
@@ -110,7 +110,7 @@ void AddVerdict(Element page, const Report& report) {
   }
   if (const std::string flags = FlagsLacked(report); !flags.empty()) {
     section.Add("p").Text(
-        Cat("Some cases were skipped because the run had no ", flags, "."));
+        Cat("Some cases were skipped for want of ", flags, "."));
   }
   AddTally(section, report, {});
 }

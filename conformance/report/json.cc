@@ -83,6 +83,7 @@ Json RunJson(const Report& report) {
           {"large", options.large},
           {"speed", options.speed},
           {"relay", TextOrNull(options.relay)},
+          {"hooks", Texts(options.hooks)},
           {"isolate", options.setup.isolate},
           {"roots", Texts(options.roots)},
           {"spare_buckets", Texts(options.spare_buckets)},

@@ -18,6 +18,9 @@ CheckOptions WithoutSecrets(CheckOptions options,
     option.value = public_options.contains(option.name) ? BlankUri(option.value)
                                                         : Cat(kHidden);
   }
+  // Only its name is kept, since nobody can tell what in a command is secret.
+  for (std::string& hook : options.hooks)
+    hook.resize(std::min(hook.size(), hook.find('=')));
   return options;
 }
 

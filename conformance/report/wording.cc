@@ -1,5 +1,6 @@
 #include "report/wording.h"
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 
@@ -27,12 +28,17 @@ std::string InUnits(double value, std::span<const char* const> units) {
   return Cat(RatioInWords(value), " ", units[unit]);
 }
 
-std::string ReadAheadOf(const Subject& store) {
+std::string ReadAheadOf(const Subject& store, const HostSetup& setup) {
   if (store.capabilities & MORTISE_FS_READS_AHEAD) {
     return "The store reads ahead by itself.";
   }
   if (store.capabilities & MORTISE_FS_LOCAL) {
     return "The store is local, so the host does not read ahead.";
+  }
+  if (std::ranges::count(setup.options, "host_read_ahead_mib",
+                         &OptionFlag::name)) {
+    return "The host's read-ahead is as the option host_read_ahead_mib sets "
+           "it.";
   }
   return "The host's read-ahead applies, as it does for users; the cases run "
          "without it.";
@@ -99,6 +105,7 @@ std::vector<std::string> FlagsOf(const CheckOptions& options) {
   add("--spare-bucket=", options.spare_buckets);
   if (!options.expect.empty()) add("--expect=", {options.expect});
   if (!options.relay.empty()) add("--relay=", {options.relay});
+  add("--hook=", options.hooks);
   add("--require=", options.required);
   add("--filter=", options.filters);
   if (options.quick) flags.emplace_back("--quick");
@@ -146,7 +153,7 @@ std::string MethodOf(const Report& report, const Subject& subject) {
                               : "";
   if (subject.type == Subject::kStore) {
     return Cat("Calls go through the host, as a program's do. ",
-               ReadAheadOf(subject), isolation,
+               ReadAheadOf(subject, report.options.setup), isolation,
                subject.route ? " The traffic passed through the relay." : "");
   }
   if (subject.type == Subject::kComposite) return "";

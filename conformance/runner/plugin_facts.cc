@@ -1,15 +1,12 @@
 #include "runner/plugin_facts.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <sys/mman.h>
+#include <sha2.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <span>
 
-#include "absl/strings/escaping.h"
 #include "mortise/composite.h"
 
 namespace mortise::conformance {
@@ -23,24 +20,14 @@ std::string StampOf(const std::string& path) {
              file.st_mtim.tv_sec, ".", file.st_mtim.tv_nsec);
 }
 
-// Gives "" on failure. OpenSSL is opened here, and not linked: every command of
-// the tool would start more slowly, and its symbols would stand in for those
-// that a plugin lacks or brings.
+// Empty if the file cannot be read. A pipe is not opened, since that may block.
 std::string Sha256OfFile(const std::string& path) {
-  using Sha256 = unsigned char*(const void* data, size_t size, void* digest);
-  void* library = dlopen("libcrypto.so.3", RTLD_LAZY | RTLD_LOCAL);
-  auto* sha256 =
-      library ? reinterpret_cast<Sha256*>(dlsym(library, "SHA256")) : nullptr;
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
-  if (!sha256 || !file || fstat(file.get(), &status) != 0) return "";
-  const auto size = static_cast<size_t>(status.st_size);
-  void* content = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (content == MAP_FAILED) return "";
-  std::string digest(32, '\0');
-  const bool hashed = sha256(content, size, digest.data()) != nullptr;
-  munmap(content, size);
-  return hashed ? absl::BytesToHexString(digest) : "";
+  std::error_code unreadable;
+  char hex[SHA256_DIGEST_STRING_LENGTH];
+  return std::filesystem::is_regular_file(path, unreadable) &&
+                 SHA256File(path.c_str(), hex)
+             ? hex
+             : "";
 }
 
 // Whether the subject is a store of that scheme, or a device of that type.

@@ -28,7 +28,8 @@ struct PluginFacts {
   // Stands for the file as it was loaded, and differs once it is rewritten.
   std::string stamp;
   std::optional<Identity> identity{};  // None if the plugin did not load.
-  std::string sha256{};  // In hex. Empty until it is computed, or if it cannot.
+  // In hex. Empty if the file has changed, or cannot be read.
+  std::string sha256{};
 };
 
 // Notes every plugin of a host. Call it as soon as they are loaded.
@@ -39,8 +40,7 @@ std::vector<PluginFacts> ReadPlugins(const std::vector<Note>& notes,
                                      const std::vector<Subject>& subjects);
 
 // Sets the hash. Gives false, and sets none, if the file is no longer the one
-// that was loaded. It loads OpenSSL into this process, so call it only once the
-// last case has been forked.
+// that was loaded.
 bool HashIfUnchanged(PluginFacts& plugin);
 
 }  // namespace mortise::conformance

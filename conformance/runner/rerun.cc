@@ -66,7 +66,6 @@ std::string RerunCommand(const CheckOptions& options,
 void PrepareForReport(const CheckOptions& options,
                       const std::set<std::string>& public_options,
                       Result& result) {
-  if (!result.bad()) return;
   std::vector<std::pair<std::string, std::string>> secrets;
   for (const OptionFlag& option : options.setup.options) {
     if (!public_options.contains(option.name)) {
@@ -76,6 +75,8 @@ void PrepareForReport(const CheckOptions& options,
   const auto redact = [&](std::string& text) {
     text = BlankUrisIn(absl::StrReplaceAll(text, secrets));
   };
+  redact(result.skip_reason);
+  if (!result.bad()) return;
   redact(result.breach.actual);
   redact(result.output);
   CheckOptions shown = options;

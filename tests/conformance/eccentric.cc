@@ -61,6 +61,11 @@ class EccentricReader final : public Reader {
 
   absl::StatusOr<uint64_t> ReadAt(const Context& context, uint64_t offset,
                                   std::span<char> data) override {
+    if (manners_.defect == "keeps_to_one_thread" &&
+        std::this_thread::get_id() != opener_) {
+      std::fputs("a read on another thread\n", stderr);
+      std::abort();
+    }
     MORTISE_RETURN_IF_ERROR(manners_.Enter());
     MORTISE_ASSIGN_OR_RETURN(const uint64_t count,
                              inner_->ReadAt(context, offset, data));
@@ -69,6 +74,7 @@ class EccentricReader final : public Reader {
   }
 
  private:
+  const std::thread::id opener_ = std::this_thread::get_id();
   std::unique_ptr<Reader> inner_;
   const Manners& manners_;
 };
@@ -223,7 +229,8 @@ class EccentricDriver final : public Driver {
 std::vector<Option> EccentricOptions() {
   return {{"delay_ms", MORTISE_OPTION_INTEGER, "0", "For each call or launch"},
           {"defect", MORTISE_OPTION_TEXT, "",
-           "What a read or a launch does: crashes, hangs, fails or garbles"},
+           "What a read or a launch does: crashes, hangs, fails, garbles or "
+           "keeps_to_one_thread"},
           {"room", MORTISE_OPTION_INTEGER, "0",
            "The most bytes in a file or an allocation"},
           {"replace", MORTISE_OPTION_TEXT, "",

@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import shutil
+import socket
 import unittest
 from datetime import UTC, datetime
 from xml.etree import ElementTree
@@ -78,9 +79,6 @@ class Plugins(unittest.TestCase):
         self.assertEqual(found["plugins"][0]["unchecked"], ["eccentric"])
         self.assertEqual(report(*ONE_CASE)["plugins"][0]["unchecked"], [])
 
-    def test_the_tool_does_not_link_openssl_for_the_hash(self):
-        self.assertNotIn("libcrypto", run("ldd", TOOL))
-
 
 class Circumstances(unittest.TestCase):
     def test_the_version_the_machine_and_the_date_in_utc(self):
@@ -126,6 +124,24 @@ class Circumstances(unittest.TestCase):
             self.assertNotIn("hunter2", text)
             for shown in ("flat://me:(secret)@host/", "flat:markers=true", ":token="):
                 self.assertIn(shown, text)
+
+    def test_hooks_are_named_without_their_commands(self):
+        flags = [f"--root={scratch()}", "--filter=stat/file"]
+        flags += ["--hook=handles=echo hunter2"]
+        self.assertEqual(report(*flags)["run"]["hooks"], ["handles"])
+        for form in ("text", "junit", "html"):
+            text = check(*flags, f"--format={form}")
+            self.assertRegex(text, r'--hook=handles|hooks.0" value="handles"')
+            self.assertNotIn("hunter2", text)
+
+    def test_the_relay_is_named_and_so_is_its_part_in_speed(self):
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            address = f"127.0.0.1:{server.getsockname()[1]}"
+            flags = ["--root=mem://{relay}/", f"--relay={address}", "--speed"]
+            found = report(*flags, "--filter=speed/stat/small")
+        self.assertEqual(found["run"]["relay"], address)
+        self.assertEqual(found["run"]["roots"], ["mem://{relay}/"])
+        self.assertIn("through the relay", found["speed"]["mem"]["method"])
 
     def test_the_text_and_junit_have_the_same_facts(self):
         found = report(*ONE_CASE)

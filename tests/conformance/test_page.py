@@ -25,7 +25,7 @@ class Content(unittest.TestCase):
         root, found = page(flag), report(flag)
         self.assertEqual(verdict(root), "Passed")
         banner = root.all("section", "verdict")[0].text
-        self.assertIn("skipped because the run had no --expect", banner)
+        self.assertIn("skipped for want of --expect", banner)
         self.assertEqual(root.terms()["SHA-256"], found["plugins"][0]["sha256"])
         for kind, names in found["capabilities"]["hello"].items():
             shown = root.all("ul", kind)[0].all("li")

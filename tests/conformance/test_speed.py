@@ -43,6 +43,17 @@ class Stores(unittest.TestCase):
             # It stops when its fifth of a second is spent.
             self.assertIn(figure["count"], range(1, 41), name)
 
+    def test_the_host_reads_ahead_as_it_does_for_users(self):
+        # The plugin tells of a read on the host's own threads by dying of it.
+        flags = [flag for flag in self.store if flag != "--quick"]
+        flags += ["--filter=speed/read/sequential"]
+        flags += options(delay_ms=20, room=16 << 20, defect="keeps_to_one_thread")
+        found = report(*flags, status=1)
+        self.assertIn("another thread", found["cases"][0]["output"])
+        self.assertIn("read-ahead applies", found["speed"]["eccentric"]["method"])
+        found = report(*flags, "--quick", *options(host_read_ahead_mib=0))
+        self.assertIn("host_read_ahead_mib", found["speed"]["eccentric"]["method"])
+
     def test_a_slow_store_gets_a_small_file(self):
         found = report(*self.store, "--filter=speed/write/seq*", *options(delay_ms=200))
         written = found["speed"]["eccentric"]["throughput"]["write/sequential"]

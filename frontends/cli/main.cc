@@ -48,6 +48,7 @@ constexpr Command kCommands[] = {
      "  mortise inspect file cpu --json"},
     {"new", New, "Write a plugin's project into a new folder", "NAME", 1, "N",
      "  mortise new filesystem tape\n"
+     "  mortise new objects shelf\n"
      "  mortise new device plugins/npu --lang=cpp\n"
      "  mortise new device npu --graph",
      1},
@@ -156,11 +157,11 @@ void AddCommand(CLI::App& tool, const Command& command, Flags& flags) {
   Arguments& arguments = flags.arguments;
   app.footer(Cat("Examples:\n", command.examples));
   if (command.flags == "N") {
-    app.add_option("kind", arguments.kind, "filesystem|device")
+    app.add_option("kind", arguments.kind, "filesystem|objects|device")
         ->required()
-        ->check(CLI::IsMember({"filesystem", "device"}));
+        ->check(CLI::IsMember({"filesystem", "objects", "device"}));
     app.add_option("--lang", arguments.language,
-                   "The language (c; with --graph, cpp)")
+                   "The language (c; for objects and with --graph, cpp)")
         ->check(CLI::IsMember({"c", "cpp"}));
     app.add_flag("--graph", arguments.graph,
                  "Give the device a graph compiler");
@@ -170,6 +171,9 @@ void AddCommand(CLI::App& tool, const Command& command, Flags& flags) {
       if (arguments.graph && arguments.language == "c")
         throw CLI::ValidationError("--graph",
                                    "its project is in C++, not --lang=c");
+      if (arguments.kind == "objects" && arguments.language == "c")
+        throw CLI::ValidationError("objects",
+                                   "the kit is in C++, not --lang=c");
     });
   }
   if (command.operand) {

@@ -64,29 +64,64 @@ std::string ChooseLines(const char* text, bool graph) {
   return absl::StrJoin(kept, "\n");
 }
 
+// What sets one kind of project apart from the others.
+struct Blueprint {
+  const char* kind;  // As the README names it.
+  const char* tutorial;
+  const char* source;
+  const char* component = nullptr;  // Of the CMake package. Null for C.
+  const char* check = k_check_cmake;
+  const char* server = nullptr;  // The one that its test starts, if any.
+};
+
+Blueprint BlueprintFor(const Arguments& arguments) {
+  if (arguments.kind == "objects") {
+    return {.kind = "an object store",
+            .tutorial = "writing-an-object-store.md",
+            .source = k_objects_cc,
+            .component = "objects",
+            .check = k_objects_check_cmake,
+            .server = k_objects_server_py};
+  }
+  if (arguments.graph)
+    return {"a device", "writing-a-compiler.md", k_device_cc, "sdk"};
+  const bool cpp = arguments.language == "cpp";
+  const char* component = cpp ? "sdk" : nullptr;
+  if (arguments.kind == "device") {
+    return {"a device", "writing-a-device.md", cpp ? k_device_cc : k_matmul_c,
+            component};
+  }
+  return {"a filesystem", "writing-a-filesystem.md",
+          cpp ? k_filesystem_cc : k_filesystem_c, component};
+}
+
 std::map<std::string, std::string> ProjectFiles(const Arguments& arguments,
                                                 const std::string& name) {
-  const std::string& kind = arguments.kind;
-  const bool cpp = arguments.language == "cpp" || arguments.graph;
-  const std::string source = Cat(name, cpp ? ".cc" : ".c");
+  const Blueprint blueprint = BlueprintFor(arguments);
+  const char* component = blueprint.component;
+  const std::string source = Cat(name, component ? ".cc" : ".c");
   const auto fill = [&](const char* text) {
     return absl::StrReplaceAll(
         ChooseLines(text, arguments.graph),
         {{"scaffold", name},
          {"matmul", name},  // The device in C is that example.
-         {"@KIND@", kind},
-         {"@TOPIC@", arguments.graph ? "compiler" : kind},
+         {"@KIND@", blueprint.kind},
+         {"@TUTORIAL@", blueprint.tutorial},
          {"@SOURCE@", source},
-         {"@LANGUAGE@", cpp ? "CXX" : "C"},
-         {"@COMPONENTS@", cpp ? " COMPONENTS sdk" : ""},
-         {"@LIBRARIES@", cpp ? " LIBRARIES Mortise::sdk" : ""}});
+         {"@LANGUAGE@", component ? "CXX" : "C"},
+         {"@COMPONENTS@", component ? Cat(" COMPONENTS ", component) : ""},
+         {"@LIBRARIES@",
+          component ? Cat(" LIBRARIES Mortise::", component) : ""},
+         {"@CHECK@\n",
+          absl::StrReplaceAll(blueprint.check, {{"scaffold", name}})}});
   };
-  const char* in_cpp = kind == "device" ? k_device_cc : k_filesystem_cc;
-  const char* in_c = kind == "device" ? k_matmul_c : k_filesystem_c;
-  return {{".gitignore", "/build/\n"},
-          {"CMakeLists.txt", fill(k_project_cmake)},
-          {"README.md", fill(k_readme_md)},
-          {source, fill(cpp ? in_cpp : in_c)}};
+  std::map<std::string, std::string> files = {
+      {".gitignore", "/build/\n"},
+      {"CMakeLists.txt", fill(k_project_cmake)},
+      {"README.md", fill(k_readme_md)},
+      {source, fill(blueprint.source)}};
+  if (blueprint.server) files["server.py"] = blueprint.server;
+  return files;
 }
 
 std::string ForShell(std::string_view text) {

@@ -51,7 +51,7 @@ class Tree(unittest.TestCase):
         self.assertEqual(run("sh", "-c", check, page), "")
         text = run("groff", "-man", "-Tascii", "-P-cbou", page)
         for words in (
-            "mortise new filesystem|device NAME",
+            "mortise new filesystem|objects|device NAME",
             "--lang c|cpp",
             "--dso FILE",
         ):
@@ -67,7 +67,7 @@ class Tree(unittest.TestCase):
             (["m"], "mv mkdir mb mount"),
             (["--isolate", "ch"], "check"),
             (["--isolate", "cp", "--no-c"], "--no-clobber"),
-            (["new", ""], "filesystem device"),
+            (["new", ""], "filesystem objects device"),
             (["check", "--format", "="], "text json junit html"),
             (["check", "--format", "=", "ju"], "junit"),
             (["cat", "m"], ""),

@@ -22,6 +22,11 @@ target_include_directories(test_plugin_slow BEFORE PRIVATE ../abi/v1/include)
 # What `mortise new device scaffold --graph` writes.
 mortise_add_test_plugin(scaffold SOURCES "${PROJECT_SOURCE_DIR}/frontends/cli/templates/device.cc"
                         LIBRARIES Mortise::sdk)
+if(MORTISE_BUILD_CLOUD)
+  # What `mortise new objects scaffold` writes.
+  mortise_add_test_plugin(scaffold_objects LIBRARIES Mortise::objects
+                          SOURCES "${PROJECT_SOURCE_DIR}/frontends/cli/templates/objects.cc")
+endif()
 foreach(variant older newer too_new no_read_at takes_mem not_a_plugin dies_at_load)
   mortise_add_test_plugin(${variant} SOURCES plugins/odd.c)
   target_compile_definitions(test_plugin_${variant} PRIVATE ${variant})

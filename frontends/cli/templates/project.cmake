@@ -7,9 +7,7 @@ endif()
 find_package(Mortise 1 REQUIRED@COMPONENTS@)
 mortise_add_plugin(plugin NAME scaffold SOURCES @SOURCE@@LIBRARIES@)
 
-# A store that claims `shared` also needs a --root=URI to work in.
-enable_testing()
-add_test(NAME conformance COMMAND Mortise::tool check --dso=$<TARGET_FILE:plugin>)
+@CHECK@
 
 # A host finds the plugin in lib/mortise under its own prefix, or by MORTISE_PLUGIN_PATH.
 # The libraries that it needs go with it. Name a driver's, which must not, after LEAVE.

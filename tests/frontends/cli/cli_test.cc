@@ -61,10 +61,11 @@ TEST_F(Cli, NamesAPluginThatFailedToLoadOnceItIsMissed) {
 
 TEST_F(Cli, NewRefusesWhatCouldNotBeAPlugin) {
   ExpectFailure("mortise new filesystem", 2, "required");
-  ExpectFailure("mortise new disc tape", 2, "filesystem,device");
+  ExpectFailure("mortise new disc tape", 2, "filesystem,objects,device");
   ExpectFailure("mortise new device npu --lang=go", 2, "c,cpp");
   ExpectFailure("mortise new filesystem tape --graph", 2, "only a device");
   ExpectFailure("mortise new device npu --graph --lang=c", 2, "in C++");
+  ExpectFailure("mortise new objects shelf --lang=c", 2, "in C++");
   for (const char* name : {"Tape", "my_tape", "9", "'a b'", "''", "."})
     ExpectFailure(Cat("mortise new filesystem ", name), 1, "a small letter");
   for (const char* name : {"s3", "cpu", "posix"})

@@ -66,6 +66,7 @@ struct Tally {
   uint64_t turns = 0;       // From then until the fault struck or was lifted.
   uint64_t bytes = 0;       // In its whole life.
   int64_t connections = 0;  // Those that the plugin has not closed.
+  Direction latest = Direction::kReply;  // That of the last byte.
 };
 
 }  // namespace mortise::conformance

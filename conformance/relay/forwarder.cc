@@ -88,6 +88,7 @@ void Forwarder::Move(Link& link, Direction direction) {
 
 std::optional<size_t> Forwarder::Count(Direction direction, size_t size) {
   bytes_ += size;
+  latest_ = direction;
   if (!counting_) return std::nullopt;
   const bool new_turn = turns_.empty() || turns_.back().direction != direction;
   if (new_turn) turns_.push_back({direction, 0});
@@ -144,7 +145,7 @@ void Forwarder::Heal() {
 
 Tally Forwarder::tally() const {
   return {struck_, turns_.size(), bytes_,
-          std::ranges::count_if(links_, &Link::held_by_plugin)};
+          std::ranges::count_if(links_, &Link::held_by_plugin), latest_};
 }
 
 }  // namespace mortise::conformance

@@ -57,6 +57,7 @@ class Forwarder {
   uint64_t offset_ = 0;  // In the direction of the fault's point.
   uint64_t target_ = 0;  // The offset at which the fault strikes.
   uint64_t bytes_ = 0;
+  Direction latest_ = Direction::kReply;
 };
 
 }  // namespace mortise::conformance

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "absl/cleanup/cleanup.h"
+#include "suites/fs/suite.h"
 #include "suites/outage/listing.h"
 #include "suites/outage/reading.h"
 #include "suites/outage/schedule.h"
@@ -202,7 +203,7 @@ void ReleaseReaderInStall(Scene& scene) {
 }
 
 void ReleaseWriterInStall(Scene& scene) {
-  CheckedWriting writing = BeginWriting(scene, kLargeWriteSize);
+  CheckedWriting writing = BeginWriting(scene, kBeyondBuffers);
   ReleaseInStall(scene, "a writer", [&] { writing.Release(); });
   if (!scene.claims(MORTISE_FS_ATOMIC_COMMIT)) return;
   const Stored stored = FindStored(scene, writing.name());

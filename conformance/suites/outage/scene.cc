@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/cleanup/cleanup.h"
 #include "mortise/host/uri.h"
@@ -14,6 +15,10 @@ namespace {
 constexpr Millis kLongestPatience(10'000);
 // On a slow machine the patience may be used up by these alone.
 constexpr int kLeastAttempts = 3;
+constexpr Millis kQuiet(2);
+constexpr int kMostLooksForQuiet = 25;
+// After these, the protocol is taken to have requests that get no reply.
+constexpr int kMostWaitsInVain = 3;
 
 Millis Since(Context::Clock::time_point start) {
   return std::chrono::ceil<Millis>(Context::Clock::now() - start);
@@ -109,11 +114,26 @@ void Scene::Stage(Trouble trouble) {
                        WithTrouble("a call, or the release of a handle"));
 }
 
+// A plugin may close a handle without waiting for the reply. Such traffic would
+// be counted as the next step's, and move its fault to another turn.
+void Scene::AwaitQuiet() {
+  uint64_t bytes = relay_.Look().bytes;
+  for (int looks = 0; looks < kMostLooksForQuiet; ++looks) {
+    std::this_thread::sleep_for(kQuiet);
+    const Tally now = relay_.Look();
+    const bool answered =
+        now.latest == Direction::kReply || waits_in_vain_ >= kMostWaitsInVain;
+    if (std::exchange(bytes, now.bytes) == now.bytes && answered) return;
+  }
+  ++waits_in_vain_;
+}
+
 void Scene::Endure(absl::FunctionRef<void()> body) {
   if (renews_) {
     ReleaseInstance();
     fs();
   }
+  if (!trouble_.fault.at_once) AwaitQuiet();
   passage_ = {};
   relay_.Arm(trouble_.fault);
   enduring_ = true;

@@ -112,6 +112,7 @@ class Scene {
     return result.status();
   }
 
+  void AwaitQuiet();
   void Perform(std::string_view name,
                absl::FunctionRef<absl::Status(const Context&)> body);
   std::string WithTrouble(std::string_view step) const;
@@ -127,6 +128,7 @@ class Scene {
   bool renews_ = false;
   std::optional<Tree> sample_;
   int names_ = 0;
+  int waits_in_vain_ = 0;  // Those of AwaitQuiet.
   Trouble trouble_;
   bool enduring_ = false;
   Passage passage_;

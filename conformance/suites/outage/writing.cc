@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "suites/fs/suite.h"
 #include "suites/outage/reading.h"
 
 namespace mortise::conformance {
@@ -172,7 +173,7 @@ OutageStep LargeWriteStep(Scene& scene) {
     CheckedWriting writing(scene, MORTISE_WRITE_REPLACE, false);
     scene.Endure([&] {
       writing.Open();
-      writing.Write(kLargeWriteSize);
+      writing.Write(kBeyondBuffers);
       writing.Commit();
     });
     writing.Check();

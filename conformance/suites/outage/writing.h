@@ -8,9 +8,6 @@
 
 namespace mortise::conformance {
 
-// More than a socket's buffers hold, and than one part of most uploads.
-inline constexpr size_t kLargeWriteSize = 9 << 20;
-
 OutageStep ReplaceStep(Scene& scene);
 OutageStep SyncStep(Scene& scene);
 OutageStep AppendStep(Scene& scene);

@@ -40,7 +40,7 @@ inline constexpr OutageVariant kOutageVariants[] = {
     {"keeps_reader_handle", "open/readers", Rule::kRecovers},
     {"keeps_writer_handle", "open/writers", Rule::kNoFalseSuccess},
     {"keeps_cursor_handle", "open/cursors", Rule::kRecovers},
-    {"closes_stale_handle", "open/readers", Rule::kReleaseOrder},
+    {"closes_stale_handle", "open/readers", Rule::kReleaseOrder, 20},
     {"takes_late_reply", "read/stall", Rule::kRecovers},
 
     {"read_error_is_end", "read/refuse", Rule::kNoFalseEnd},

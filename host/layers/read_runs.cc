@@ -21,6 +21,7 @@ constexpr std::chrono::seconds kFreshFor(1);
 // the run get calls of its own.
 constexpr int64_t kPlainReads = 2;
 constexpr int64_t kReadsBeforeFetching = 4;
+constexpr int64_t kLongestShortRun = 32;
 constexpr uint64_t kMostEarlyExtra = 128 << 10;
 
 // What a byte earns in a run that the program has promised.
@@ -123,7 +124,8 @@ ReadRuns::ReadRuns(Source& source, ReadMemory& memory, Rules rules)
     : source_(source),
       memory_(memory),
       rules_(rules),
-      likely_end_(std::min<uint64_t>(source.reader.info().size, kFarthest)) {}
+      likely_end_(std::min<uint64_t>(source.reader.info().size, kFarthest)),
+      reads_before_fetching_(kReadsBeforeFetching) {}
 
 ReadRuns::Plan ReadRuns::Follow(uint64_t offset, uint64_t size,
                                 uint64_t changes) {
@@ -172,6 +174,9 @@ void ReadRuns::Seek(uint64_t offset) {
   // it before, as one does that reads several parts of a file in turn.
   if (!runs_.empty() && !runs_.front()->resumed) {
     ReadRun& left = *runs_.front();
+    // A program that has left one short run is likely to leave more like it.
+    if (!left.chunks.empty() && left.reads <= kLongestShortRun)
+      reads_before_fetching_ = std::max(reads_before_fetching_, left.reads);
     const auto unfinished = [](const ReadRun::Chunk& chunk) {
       return chunk.fetch().state != Fetch::State::kEnded;
     };
@@ -233,7 +238,7 @@ void ReadRuns::Extend(Plan& plan, uint64_t missing, uint64_t stop,
                       uint64_t size, Environment::Time now) {
   ReadRun& run = *plan.run;
   if (stop > likely_end_ || (!run.promised && run.reads <= kPlainReads)) return;
-  const bool established = run.promised || run.reads > kReadsBeforeFetching;
+  const bool established = run.promised || run.reads > reads_before_fetching_;
   // The read that meets the end of the file needs a call of its own, which may
   // as well bring all its bytes.
   const uint64_t horizon = likely_end_ - (likely_end_ - stop) % size;
@@ -269,8 +274,11 @@ void ReadRuns::Extend(Plan& plan, uint64_t missing, uint64_t stop,
     if (extra >= size) add(missing, needed + extra);
   }
   if (!established) return;
-  const uint64_t request = std::max(
-      std::min(window / std::clamp<uint64_t>(width, 2, 16), largest), smallest);
+  // The runs of a store also share the calls that it serves side by side.
+  const uint64_t calls = std::clamp<uint64_t>(
+      width / std::max<size_t>(source_.supply.account.holders, 1), 2, 16);
+  const uint64_t request =
+      std::max(std::min(window / calls, largest), smallest);
   for (uint64_t at = run.frontier(); at < horizon; at = run.frontier()) {
     const uint64_t bytes = std::min(request, horizon - at);
     if (at + bytes > stop + window || !add(at, bytes)) break;

@@ -131,7 +131,9 @@ class ReadRuns {
   ReadMemory& memory_;
   const Rules rules_;
   uint64_t likely_end_;
-  Runs runs_;  // The one used last is first.
+  int64_t
+      reads_before_fetching_;  // It rises if short runs waste their fetches.
+  Runs runs_;                  // The one used last is first.
 };
 
 }  // namespace mortise::host

@@ -19,7 +19,7 @@ BUILD = Path(os.environ.get("MORTISE_BUILD") or ROOT / "build/release")
 SLOW = BUILD / "tests/plugins/slow.so"
 V1 = ROOT / "tests/abi/v1"
 KIB, MIB = 1 << 10, 1 << 20
-FORK_SAFE = 1 << 38
+PINNED_READS, FORK_SAFE = 1 << 35, 1 << 38
 CONTENT = random.Random(1).randbytes(8_000_000)
 DIRECT_CALLS = len(CONTENT) // (8 * KIB)
 
@@ -85,7 +85,8 @@ def run_script(script, *arguments):
     start = f"""
 import mortise, os, signal, sys, time
 files = mortise.FileSystem(plugins={str(SLOW)!r}, delay_us=6000, stall_at={3 * MIB},
-                           stall_ms=3_600_000, isolate="isolate" in sys.argv)
+                           stall_ms=3_600_000, claims={PINNED_READS},
+                           isolate="isolate" in sys.argv)
 file = files.open(sys.argv[1], "rb", buffering=0, access="sequential")
 for _ in range(2):
     file.read(8192)
@@ -165,7 +166,7 @@ def test_a_seed_gives_the_same_faults_with_it_and_without(uri):
 
 
 def test_a_cancelled_fetch_that_lingers_does_not_end_an_isolated_plugin(uri):
-    files = slow(stall_at=3 * MIB, stall_ms=1300, isolate=True)
+    files = slow(stall_at=3 * MIB, stall_ms=1300, claims=PINNED_READS, isolate=True)
     with files.open(uri, "rb", buffering=0, access="sequential") as file:
         read_to(file, 16 * KIB)
         file.read(MIB)
@@ -178,7 +179,7 @@ def test_a_cancelled_fetch_that_lingers_does_not_end_an_isolated_plugin(uri):
 
 
 def test_a_host_is_released_though_a_fetch_lingers(uri):
-    files = slow(stall_at=3 * MIB, stall_ms=1200)
+    files = slow(stall_at=3 * MIB, stall_ms=1200, claims=PINNED_READS)
     before = len(os.listdir("/proc/self/fd"))
     with files.open(uri, "rb", buffering=0, access="sequential") as file:
         read_to(file, 16 * KIB)

@@ -134,7 +134,7 @@ class ReadAheadTest : public ::testing::Test {
   static std::string_view New() { return {Old().data() + 1, Old().size()}; }
 
   ReadAheadTest() { store_->Set(Old()); }
-  ~ReadAheadTest() override {
+  void TearDown() override {
     open_ = true;
     EndThreads();
     ReadClock::taken = 0ns;

@@ -164,25 +164,26 @@ TEST_F(ReadAheadOnThreads, ReleaseCancelsAndWaitsForNothing) {
   EXPECT_EQ(store_.use_count(), 1);
 }
 
-TEST_F(ReadAheadOnThreads, AWaitEndsWithItsContextThoughThePluginGoesOn) {
+TEST_F(ReadAheadOnThreads, AWaitEndsAtItsDeadlineThoughThePluginGoesOn) {
   const Block block(2 * kMib);
   const auto reader = OpenWithHeldFetch(/*heeds=*/false);
   EXPECT_ERROR(reader->ReadAt(kForever.WithTimeout(50ms), kMib, block.bytes()),
                DEADLINE_EXCEEDED);
   // The reader does not wait for that call again.
   EXPECT_TRUE(Gives(*reader, kMib, kLine));
+}
 
-  const auto other = Open(MORTISE_ACCESS_SEQUENTIAL);
+TEST_F(ReadAheadOnThreads, AWaitCanBeCancelledThoughThePluginGoesOn) {
+  const auto reader = Open();
+  ASSERT_TRUE(Streams(*reader, 0, 2 * kLine));
   std::atomic<bool> cancelled = false;
-  const int64_t held = Counted("held");
-  const std::jthread canceller([&] {
-    while (Counted("held") == held && !open_) std::this_thread::sleep_for(1ms);
+  store_->on_read = [&](const StoreRead& call) {
     cancelled = true;
-  });
-  EXPECT_ERROR(
-      other->ReadAt(Context(&cancelled), 2 * kMib, block.bytes().first(kLine)),
-      CANCELLED);
-  open_ = true;
+    return Hold(call, /*heeds=*/false);
+  };
+  const Block block(kLine);
+  EXPECT_ERROR(reader->ReadAt(Context(&cancelled), 2 * kLine, block.bytes()),
+               CANCELLED);
 }
 
 TEST_F(ReadAheadOnThreads, SeveralFetchesAreInFlight) {
@@ -234,10 +235,6 @@ class LargeReadOnThreads : public ReadAheadTest {
         Open(MORTISE_ACCESS_RANDOM)->ReadAt(context, 0, block_.bytes()));
     EXPECT_TRUE(block_.first(count) == expected);
     return absl::OkStatus();
-  }
-  ~LargeReadOnThreads() override {
-    open_ = true;
-    EndThreads();
   }
 
   const Block block_{Old().size() + 1};

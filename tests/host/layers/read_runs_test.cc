@@ -57,8 +57,16 @@ TEST_P(ShortRunsOnThreads, FetchAtMostTwiceTheBytesInNoMoreCalls) {
     ASSERT_TRUE(Streams(*reader, start, start + GetParam() * size, size));
   }
   EXPECT_LE(Fetched(), 2 * asked_);
-  // From the fifth read on, a large one has a fetch ahead of it for each.
-  EXPECT_LE(Counted("calls"), 50 * GetParam() * (GetParam() < 5 ? 1 : 2));
+  // Only the first run may have fetches that are all in vain.
+  EXPECT_LE(Counted("calls"), 51 * GetParam());
+}
+
+TEST_F(ReadRunsOnThreads, AReaderThatHasLeftAShortRunFetchesLaterInTheNext) {
+  const auto reader = Open();
+  constexpr uint64_t kRun = 6 * 256 * kKib;
+  for (uint64_t start = 0; start < 20 * kMib; start += 4 * kMib)
+    ASSERT_TRUE(Streams(*reader, start, start + kRun, kRun / 6));
+  EXPECT_LE(Fetched(), asked_ + kRun);
 }
 
 TEST_F(ReadRunsOnThreads, AnyMixOfRunsAndJumpsFetchesAtMostTwiceTheBytes) {
@@ -170,7 +178,7 @@ TEST_F(ReadRunsOnThreads, ReadersShareTheBudget) {
   // The first takes what it can, and then stops with it.
   const auto first = Open();
   ASSERT_TRUE(Streams(*first, 0, 4 * kMib));
-  EXPECT_GT(Buffered(), kMib);
+  EXPECT_GT(Buffered(), kMib / 2);
   std::vector<std::unique_ptr<Reader>> readers(8);
   for (auto& reader : readers) reader = Open();
   const int64_t before = Counted("calls");

@@ -27,19 +27,16 @@ Words DiskHooks() {
        R"(unfill=rm -f "$MORTISE_HOOK_PATH/../filler")",
        R"(deny=chmod 0 "$MORTISE_HOOK_PATH")",
        R"(allow=chmod 700 "$MORTISE_HOOK_PATH")",
-       R"(handles=ls -l /proc/$MORTISE_HOOK_PID/fd |)"
-       R"( grep -F "$MORTISE_HOOK_PATH" | wc -l)"});
+       Cat("handles=ls -l /proc/$MORTISE_HOOK_PID/fd | ",
+           R"(grep -F "$MORTISE_HOOK_PATH" | wc -l)")});
 }
 
 // Starts a command for which `root` is a disk of 64 MiB, and modes count.
 Words OnSmallDisk(const std::string& root) {
-  return {"unshare",
-          "-rm",
-          "sh",
-          "-c",
-          R"(mount -t tmpfs -o size=64m none "$0" && exec setpriv)"
-          R"( --bounding-set=-dac_override,-dac_read_search "$@")",
-          root};
+  const char* const script =
+      R"(mount -t tmpfs -o size=64m none "$0" && exec setpriv)"
+      R"( --bounding-set=-dac_override,-dac_read_search "$@")";
+  return {"unshare", "-rm", "sh", "-c", script, root};
 }
 
 #define NEEDS_SMALL_DISK()                                                     \

@@ -41,11 +41,11 @@ def test_a_check_that_checks_nothing_does_not_pass(hello, tmp_path):
 
 
 def test_each_keyword_reaches_the_tool():
-    with pytest.raises(AssertionError, match="setup error(.|\n)*it's broken"):
+    with pytest.raises(AssertionError, match="setup error(.|\n)*not = counted"):
         mortise.check(
             scheme="mem",
             filter="outage/handles/readers",
-            hooks={"handles": 'echo "it's broken"; false'},
+            hooks={"handles": 'echo "not = counted"; false'},
         )
     for flag, arguments in {
         "--relay": {"relay": "no port"},

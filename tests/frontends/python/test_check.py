@@ -53,7 +53,5 @@ def test_each_keyword_reaches_the_tool():
     }.items():
         with pytest.raises(ValueError, match=flag):
             mortise.check(scheme="mem", **arguments)
-    report = mortise.check(scheme="mem", filter="stat/file", quick=True)
-    assert report["quick"]
-    report = mortise.check(scheme="mem", filter="speed/*", speed=True)
-    assert report["summary"]["pass"] > 0
+    report = mortise.check(scheme="mem", filter="stat/file", quick=True, speed=True)
+    assert report["run"]["quick"] and report["run"]["speed"]

@@ -1,5 +1,7 @@
 #include "cursor.h"
 
+#include <unordered_set>
+
 #include "open_file.h"
 
 namespace mortise::sftp {
@@ -66,11 +68,16 @@ class DirectoryCursor final : public Cursor {
       MORTISE_RETURN_IF_ERROR(reply.status());
       MORTISE_RETURN_IF_ERROR(ReadEntries(*reply, entries));
     }
+    // A server may repeat a name, as when a file is replaced meanwhile.
+    std::erase_if(entries, [&](const Entry& entry) {
+      return !listed_.insert(entry.name).second;
+    });
     return session.AwaitAttrs(context, searchable).status();
   }
 
   const std::unique_ptr<OpenFile> directory_;
   const std::string remote_;
+  std::unordered_set<std::string> listed_;
   bool ended_ = false;
   absl::Status failure_;
 };

@@ -54,6 +54,9 @@ def edit_reply(packet):
     if kind == NAME and FAULT.startswith("name ") and b"victim" in packet:
         name = FAULT.removeprefix("name ").encode()
         return head + struct.pack(">I", 1) + text(name) + text(b"") + bytes(4)
+    if kind == NAME and FAULT == "names come twice" and b"victim" in packet:
+        count = struct.unpack(">I", packet[5:9])[0]
+        return head + struct.pack(">I", 2 * count) + 2 * packet[9:]
     if kind == NAME and FAULT == "count is too large" and b"victim" in packet:
         return head + b"\xff" * 4 + packet[9:]
     if kind == ATTRS and FAULT == "size is negative":

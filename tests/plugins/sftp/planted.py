@@ -111,10 +111,13 @@ BUGS = [
         "dead-after-drop",
         "outage/stat/cut",
         "recovers",
-        "session.cc",
+        "server.cc",
         {
-            "bool Session::IsOpen() {": "bool Session::IsOpen() { return true;",
-            "if (!failure_.ok()) return false;": "if (!failure_.ok()) return true;",
+            # The instance connects only once.
+            "[this](const Context& context) {": """
+                [this, made = false](const Context& context) mutable
+                    -> absl::StatusOr<std::unique_ptr<Session>> {
+                if (std::exchange(made, true)) return absl::UnavailableError("lost");"""
         },
     ),
     Bug(
@@ -229,7 +232,7 @@ def main(names):
     missed = 0
     for bug in bugs:
         result = check(build(bug), [bug.case])[bug.case]
-        found = f"{result['outcome']} [{result.get('rule')}]"
+        found = f"{result['outcome']} [{result.get('rule', {}).get('id')}]"
         caught = found == f"fail [{bug.rule}]"
         missed += not caught
         verdict = "caught" if caught else "MISSED"

@@ -235,6 +235,10 @@ class Faults(WithFiles):
             with self.subTest(fault), self.assertRaisesRegex(OSError, "server sent"):
                 self.faulty(fault).listdir(self.uri)
 
+    def test_a_name_that_comes_twice_is_listed_once(self):
+        self.put("victim", b"")
+        self.assertEqual(self.faulty("names come twice").listdir(self.uri), ["victim"])
+
     def test_a_commit_survives_the_loss_of_its_rename(self):
         for fault in ["rename is lost", "reply to rename is lost"]:
             for mode in ["xb", "wb"]:

@@ -17,9 +17,11 @@ class DirectoryCursor final : public Cursor {
     constexpr size_t kBatch = 512;
     std::vector<Entry> batch;
     MORTISE_RETURN_IF_ERROR(context.Check());
-    while (batch.size() < kBatch && (current_ || !pending_.empty())) {
-      MORTISE_RETURN_IF_ERROR(current_ ? ReadOne(batch) : EnterNext());
+    while (failure_.ok() && batch.size() < kBatch &&
+           (current_ || !pending_.empty())) {
+      failure_ = current_ ? ReadOne(batch) : EnterNext();
     }
+    MORTISE_RETURN_IF_ERROR(failure_);
     return batch;
   }
 
@@ -79,6 +81,8 @@ class DirectoryCursor final : public Cursor {
   uint64_t flags_;
   std::vector<std::string> pending_ = {""};
   std::string prefix_;  // Of the names in `current_`.
+  // Entries were lost with it, so the listing cannot go on.
+  absl::Status failure_;
   Handle<DIR> current_{nullptr, {[](DIR* directory) { closedir(directory); }}};
 };
 

@@ -76,8 +76,8 @@ void AddHeading(Element page, const Report& report) {
   }
 }
 
-// The flags that the reasons for skips ask for: "--large or --relay".
-std::string FlagsLacked(const Report& report) {
+// The flags that the reasons for skips ask for.
+std::set<std::string> FlagsLacked(const Report& report) {
   std::set<std::string> flags;
   for (const Result& result : report.results) {
     if (result.outcome != Outcome::kSkip) continue;
@@ -90,13 +90,7 @@ std::string FlagsLacked(const Report& report) {
           reason.substr(start, reason.find_first_of(" ,=", start) - start));
     }
   }
-  std::string list;
-  size_t left = flags.size();
-  for (const std::string& flag : flags) {
-    --left;
-    list += Cat(flag, left > 1 ? ", " : left == 1 ? " or " : "");
-  }
-  return list;
+  return flags;
 }
 
 void AddVerdict(Element page, const Report& report) {
@@ -108,9 +102,10 @@ void AddVerdict(Element page, const Report& report) {
   for (const std::string& omission : report.Omissions()) {
     section.Add("p", "omission").Text(Cat("Partial: ", omission, "."));
   }
-  if (const std::string flags = FlagsLacked(report); !flags.empty()) {
-    section.Add("p").Text(
-        Cat("Some cases were skipped for want of ", flags, "."));
+  if (const std::set<std::string> flags = FlagsLacked(report); !flags.empty()) {
+    const Element line =
+        section.Add("p").Text("Some cases were skipped for want of");
+    for (const std::string& flag : flags) line.Text(" ").Add("code").Text(flag);
   }
   AddTally(section, report, {});
 }

@@ -33,10 +33,7 @@ SEES = {
     "plugins/parallel": ["c_api/include"],
     "plugins/reference": [*SDK, OPS],
     "plugins/sftp": SDK,
-    **{
-        f"plugins/{name}": BASE
-        for name in ["cpu", "memory", "mpi", "opencl", "posix"]
-    },
+    **{f"plugins/{name}": BASE for name in ["cpu", "memory", "mpi", "opencl", "posix"]},
     # These are built as a vendor's store would be.
     "plugins/cloud": KIT,
     **{f"plugins/{name}": [*KIT, "plugins/cloud"] for name in ["azure", "gcs", "s3"]},

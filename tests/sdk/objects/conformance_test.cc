@@ -1,13 +1,16 @@
 // The stores of shelves.cc, through the tool.
 
 #include "formats/json.h"
+#include "support/rounds.h"
 #include "support/testing.h"
 
 namespace mortise::objects {
 namespace {
 
-// Runs the whole suite, and gives the number of cases that passed.
-int Check(const std::string& scheme, const std::vector<std::string>& required) {
+// Expects the suite to pass so many cases and to fail none. Under a sanitizer
+// it runs only those that keep the threads busy.
+void ExpectPasses(const std::string& scheme,
+                  const std::vector<std::string>& required, int least) {
   const TempDir folder;
   std::vector<std::string> argv = {Tool(),
                                    "check",
@@ -20,6 +23,8 @@ int Check(const std::string& scheme, const std::vector<std::string>& required) {
                                    "-o",
                                    "folder=" + folder.path()};
   for (const std::string& name : required) argv.push_back("--require=" + name);
+  if (kSanitized)
+    argv.insert(argv.end(), {"--filter=read/*", "--filter=write/*"});
   const Outcome outcome = RunProgram(argv);
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   const cloud::Json report = Must(cloud::Json::Parse(outcome.out));
@@ -28,19 +33,22 @@ int Check(const std::string& scheme, const std::vector<std::string>& required) {
         << each["name"].text() << ": " << each["message"].text()
         << each["output"].text();
   }
-  return std::stoi(report["summary"]["pass"].text());
+  EXPECT_GE(std::stoi(report["summary"]["pass"].text()),
+            kSanitized ? 15 : least);
 }
 
 TEST(Shelves, GetPutListAndRemoveAreEnoughToConform) {
-  EXPECT_GE(Check("plain", {"list-recursive", "directories", "atomic-commit",
-                            "sync", "remove-many", "reads-ahead"}),
-            200);
+  ExpectPasses("plain",
+               {"list-recursive", "directories", "atomic-commit", "sync",
+                "remove-many", "reads-ahead"},
+               200);
 }
 
 TEST(Shelves, TheOptionalPartsConform) {
-  EXPECT_GE(Check("full", {"pinned-reads", "append", "rename-no-replace",
-                           "links", "keeps-metadata", "fork-safe"}),
-            390);
+  ExpectPasses("full",
+               {"pinned-reads", "append", "rename-no-replace", "links",
+                "keeps-metadata", "fork-safe"},
+               390);
 }
 
 TEST(Shelves, NeedNeitherLibcurlNorOpenSsl) {

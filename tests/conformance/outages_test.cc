@@ -49,7 +49,7 @@ void ExpectCaught(const broken::OutageVariant& variant, const Words& flags) {
 // They mostly wait, so several run at once.
 void ExpectEachCaught(int seed) {
   std::atomic<size_t> next = 0;
-  std::vector<std::jthread> threads(6);
+  std::vector<std::jthread> threads(10);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (size_t i = 0; (i = next++) < std::size(broken::kOutageVariants);) {
@@ -60,7 +60,7 @@ void ExpectEachCaught(int seed) {
 }
 
 void ExpectFerryPasses(const Words& flags, int passes) {
-  const Outcome run = CheckFerry(Words{"--timeout=300", "--jobs=8"} + flags);
+  const Outcome run = CheckFerry(Words{"--timeout=300", "--jobs=12"} + flags);
   EXPECT_EQ(run.status, 0) << run.out;
   EXPECT_EQ(run.err, "");
   EXPECT_THAT(run.out, HasSubstr(Cat("total: ", passes, " pass")));
@@ -78,6 +78,13 @@ TEST(Outages, PassAnIsolatedPlugin) {
                      "--filter=outage/write/stall", "--filter=outage/read/cut",
                      "--filter=outage/threads/stall"},
                     6);
+}
+
+// By its name, this one also runs under ThreadSanitizer.
+TEST(Outages, EndCallsFromAnotherThread) {
+  ExpectFerryPasses({"--seed=3", "--filter=outage/threads/stall",
+                     "--filter=outage/stat/lost-reply"},
+                    2);
 }
 
 TEST(Outages, CatchEachVariantByItsCaseUnderItsRule) {

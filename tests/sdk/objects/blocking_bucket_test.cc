@@ -15,11 +15,12 @@ using namespace std::chrono_literals;
 
 // What a store holds, and what a test has it do.
 struct Shelf {
-  std::mutex mutex;  // Guards the next three members.
+  std::mutex mutex;  // Guards the next four members.
   std::map<std::string, std::pair<std::string, int64_t>>
       objects;  // With times.
   std::map<uint64_t, std::string> parts;
   std::map<std::string, int> calls;
+  bool made = false;  // By MakeBucket.
 
   // These run before a method does its work, and after. A failure is its
   // result.
@@ -60,10 +61,14 @@ class ShelfBucket final : public BlockingBucket {
                                  uint64_t size, Deliver deliver) override {
     ObjectInfo info;
     MORTISE_RETURN_IF_ERROR(Run("get", context, [&] {
-      const auto found = shelf_->objects.find(object.key);
+      // An older version is kept under its key and its id.
+      const auto found = shelf_->objects.find(object.key + object.version_id);
       if (found == shelf_->objects.end()) return absl::NotFoundError("no key");
       const std::string_view content = found->second.first;
       info.file = {Kind::kFile, std::ssize(content), found->second.second};
+      if (traits().capabilities & MORTISE_FS_VERSIONS)
+        info.file.version = found->first;
+      info.version_id = object.version_id;
       return deliver(content.substr(std::min(offset, content.size()), size));
     }));
     return info;
@@ -141,6 +146,28 @@ class ShelfBucket final : public BlockingBucket {
   absl::Status AbortUpload(const Context& context, const Target&,
                            const std::string&) override {
     return Run("abort", context, [&] { return absl::OkStatus(); });
+  }
+
+  absl::Status MakeBucket(const Context& context) override {
+    return Run("make bucket", context, [&] {
+      return std::exchange(shelf_->made, true)
+                 ? absl::AlreadyExistsError("it is there")
+                 : absl::OkStatus();
+    });
+  }
+
+  absl::Status RemoveBucket(const Context& context) override {
+    return Run("remove bucket", context, [&] {
+      return std::exchange(shelf_->made, false)
+                 ? absl::OkStatus()
+                 : absl::NotFoundError("no bucket");
+    });
+  }
+
+  absl::StatusOr<std::string> SignUrl(const Context&, std::string_view key,
+                                      const SignOptions& options) override {
+    return Cat("https://shelf.invalid/", key, "?", options.method,
+               options.lifetime_s);
   }
 
  private:
@@ -294,6 +321,38 @@ TEST_F(BlockingThreads, ACreateOnlyWriterIsNotRefusedByWhatItHasSynced) {
   EXPECT_OK(writer->Write(kForever, "two"));
   EXPECT_OK(writer->Commit(kForever));
   EXPECT_EQ(shelf_->Content("a"), "one two");
+}
+
+TEST_F(BlockingThreads, MakesAndRemovesItsBucket) {
+  Start({.capabilities = MORTISE_FS_BUCKETS});
+  EXPECT_ERROR(files_->MakeBucket(kForever, "/a"), INVALID_ARGUMENT);
+  EXPECT_OK(files_->MakeBucket(kForever, "/"));
+  EXPECT_ERROR(files_->MakeBucket(kForever, "/"), ALREADY_EXISTS);
+  EXPECT_OK(files_->RemoveBucket(kForever, "/"));
+  EXPECT_ERROR(files_->RemoveBucket(kForever, "/"), NOT_FOUND);
+  shelf_->after = Failing("make bucket", 1);
+  EXPECT_EQ(ReasonOf(files_->MakeBucket(kForever, "/")),
+            MORTISE_REASON_OUTCOME_UNKNOWN);
+}
+
+TEST_F(BlockingThreads, SignsOnlyWithinTheLimitsOfItsTraits) {
+  Start({.capabilities = MORTISE_FS_SIGN, .most_signed_days = 1});
+  EXPECT_EQ(Must(files_->SignUrl(kForever, "/a", {"PUT", 60})),
+            "https://shelf.invalid/a?PUT60");
+  EXPECT_ERROR(files_->SignUrl(kForever, "/a", {"POST", 60}), INVALID_ARGUMENT);
+  EXPECT_ERROR(files_->SignUrl(kForever, "/a", {"GET", 86'401}),
+               INVALID_ARGUMENT);
+}
+
+TEST_F(BlockingThreads, AsksForAnOlderVersionInEveryGet) {
+  Start({.capabilities = MORTISE_FS_VERSIONS | MORTISE_FS_OLD_VERSIONS});
+  const std::string old = Noise(3 * kMib);
+  shelf_->Set("a", "new");
+  shelf_->Set("a1", old);
+  const auto reader = Must(files_->OpenVersion(kForever, "/a", "1", {}));
+  EXPECT_TRUE(Must(Read(*reader, 0, 4 * kMib)) == old);
+  EXPECT_GT(shelf_->Calls("get"), 1);
+  EXPECT_ERROR(files_->OpenVersion(kForever, "/a", "2", {}), NOT_FOUND);
 }
 
 TEST_F(BlockingThreads, SmallReadsInOrderBecomeAFewGetsSideBySide) {

@@ -11,6 +11,7 @@
 
 #include "broken/variants.h"
 #include "mortise/sdk/text.h"
+#include "support/rounds.h"
 #include "support/sandbox.h"
 
 namespace mortise::testing {
@@ -19,12 +20,6 @@ using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using Words = std::vector<std::string>;
-
-#ifdef __SANITIZE_ADDRESS__
-inline constexpr bool kSanitized = true;
-#else
-inline constexpr bool kSanitized = false;
-#endif
 
 inline Words operator+(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());

@@ -207,7 +207,8 @@ def build(bug=None):
 
 def check(plugin, cases):
     """Gives the result of each case, by its name."""
-    with sshd.Sshd.running(subsystem=sshd.LOGGING) as server:
+    quick = "Ciphers aes128-gcm@openssh.com"
+    with sshd.Sshd.running(quick, subsystem=sshd.LOGGING) as server:
         flags = [
             *server.flags(durable="false"),
             *server.relay_flags(),

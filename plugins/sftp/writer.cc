@@ -206,19 +206,16 @@ class FileWriter final : public Writer {
     upload_.emplace(*file_, *before.size);
     absl::Status status = backlog_.CopyTo(context, *upload_);
     if (status.ok()) status = upload_->Flush(context);
-    if (!status.ok() && TakeBack(context, *before.size, end)) return status;
+    if (!status.ok()) {
+      // What the file has gained is never cut off again, since some of it may
+      // be another appender's.
+      const absl::StatusOr<Attrs> now = file_->Describe(context);
+      if (now.ok() && now->size == before.size) return status;
+    }
     if (status.ok()) status = Give(context, {.modified_s = given_.modified_s});
     if (status.ok())
       status = file_->Close(context, server_.preferences().durable);
     return WithReason(status, MORTISE_REASON_OUTCOME_UNKNOWN);
-  }
-
-  // Cuts off what a failed append has added, unless the file has grown by more
-  // than that could.
-  bool TakeBack(const Context& context, uint64_t start, uint64_t end) {
-    const absl::StatusOr<Attrs> now = file_->Describe(context);
-    return now.ok() && now->size >= start && now->size < end &&
-           (now->size == start || file_->Change(context, {.size = start}).ok());
   }
 
   Server& server_;

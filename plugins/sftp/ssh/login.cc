@@ -46,7 +46,7 @@ class Login {
       const auto next = std::ranges::find_if(
           untried, [&](const std::string& name) { return IsOffered(name); });
       if (next == untried.end()) return Refusal();
-      const std::string method = *next;
+      const std::string method = std::move(*next);
       untried.erase(next);
       MORTISE_ASSIGN_OR_RETURN(
           result, method == "publickey" ? TryKeys() : TryPassword(method));

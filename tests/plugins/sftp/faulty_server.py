@@ -12,7 +12,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 FAULT = (HERE / "fault").read_text() if (HERE / "fault").exists() else ""
-OPEN, READ, RENAME, DATA, NAME, ATTRS = 3, 5, 18, 103, 104, 105
+OPEN, READ, WRITE, RENAME, DATA, NAME, ATTRS = 3, 5, 6, 18, 103, 104, 105
 server = subprocess.Popen(
     [HERE / "sftp-server", "-e", "-lINFO"],
     stdin=subprocess.PIPE,
@@ -41,6 +41,10 @@ def edit_request(packet):
         last_id = packet[1:5]
     if packet[0] == OPEN and FAULT == "open waits for a signal":
         (HERE / "signal").read_bytes()
+    if packet[0] == WRITE and FAULT.startswith("writes fail as another appends to "):
+        with open(FAULT.partition(" to ")[2], "ab") as file:
+            file.write(b"theirs")
+        return packet[:9] + b"\xff" * 4 + packet[13:]
     if packet[0] == READ and FAULT == "reads are short":
         size = min(struct.unpack(">I", packet[-4:])[0], 5000)
         return packet[:-4] + struct.pack(">I", size)

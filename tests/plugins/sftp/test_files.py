@@ -239,6 +239,17 @@ class Faults(WithFiles):
         self.put("victim", b"")
         self.assertEqual(self.faulty("names come twice").listdir(self.uri), ["victim"])
 
+    def test_an_append_that_fails_leaves_the_bytes_of_another(self):
+        path = self.put("log", b"old ")
+        files = self.faulty(f"writes fail as another appends to {path}")
+        with (
+            self.assertRaises(OSError) as caught,
+            files.open(f"{self.uri}/log", "ab") as file,
+        ):
+            file.write(b"a longer record of ours")
+        self.assertEqual(caught.exception.reason, "OUTCOME_UNKNOWN")
+        self.assertEqual(path.read_bytes(), b"old theirs")
+
     def test_a_commit_survives_the_loss_of_its_rename(self):
         for fault in ["rename is lost", "reply to rename is lost"]:
             for mode in ["xb", "wb"]:

@@ -46,6 +46,7 @@ SEES = {
         "conformance/interface",
         "frontends/fuse/interface",
     ],
+    "frontends/cli/templates": KIT,
     "frontends/fuse": [*BASE, "host/include"],
     "frontends/onnxruntime": [*BASE, *HOST_API, OPS],
     "frontends/python": ["c_api/include"],

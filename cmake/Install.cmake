@@ -36,8 +36,7 @@ if(MORTISE_BUILD_WHEEL)
 endif()
 
 # The libraries that another machine would lack, or have under another soname. libcurl,
-# OpenSSL, libssh, zlib, CLBlast, MPI, libfuse3 and the C and C++ runtimes are left to it.
-# On some systems libcurl itself needs libssh, and would be given an older one of ours.
+# OpenSSL, Kerberos, zlib, CLBlast, MPI, libfuse3 and the C and C++ runtimes are left to it.
 install(RUNTIME_DEPENDENCY_SET carried DESTINATION lib/mortise/carried COMPONENT Carried
   PRE_INCLUDE_REGEXES "^lib(absl_.*|dnnl|gomp|hwy|isal|pugixml|OpenCL)\\.so"
   PRE_EXCLUDE_REGEXES ".")
@@ -54,6 +53,13 @@ mortise_install_notices(Main libabsl-dev libcli11-dev libhwy-dev libinih-dev lib
                         libprotozero-dev libxxhash-dev nlohmann-json3-dev)
 mortise_install_notices(Carried libdnnl-dev libgomp1 libisal-dev libpugixml-dev
                         ocl-icd-libopencl1)
+if(TARGET mortise_plugin_sftp)
+  install(CODE "
+    include([==[${PROJECT_SOURCE_DIR}/cmake/CarryLibssh.cmake]==])
+    mortise_carry_libssh([==[$<TARGET_FILE:mortise_plugin_sftp>]==] [==[${CMAKE_OBJDUMP}]==])"
+    COMPONENT Carried)
+  mortise_install_notices(Carried libssh-4)
+endif()
 if(TARGET mortise_cli)
   install(DIRECTORY "${PROJECT_BINARY_DIR}/share/man"
                     "${PROJECT_BINARY_DIR}/share/bash-completion" DESTINATION share)

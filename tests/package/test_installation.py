@@ -5,6 +5,7 @@ import shlex
 import shutil
 import unittest
 import unittest.mock
+from pathlib import Path
 
 from installed import (
     WORK,
@@ -226,6 +227,13 @@ class Packages(unittest.TestCase):
             str(root), libraries_of(root / "lib/mortise/cpu.so")["libdnnl.so.2"]
         )
         self.assertIn("libdnnl-dev", os.listdir(root / "share/doc/mortise/third-party"))
+
+    def test_the_tarball_has_a_libssh_of_its_own(self):
+        system = Path(libraries_of(BUILD / "lib/mortise/sftp.so")["libssh.so.4"])
+        listed = elsewhere("mortise plugins", WORK, [system.resolve()])
+        self.assertIn("org.mortise.sftp", listed)
+        # The machine's libcurl must not find it.
+        self.assertEqual(list(prefix().rglob("libssh.so*")), [])
 
     def test_the_deb_depends_on_debians(self):
         deb = package("DEB", "mortise_*.deb")

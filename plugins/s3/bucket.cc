@@ -123,9 +123,10 @@ Call S3Bucket::List(const ListQuery& query, Page& page) {
                    {"max-keys", Cat(query.most)},
                    {"prefix", query.prefix}};
   // A tree lists emptied directories as prefixes, and has no keys for them. So
-  // whether a directory has anything is asked of it with no delimiter.
-  const bool folds =
-      query.delimited && query.most <= 2 && layout_ != Layout::kFlat;
+  // does MinIO, in a bucket that keeps versions. Whether a directory has
+  // anything is therefore asked of those with no delimiter.
+  const bool folds = query.delimited && query.most <= 2 &&
+                     (layout_ != Layout::kFlat || is_minio_);
   if (query.delimited && !folds) fields.emplace_back("delimiter", "/");
   if (!query.token.empty())
     fields.emplace_back("continuation-token", query.token);

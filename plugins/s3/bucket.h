@@ -199,6 +199,7 @@ class S3Bucket : public cloud::FullBucket {
   Signer signer_{"s3"};
   std::atomic<int64_t> clock_offset_ns_ = 0;
   std::atomic<Layout> layout_;
+  std::atomic<bool> is_minio_ = false;
   std::atomic<Md5Use> md5_use_;
   std::atomic<RegionQuestion> region_question_ = RegionQuestion::kNotAsked;
   std::atomic<bool> has_signed_url_ = false;

@@ -225,6 +225,7 @@ void S3Bucket::LearnServer(const Reply& reply) {
   // An error of the 500s may be a proxy's.
   if (reply.status >= 500) return;
   const std::string_view server = reply["server"];
+  if (server == "MinIO") is_minio_ = true;
   if (layout_ == Layout::kUnknown)
     layout_ = server.starts_with("SeaweedFS") ? Layout::kTree : Layout::kFlat;
   if (Md5Use use = Md5Use::kPrudent; server == "AmazonS3" || server == "MinIO")

@@ -36,6 +36,12 @@ INSTANTIATE_TEST_SUITE_P(Stores, OldVersions,
                          ::testing::Values("minio", "seaweedfs", "gcs"),
                          [](const auto& test) { return test.param; });
 
+TEST_P(OldVersions, DoNotKeepATreeFromBeingRemoved) {
+  Must(direct_->WriteFile(kForever, root_ + "tree/sub/deep/file", "x"));
+  EXPECT_OK(direct_->RemoveTree(kForever, root_ + "tree"));
+  EXPECT_ERROR(direct_->Exists(kForever, root_ + "tree"), NOT_FOUND);
+}
+
 TEST_P(OldVersions, OutliveTheirObjectWithTheirAttributes) {
   const std::string uri = root_ + "a b";
   const std::string content = Noise(600 * kKib);

@@ -1,5 +1,7 @@
 #include "runner/scratch.h"
 
+#include <thread>
+
 #include "base/urls.h"
 
 namespace mortise::conformance {
@@ -31,9 +33,16 @@ bool ClaimsRemoval(const Subject& subject) {
 
 std::optional<Breach> RemoveFolder(const Host& host,
                                    const std::string& folder) {
-  const absl::Status removed = host.RemoveTree({}, folder);
-  const absl::Status found = host.Exists({}, folder);
-  if (absl::IsNotFound(found)) return std::nullopt;
+  // A request of a process that was killed, or cut off, may reach the store
+  // only now, and make a file behind the removal.
+  absl::Status removed;
+  absl::Status found;
+  for (const int pause_ms : {0, 200, 1000}) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
+    removed = host.RemoveTree({}, folder);
+    found = host.Exists({}, folder);
+    if (absl::IsNotFound(found)) return std::nullopt;
+  }
   Breach breach{Rule::kNoFalseSuccess, StepOfRemoving(folder), "it is gone",
                 "every call gave OK, but the folder is still there"};
   if (!removed.ok()) {

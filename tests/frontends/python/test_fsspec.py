@@ -198,6 +198,19 @@ ours()
     assert printed.splitlines() == ["az bundle", "s3 az bundle", "file s3 az bundle"]
 
 
+def test_sftp_is_left_to_paramiko_unless_it_is_named(tmp_path):
+    code = """
+import fsspec, mortise.fsspec
+for named in (), ("sftp",):
+    mortise.fsspec.register(*named)
+    print("sftp" in fsspec.registry)
+"""
+    command = [sys.executable, "-c", code]
+    assert subprocess.check_output(command, cwd=tmp_path) == b"True\nTrue\n"
+    (tmp_path / "paramiko.py").touch()
+    assert subprocess.check_output(command, cwd=tmp_path) == b"False\nTrue\n"
+
+
 def test_pandas_and_chained_urls(s3):
     mortise.fsspec.register("s3")  # Otherwise the installed s3fs would serve it.
     frame = pd.DataFrame({"name": ["é", "b,c"], "count": [1, 2]})

@@ -103,7 +103,7 @@ def test_it_registers_what_tensorflow_lacks_in_either_order(processes, steps):
         assert gfile.GFile("mem:///f").read() == "kept"
         """
     )
-    assert ended.out == "abfs abfss az bundle http https mem s3\n"
+    assert ended.out == "abfs abfss az bundle http https mem s3 sftp\n"
     assert "mortise:" not in ended.err
 
 

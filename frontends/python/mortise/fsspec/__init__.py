@@ -15,8 +15,12 @@ __all__ = ["MortiseFileSystem", "register"]
 
 
 def register(*schemes: str) -> None:
-    """Takes these protocols over; with none, every scheme but "file"."""
-    for scheme in schemes or set(shared.schemes()) - {"file"}:
+    """Takes these protocols over.
+
+    With none, that is every scheme but "file", and but "sftp" if fsspec can serve it.
+    """
+    left = {"file", "sftp"} if _is_served("sftp") else {"file"}
+    for scheme in schemes or set(shared.schemes()) - left:
         chosen = class_for(scheme.lower())
         fsspec.register_implementation(chosen.protocol, chosen, clobber=True)
 
@@ -26,6 +30,8 @@ def _is_served(scheme: str) -> bool:
         return True
     known = known_implementations.get(scheme)
     package = known and known["class"].replace(":", ".").partition(".")[0]
+    if scheme == "sftp":  # Its class comes with fsspec, and needs this package.
+        package = "paramiko"
     return bool(package and importlib.util.find_spec(package))
 
 

@@ -20,6 +20,8 @@ constexpr size_t kOutputKept = 8192;
 constexpr int kSignals[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
 // How late a time limit may be noticed.
 constexpr int kTickMilliseconds = 50;
+// A signal that follows another this soon counts as the same one.
+constexpr std::chrono::milliseconds kEcho(500);
 
 int Checked(int result, const char* call) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), call);
@@ -107,7 +109,11 @@ void Processes::AwaitEvent() {
   signalfd_siginfo arrived{};
   while (read(signals_, &arrived, sizeof arrived) > 0) {
     if (arrived.ssi_signo == SIGCHLD) continue;
+    // `timeout` signals both the tool and its group, and the echo must not end
+    // the removal of folders that the first signal has begun.
+    if (interruption_ && Clock::now() - interrupted_at_ < kEcho) continue;
     interruption_ = static_cast<int>(arrived.ssi_signo);
+    interrupted_at_ = Clock::now();
     for (const Child& child : children_) kill(-child.pid, SIGKILL);
   }
   for (Child& child : children_) ReadOutput(child);

@@ -63,6 +63,7 @@ class Processes {
   sigset_t old_mask_{};
   int signals_ = -1;
   int interruption_ = 0;
+  Clock::time_point interrupted_at_;
   std::list<Child> children_;
 };
 

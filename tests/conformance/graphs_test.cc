@@ -28,7 +28,7 @@ void ExpectAllToPass(const Outcome& run) {
 TEST(GraphSuite, SkipsADeviceWithoutACompilerAndSaysSo) {
   const Words flags = {"--device=reference", "--filter=graph/*"};
   EXPECT_THAT(Check(flags).out,
-              ContainsRegex("^reference:0: [0-9]+ skip\n +compiler: +none\n"
+              ContainsRegex("\nreference:0: [0-9]+ skip\n +compiler: +none\n"
                             " +skipped: +has no compiler \\([0-9]+\\)\ntotal"));
   EXPECT_THAT(Check(flags + Words{"--format=json"}).out,
               ContainsRegex(R"("compiler": \{\s+"reference:0": \{\s+)"

@@ -147,8 +147,9 @@ std::string BundledPlugin(std::string_view name) {
 }
 size_t CountBundledPlugins() {
   const std::vector<std::string> names = Names(Built("lib/mortise"));
-  return std::count_if(names.begin(), names.end(),
-                       [](const auto& name) { return name.ends_with(".so"); });
+  return std::ranges::count_if(names, [](const std::string& name) {
+    return name.ends_with(".so") && !name.starts_with("examples/");
+  });
 }
 std::string TestPlugin(std::string_view name) {
   return Built(Cat("tests/plugins/", name, ".so"));

@@ -90,7 +90,7 @@ absl::Status LookAtFile(Store& store, const std::string& name,
   auto reader = store.fs().OpenReader({}, store.Path(name), {});
   ExpectTrueError(reader.status(), "open_reader of " + what);
   status.Update(
-      reader.ok() ? OpenFile(std::move(*reader), name, content).ReadWhole(when)
+      reader.ok() ? OpenFile(*std::move(reader), name, content).ReadWhole(when)
                   : reader.status());
   return status;
 }

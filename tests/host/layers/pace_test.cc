@@ -1,5 +1,6 @@
 #include "layers/pace.h"
 
+#include <deque>
 #include <random>
 
 #include "layer_fixture.h"

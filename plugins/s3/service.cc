@@ -264,6 +264,13 @@ absl::Status S3Bucket::Check(const Request& request, const Reply& reply) {
   LearnServer(reply);
   if (settings_.endpoint && tag_spelling_.Learn(request, reply))
     return Again(Error(MORTISE_ABORTED, "HTTP 412"));
+  // In a bucket that keeps versions, SeaweedFS answers for a directory's name
+  // as for an empty object, but with an empty tag.
+  if (layout_ == Layout::kTree && request.reads() && reply.succeeded() &&
+      !request.path.ends_with('/') && reply["etag"] == R"("")" &&
+      reply["x-amz-version-id"] == "null" && reply["content-length"] == "0") {
+    return Error(MORTISE_NOT_FOUND, "no such file or directory");
+  }
   if (reply.succeeded() && !request.slow) return absl::OkStatus();
   const absl::Status error = ErrorFor(reply);
   // What takes long is answered 200 at once, and may fail after that.

@@ -38,6 +38,10 @@ INSTANTIATE_TEST_SUITE_P(Stores, OldVersions,
 
 TEST_P(OldVersions, DoNotKeepATreeFromBeingRemoved) {
   Must(direct_->WriteFile(kForever, root_ + "tree/sub/deep/file", "x"));
+  EXPECT_EQ(Must(direct_->files().Stat(kForever, root_ + "tree", 0)).kind,
+            Kind::kDirectory);
+  EXPECT_ERROR(direct_->ReadFile(kForever, root_ + "tree"),
+               FAILED_PRECONDITION);
   EXPECT_OK(direct_->RemoveTree(kForever, root_ + "tree"));
   EXPECT_ERROR(direct_->Exists(kForever, root_ + "tree"), NOT_FOUND);
 }

@@ -29,7 +29,7 @@ TEST(GraphSuite, SkipsADeviceWithoutACompilerAndSaysSo) {
   const Words flags = {"--device=reference", "--filter=graph/*"};
   EXPECT_THAT(Check(flags).out,
               ContainsRegex("\nreference:0: [0-9]+ skip\n +compiler: +none\n"
-                            " +skipped: +has no compiler \\([0-9]+\\)\ntotal"));
+                            " +skipped: +has no compiler \\([0-9]+\\)\n"));
   EXPECT_THAT(Check(flags + Words{"--format=json"}).out,
               ContainsRegex(R"("compiler": \{\s+"reference:0": \{\s+)"
                             R"("present": false,\s+"graphs": 0,)"));

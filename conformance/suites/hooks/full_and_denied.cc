@@ -89,9 +89,10 @@ absl::Status LookAtFile(Store& store, const std::string& name,
   absl::Status status = info.status();
   auto reader = store.fs().OpenReader({}, store.Path(name), {});
   ExpectTrueError(reader.status(), "open_reader of " + what);
-  status.Update(
-      reader.ok() ? OpenFile(*std::move(reader), name, content).ReadWhole(when)
-                  : reader.status());
+  status.Update(reader.status());
+  if (!reader.ok()) return status;
+  OpenFile file(*std::move(reader), name, content);
+  status.Update(file.ReadWhole(when));
   return status;
 }
 

@@ -184,6 +184,8 @@ TEST_F(ReadAheadOnThreads, AWaitCanBeCancelledThoughThePluginGoesOn) {
   const Block block(kLine);
   EXPECT_ERROR(reader->ReadAt(Context(&cancelled), 2 * kLine, block.bytes()),
                CANCELLED);
+  open_ = true;
+  EndThreads();  // The fetch refers to `cancelled`.
 }
 
 TEST_F(ReadAheadOnThreads, SeveralFetchesAreInFlight) {

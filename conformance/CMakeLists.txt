@@ -137,6 +137,7 @@ add_library(mortise_conformance STATIC
   suites/outage/suite.cc
   suites/outage/watch.cc
   suites/outage/writing.cc
+  suites/process_tree.cc
   suites/resources.cc)
 # The tool sees only what it calls, and not the suites or their runner.
 target_include_directories(mortise_conformance PUBLIC interface PRIVATE .)

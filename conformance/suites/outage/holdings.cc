@@ -1,12 +1,9 @@
 #include "suites/outage/holdings.h"
 
-#include <unistd.h>
-
-#include <filesystem>
-#include <fstream>
 #include <thread>
 
 #include "expect.h"
+#include "suites/process_tree.h"
 
 namespace mortise::conformance {
 namespace {
@@ -19,35 +16,12 @@ constexpr int kMostExceptions = 2;
 // What has been told to stop may take this long to go.
 constexpr std::chrono::milliseconds kSettling(2000);
 
-// A process may end while its folder is read.
-std::vector<std::filesystem::path> EntriesOf(const std::string& folder) {
-  std::vector<std::filesystem::path> entries;
-  std::error_code error;
-  for (std::filesystem::directory_iterator next(folder, error);
-       !error && next != std::filesystem::directory_iterator();
-       next.increment(error)) {
-    entries.push_back(next->path());
-  }
-  return entries;
-}
-
-void AddProcessTree(pid_t process, pid_t except, Holdings& holdings) {
-  holdings[1] += std::ssize(EntriesOf(Cat("/proc/", process, "/fd")));
-  for (const auto& thread : EntriesOf(Cat("/proc/", process, "/task"))) {
-    ++holdings[2];
-    std::ifstream children(thread / "children");
-    for (pid_t child = 0; children >> child;) {
-      if (child != except) AddProcessTree(child, except, holdings);
-    }
-  }
-}
-
 }  // namespace
 
 Holdings CountHoldings(Relay& relay) {
-  Holdings holdings = {relay.Look().connections};
-  AddProcessTree(getpid(), relay.pid(), holdings);
-  return holdings;
+  const int64_t connections = relay.Look().connections;
+  const ProcessTree tree = ReadProcessTree(relay.pid());
+  return {connections, std::ssize(tree.descriptors), tree.threads};
 }
 
 void ExpectNoPileUp(Relay& relay, absl::FunctionRef<void()> round) {

@@ -1,3 +1,4 @@
+#include "support/rounds.h"
 #include "support/testing.h"
 
 namespace mortise {
@@ -5,11 +6,7 @@ namespace {
 
 // A sanitizer's own allocator may be locked at a fork, so there nothing else
 // runs meanwhile.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr int kBusyThreads = 0;
-#else
-constexpr int kBusyThreads = 3;
-#endif
+constexpr int kBusyThreads = kSanitized ? 0 : 3;
 
 class Fork : public ::testing::TestWithParam<uint64_t> {
  protected:

@@ -5,17 +5,14 @@
 
 #include <unistd.h>
 
+#include "support/rounds.h"
 #include "support/testing.h"
 
 namespace mortise {
 
 // A sanitizer reserves terabytes of address space, and needs a descriptor and a
 // thread of its own at times.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-inline constexpr bool kCanExhaustLimits = false;
-#else
-inline constexpr bool kCanExhaustLimits = true;
-#endif
+inline constexpr bool kCanExhaustLimits = !kSanitized;
 
 // `limits` are flags of ulimit, such as "-n 256". They set the hard limit too.
 inline std::vector<std::string> UnderLimits(std::string_view limits,

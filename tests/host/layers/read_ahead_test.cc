@@ -189,7 +189,14 @@ TEST_F(ReadAheadOnThreads, AWaitCanBeCancelledThoughThePluginGoesOn) {
 }
 
 TEST_F(ReadAheadOnThreads, SeveralFetchesAreInFlight) {
-  const auto reader = OpenWithHeldFetch(/*heeds=*/true);
+  ASSERT_TRUE(Streams(*Open(), 0, 2 * kLine));
+  store_->on_read = [&](const StoreRead& call) {
+    return call.background ? Hold(call, /*heeds=*/true) : absl::OkStatus();
+  };
+  // One promised read earns three fetches at once. In a longer run, their
+  // number would depend on how the threads happened to be scheduled.
+  const auto reader = Open(MORTISE_ACCESS_SEQUENTIAL);
+  ASSERT_TRUE(Gives(*reader, 0, kMib));
   Await("held", 2);
 }
 

@@ -40,6 +40,22 @@ bool Receive(int fd, std::string& bytes) {
   return count > 0;
 }
 
+// These receive until `bytes` has `end` in it, or `size` bytes. They give false
+// if the connection ends first.
+bool ReceiveThrough(int fd, std::string& bytes, std::string_view end) {
+  while (bytes.find(end) == std::string::npos) {
+    if (!Receive(fd, bytes)) return false;
+  }
+  return true;
+}
+
+bool ReceiveAtLeast(int fd, std::string& bytes, size_t size) {
+  while (bytes.size() < size) {
+    if (!Receive(fd, bytes)) return false;
+  }
+  return true;
+}
+
 // Takes a head off `bytes`, and gives the words of its first line.
 std::vector<std::string> TakeHead(std::string& bytes, Message& message) {
   const std::string head = bytes.substr(0, bytes.find("\r\n\r\n"));
@@ -61,15 +77,25 @@ std::string HeadOf(std::string_view first_line, const Fields& headers) {
   return head + "\r\n";
 }
 
-std::string Unchunk(std::string_view bytes) {
-  std::string body;
-  for (size_t size = 0;
-       (size = std::stoul(Cat(bytes.substr(0, 16)), nullptr, 16));) {
-    bytes.remove_prefix(bytes.find('\n') + 1);
-    body += bytes.substr(0, size);
-    bytes.remove_prefix(size + 2);
+// Receives a reply's body, which begins with `bytes`, and gives false if it is
+// cut. This does not wait for the connection to end unless only that marks the
+// body's end, since SeaweedFS at times closes two minutes after its reply.
+bool ReceiveBody(int fd, std::string bytes, Message& reply) {
+  if (reply["transfer-encoding"].empty()) {
+    const auto length = ParseCount(reply["content-length"]);
+    reply.body = std::move(bytes);
+    return ReceiveAtLeast(fd, reply.body, length ? *length : SIZE_MAX) ||
+           !length;
   }
-  return body;
+  while (ReceiveThrough(fd, bytes, "\r\n")) {
+    const size_t size = std::stoul(bytes, nullptr, 16);
+    if (size == 0) return true;
+    const size_t start = bytes.find('\n') + 1;
+    if (!ReceiveAtLeast(fd, bytes, start + size + 2)) break;
+    reply.body.append(bytes, start, size);
+    bytes.erase(0, start + size + 2);
+  }
+  return false;
 }
 
 }  // namespace
@@ -110,14 +136,13 @@ Message Exchange::Forward() const {
                  head.headers));
   SendAll(upstream.get(), request.body);
   std::string bytes;
-  while (Receive(upstream.get(), bytes)) {
-  }
-  if (bytes.find("\r\n\r\n") == std::string::npos) return {502};
+  if (!ReceiveThrough(upstream.get(), bytes, "\r\n\r\n")) return {502};
   Message reply;
   reply.status = std::stoi(TakeHead(bytes, reply).at(1));
-  reply.body = reply["transfer-encoding"].empty() || bytes.empty()
-                   ? std::move(bytes)
-                   : Unchunk(bytes);
+  const bool bodiless =
+      request.method == "HEAD" || reply.status == 204 || reply.status == 304;
+  if (!bodiless && !ReceiveBody(upstream.get(), std::move(bytes), reply))
+    return {502};
   reply.Set("transfer-encoding", "").Set("connection", "");
   return reply;
 }
@@ -211,9 +236,7 @@ void FaultServer::Serve(int fd) {
   getsockname(fd, reinterpret_cast<sockaddr*>(&local), &size);
   char address[INET_ADDRSTRLEN];
   for (std::string bytes;;) {
-    while (bytes.find("\r\n\r\n") == std::string::npos) {
-      if (!Receive(fd, bytes)) return;
-    }
+    if (!ReceiveThrough(fd, bytes, "\r\n\r\n")) return;
     Exchange exchange;
     exchange.local_address =
         inet_ntop(AF_INET, &local.sin_addr, address, sizeof address);
@@ -225,9 +248,7 @@ void FaultServer::Serve(int fd) {
     request.target = words.at(1);
     const auto length =
         static_cast<size_t>(ParseCount(request["content-length"]).value_or(0));
-    while (bytes.size() < length) {
-      if (!Receive(fd, bytes)) return;
-    }
+    if (!ReceiveAtLeast(fd, bytes, length)) return;
     request.body = std::exchange(bytes, {});
     received_ += length;
     std::unique_lock lock(mutex_);

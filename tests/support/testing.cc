@@ -7,14 +7,12 @@
 #include <random>
 #include <sstream>
 
+#include "support/rounds.h"
+
 namespace mortise {
 namespace {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kForkMayCopyAHeldAllocatorLock = true;
-#else
-constexpr bool kForkMayCopyAHeldAllocatorLock = false;
-#endif
+constexpr bool kForkMayCopyAHeldAllocatorLock = kSanitized;
 
 bool OtherThreadsSleep() {
   std::error_code hidden;  // A test may have mounted over it.

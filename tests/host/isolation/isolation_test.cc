@@ -10,6 +10,7 @@
 #include <fstream>
 #include <random>
 
+#include "support/rounds.h"
 #include "support/testing.h"
 
 namespace mortise {
@@ -321,11 +322,8 @@ class Storm {
 };
 
 TEST(IsolationStorm, KillsOnManyThreadsGiveNoWrongByteNoPartialFileAndNoHang) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  constexpr int kKills = 60;  // A sanitized helper is slow to start.
-#else
-  constexpr int kKills = 1000;
-#endif
+  // A sanitized helper is slow to start.
+  constexpr int kKills = kSanitized ? 60 : 1000;
   const TempDir disk;
   const Host host = Must(Host::Create());
   Must(host.Load(BundledPlugin("posix"), MORTISE_LOAD_ISOLATED));
